@@ -1,0 +1,86 @@
+package policy
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// A Question is an Ask together with who asked it.
+type Question struct {
+	Policy string
+	// Rule is what an answer of "always" covers.
+	Rule   string
+	Reason string
+}
+
+// A Subject describes, for a person, the call that a question is about.
+type Subject struct {
+	SessionID string
+	Caller    Caller
+	Hook      Hook
+	// Tool is what acts: a command's name, or "read", "write", "network" or "variable".
+	Tool string
+	// Resource is what it acts on: a path, a line, a host and port, or a variable.
+	Resource string
+	// Call is set for a file call; Line, Argv and Dir for a line or a command.
+	Call Call
+	Line string
+	Argv []string
+	Dir  string
+
+	Paths []string
+	// Changes, if not nil, works out what the call would do to files. It may read
+	// them, so it is called only for a question that a person will see.
+	Changes func() []Change
+
+	// NoHold is set where the caller cannot wait: without a standing answer the
+	// call is refused as pending. MaxHold, if not zero, bounds the wait, after which
+	// the call is refused as pending too.
+	NoHold  bool
+	MaxHold time.Duration
+}
+
+// A ChangeKind says what happens to a file.
+type ChangeKind string
+
+// The kinds of change, as git abbreviates them.
+const (
+	Modified ChangeKind = "M"
+	Added    ChangeKind = "A"
+	Deleted  ChangeKind = "D"
+)
+
+// A Change is what a call would do to one file. Content that is not known is nil.
+type Change struct {
+	Kind   ChangeKind `json:"kind"`
+	Path   string     `json:"path"`
+	Before []byte     `json:"before"`
+	After  []byte     `json:"after"`
+}
+
+// An Approver gets a person's answer to a question.
+type Approver interface {
+	// Approve returns nil if the call may go ahead. It gives up when ctx ends.
+	Approve(ctx context.Context, q Question, about Subject) *Refusal
+}
+
+// Settle turns a verdict into the final word on a call: nil if it may go ahead.
+// It puts each question to the approver, and so may wait for a person.
+func (c *Chain) Settle(ctx context.Context, v Verdict, about Subject) *Refusal {
+	if v.Refusal != nil {
+		return v.Refusal
+	}
+	for _, q := range v.Questions {
+		if slices.Contains(about.Caller.Approved, q) {
+			continue
+		}
+		if c == nil || c.approver == nil {
+			return &Refusal{Kind: Pending, Reason: q.Reason, Policy: q.Policy, Scope: WholeCommand, Rule: q.Rule}
+		}
+		if refusal := c.approver.Approve(ctx, q, about); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
