@@ -1,0 +1,54 @@
+package mounts
+
+import (
+	"io/fs"
+	"os"
+	"time"
+)
+
+var ownUID, ownGID = uint32(os.Getuid()), uint32(os.Getgid())
+
+// Attr is a file's metadata. Our backends return an *Attr from FileInfo.Sys.
+type Attr struct {
+	// Dev and Ino identify the file within its backend, across renames and hard
+	// links. Ino is 0 if the backend has no such notion.
+	Dev, Ino uint64
+	Mode     fs.FileMode
+	Nlink    uint32
+	UID, GID uint32
+	Size     int64
+	// Blocks counts 512-byte blocks in use.
+	Blocks              int64
+	Atime, Mtime, Ctime time.Time
+}
+
+// AttrOf returns what info knows, with plain defaults for the rest.
+func AttrOf(info fs.FileInfo) Attr {
+	if attr, ok := info.Sys().(*Attr); ok {
+		return *attr
+	}
+	modified := info.ModTime()
+	return Attr{
+		Mode: info.Mode(), Nlink: 1, UID: ownUID, GID: ownGID,
+		Size: info.Size(), Blocks: (info.Size() + 511) / 512,
+		Atime: modified, Mtime: modified, Ctime: modified,
+	}
+}
+
+// Info presents a as the fs.FileInfo of a file with the given base name.
+func (a Attr) Info(name string) fs.FileInfo { return &fileInfo{name, a} }
+
+// SameFile reports whether a and b are known to be one file.
+func (a Attr) SameFile(b Attr) bool { return a.Ino != 0 && a.Ino == b.Ino && a.Dev == b.Dev }
+
+type fileInfo struct {
+	name string
+	attr Attr
+}
+
+func (i *fileInfo) Name() string       { return i.name }
+func (i *fileInfo) Size() int64        { return i.attr.Size }
+func (i *fileInfo) Mode() fs.FileMode  { return i.attr.Mode }
+func (i *fileInfo) ModTime() time.Time { return i.attr.Mtime }
+func (i *fileInfo) IsDir() bool        { return i.attr.Mode.IsDir() }
+func (i *fileInfo) Sys() any           { return &i.attr }

@@ -1,0 +1,89 @@
+package mounts
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+)
+
+// A Mount places a backend at a prefix of the workspace's tree.
+type Mount struct {
+	Prefix string
+	FS     afero.Fs
+	Mode   Mode
+}
+
+// Traits returns what the backend says of itself.
+func (m *Mount) Traits() Traits {
+	if d, ok := m.FS.(Describer); ok {
+		return d.Traits()
+	}
+	return Traits{}
+}
+
+// A Table is a fixed set of mounts. Where prefixes nest, the longest wins.
+type Table struct {
+	mounts []*Mount // longest prefix first
+	ways   map[string][]string
+}
+
+// NewTable checks the mounts and indexes them.
+func NewTable(mounts ...Mount) (*Table, error) {
+	t := &Table{ways: map[string][]string{}}
+	for _, m := range mounts {
+		switch {
+		case !path.IsAbs(m.Prefix) || path.Clean(m.Prefix) != m.Prefix:
+			return nil, fmt.Errorf("mount prefix %q is not a clean absolute path such as /data", m.Prefix)
+		case m.FS == nil:
+			return nil, fmt.Errorf("mount %s has no backend", m.Prefix)
+		case m.Mode < Read || m.Mode > Exec:
+			return nil, fmt.Errorf("mount %s has no mode: give it read, write or exec", m.Prefix)
+		case slices.ContainsFunc(t.mounts, func(o *Mount) bool { return o.Prefix == m.Prefix }):
+			return nil, fmt.Errorf("two mounts have the prefix %s: keep one", m.Prefix)
+		}
+		t.mounts = append(t.mounts, &m)
+		for p := m.Prefix; p != "/"; p = path.Dir(p) {
+			if dir, name := path.Dir(p), path.Base(p); !slices.Contains(t.ways[dir], name) {
+				t.ways[dir] = append(t.ways[dir], name)
+			}
+		}
+	}
+	slices.SortStableFunc(t.mounts, func(a, b *Mount) int { return cmp.Compare(len(b.Prefix), len(a.Prefix)) })
+	return t, nil
+}
+
+// Mounts returns the mounts, longest prefix first. They must not be changed.
+func (t *Table) Mounts() []*Mount { return t.mounts }
+
+// Find returns the mount that holds a clean absolute path, and the path within its
+// backend. The mount is nil if there is none.
+func (t *Table) Find(name string) (m *Mount, inner string) {
+	for _, m := range t.mounts {
+		if inner, ok := Within(m.Prefix, name); ok {
+			return m, inner
+		}
+	}
+	return nil, ""
+}
+
+// Ways returns the names in dir that are, or lead to, the prefix of a mount.
+func (t *Table) Ways(dir string) []string { return t.ways[dir] }
+
+// Within reports whether name is dir or lies beneath it, and returns name as an
+// absolute path with dir for its root. Both must be clean and absolute.
+func Within(dir, name string) (inner string, ok bool) {
+	if dir == "/" {
+		return name, true
+	}
+	switch rest, found := strings.CutPrefix(name, dir); {
+	case found && rest == "":
+		return "/", true
+	case found && rest[0] == '/':
+		return rest, true
+	}
+	return "", false
+}

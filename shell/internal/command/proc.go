@@ -1,0 +1,95 @@
+// Package command is what a built-in command sees of the world, and the few helpers
+// that all of them share.
+//
+// Commands run side by side as goroutines of the worker, so one keeps no global
+// state and never touches the host: no os files, no os.Getenv, no os/exec, no net.
+package command
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"strings"
+)
+
+// A Command is one built-in program.
+type Command struct {
+	Name string
+	// Run returns the exit status.
+	Run func(*Proc) int
+	// Operands says which of args, given without the command's name, are files, so that
+	// rules can judge the command before it runs. It is nil if the command takes none.
+	// It has no side effects, and does its best with arguments that Run would reject.
+	Operands func(args []string) Operands
+}
+
+// Operands describes the files that a command names.
+type Operands struct {
+	// Paths are as typed. They include option values, and "." where that is implied.
+	Paths []Operand
+	// Walks is set if the command descends into directories.
+	Walks bool
+}
+
+// An Operand is one file that a command names.
+type Operand struct {
+	Path  string
+	Write bool
+	// NoFollow is set if the command acts on a final symbolic link itself, as rm does.
+	NoFollow bool
+	// Subtree is set if the command removes or moves all that lies beneath Path.
+	Subtree bool
+}
+
+// Proc is one run of a command.
+type Proc struct {
+	// Ctx ends when the line is cancelled or runs out of time.
+	Ctx context.Context
+	// Args starts with the command's name.
+	Args []string
+	// Env holds the exported variables as NAME=value.
+	Env   []string
+	Dir   string
+	Umask fs.FileMode
+
+	// A stream that is redirected to or from a file is also a [File]. A write to a pipe
+	// that has no reader fails with EPIPE: stop, and return [StatusBrokenPipe] in silence.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal says which of the three streams are a terminal.
+	Terminal [3]bool
+
+	FS FS
+	// Spawn runs another command, judged like any other, as exec would: functions and
+	// aliases do not count. It reports a failure to start on the child's Stderr and
+	// returns 126 or 127. Start from [Proc.Child]; to run shell text, spawn sh -c.
+	Spawn func(Child) int
+}
+
+// Child is a command that another starts.
+type Child struct {
+	Ctx            context.Context
+	Args           []string
+	Env            []string
+	Dir            string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// StatusBrokenPipe is the status of a program that SIGPIPE ended.
+const StatusBrokenPipe = 141
+
+// Child returns a child that inherits everything from p.
+func (p *Proc) Child(args ...string) Child {
+	return Child{Ctx: p.Ctx, Args: args, Env: p.Env, Dir: p.Dir, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr}
+}
+
+// LookupEnv returns an exported variable.
+func (p *Proc) LookupEnv(name string) (value string, ok bool) {
+	for _, pair := range p.Env {
+		if key, value, _ := strings.Cut(pair, "="); key == name {
+			return value, true
+		}
+	}
+	return "", false
+}
