@@ -1,0 +1,30 @@
+// Package cmds gathers the families of built-in commands.
+package cmds
+
+import (
+	"sync"
+
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
+)
+
+func families() [][]command.Command {
+	return [][]command.Command{
+		// One line for each family, in alphabetical order.
+	}
+}
+
+var byName = sync.OnceValue(func() map[string]command.Command {
+	all := map[string]command.Command{}
+	for _, family := range families() {
+		for _, c := range family {
+			all[c.Name] = c
+		}
+	}
+	return all
+})
+
+// Lookup returns the built-in command with that name.
+func Lookup(name string) (command.Command, bool) {
+	c, ok := byName()[name]
+	return c, ok
+}
