@@ -1,0 +1,189 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// A Query is a path to be judged.
+type Query struct {
+	// Path is clean and absolute.
+	Path string
+	// Dir is set for a directory, and for a symbolic link, which may lead to one.
+	Dir bool
+	// Argv is the built-in command that makes the call, if one does.
+	Argv []string
+	// From is set if a rename is putting the file at that path here.
+	From string
+}
+
+// A Decision is what the rules say about one path.
+type Decision struct {
+	// Hidden is the rule that hides the path, if one does. The other fields are then unset.
+	Hidden *PathRule
+	// WayIn is set for a directory that would be hidden but leads to something shown.
+	// It can be listed; Write denies it.
+	WayIn       bool
+	Read, Write Ruling
+	// Mode is that of the deepest show which gives one, or 0. It replaces the mode that a
+	// profile gave to the mount if Lifts is set, and otherwise can only lower it.
+	Mode  mounts.Mode
+	Lifts bool
+	// Waived is set if a waiver lifted a rule. The decision may then change at any time.
+	Waived bool
+}
+
+// A Ruling is the verdict on one kind of access. The zero value allows it.
+type Ruling struct {
+	Deny *PathRule
+	// Asks holds the rules that each need approval; it is empty if Deny is set.
+	Asks []*PathRule
+}
+
+// Allows reports whether the access needs nobody's word.
+func (r Ruling) Allows() bool { return r.Deny == nil && len(r.Asks) == 0 }
+
+// Equal reports whether the same rules stand behind both rulings.
+func (r Ruling) Equal(other Ruling) bool {
+	return r.Deny == other.Deny && slices.Equal(r.Asks, other.Asks)
+}
+
+// And returns the ruling on an access that must satisfy both.
+func (r Ruling) And(other Ruling) Ruling {
+	switch {
+	case r.Deny != nil || other.Allows():
+		return r
+	case other.Deny != nil || r.Allows():
+		return other
+	}
+	for _, rule := range other.Asks {
+		if !slices.Contains(r.Asks, rule) {
+			r.Asks = append(slices.Clip(r.Asks), rule)
+		}
+	}
+	return r
+}
+
+// scratch keeps a scan of any ordinary path on the stack.
+type scratch struct {
+	states  [2][12]*node
+	matched [12]*entry
+}
+
+// A scan is where the automaton stands at the end of a path.
+type scan struct {
+	states  []*node
+	matched []*entry // the entries that cover the path
+}
+
+// hiding is what the hides say about one path.
+type hiding struct {
+	by     *PathRule
+	wayIn  bool
+	waived bool
+}
+
+// Judge decides about one path.
+func (s *Set) Judge(q Query) Decision {
+	if s == nil {
+		return Decision{}
+	}
+	var memory scratch
+	at, hidden := s.scan(q, &memory)
+	switch {
+	case hidden.by != nil && !hidden.wayIn:
+		return Decision{Hidden: hidden.by}
+	case len(at.matched) == 0:
+		return Decision{}
+	}
+
+	d := Decision{WayIn: hidden.wayIn, Waived: hidden.waived, Write: Ruling{Deny: hidden.by}}
+	for l, layer := range s.layers {
+		read, write := strongest(at.matched, l, false), strongest(at.matched, l, true)
+		if write != nil && layer.Waiver != nil && layer.Waiver.Waives(q) {
+			d.Waived = true
+		} else {
+			d.Read, d.Write = d.Read.And(read.ruling()), d.Write.And(write.ruling())
+		}
+		if mode := shownMode(at.matched, l); mode != 0 {
+			d.Lifts = d.Lifts || layer.Profile
+			if d.Mode == 0 || mode < d.Mode {
+				d.Mode = mode
+			}
+		}
+	}
+	return d
+}
+
+// scan runs the automaton over q.Path. It stops at a directory that is hidden whole.
+func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
+	namesFrom := 0
+	if _, inside := mounts.Within(s.project, q.Path); inside && s.project != "/" {
+		namesFrom = len(s.project)
+	} else if _, above := mounts.Within(q.Path, s.project); above {
+		namesFrom = len(q.Path)
+	}
+
+	states, spare := enter(memory.states[0][:0], s.anchored), memory.states[1][:0]
+	matched := collect(memory.matched[:0], states, true, q.Argv)
+	var hidden hiding
+	for end := 0; ; {
+		if end == namesFrom || q.Path == "/" {
+			states = enter(states, s.names)
+		}
+		if end+1 >= len(q.Path) {
+			return scan{states, matched}, hidden
+		}
+		name := q.Path[end+1:]
+		if i := strings.IndexByte(name, '/'); i >= 0 {
+			name = name[:i]
+		}
+		end += 1 + len(name)
+
+		next := spare[:0]
+		for _, n := range states {
+			next = n.step(name, next)
+		}
+		states, spare = next, states
+
+		isDir := q.Dir || end < len(q.Path)
+		if matched = collect(matched, states, isDir, q.Argv); len(matched) > 0 {
+			hidden = s.hides(Query{Path: q.Path[:end], Dir: isDir, Argv: q.Argv}, states, matched)
+			if hidden.by != nil && !hidden.wayIn {
+				return scan{states, matched}, hidden
+			}
+		}
+	}
+}
+
+// collect adds the entries that end in one of the states.
+func collect(matched []*entry, states []*node, isDir bool, argv []string) []*entry {
+	for _, n := range states {
+		for _, e := range n.ends {
+			if (isDir || !e.dirOnly) && !slices.Contains(matched, e) && e.binds(argv) {
+				matched = append(matched, e)
+			}
+		}
+	}
+	return matched
+}
+
+func (s *Set) hides(q Query, states []*node, matched []*entry) hiding {
+	var result hiding
+	for _, hide := range matched {
+		if hide.rule.Effect != Hide || !hide.inForce(matched) || hide.reopened(matched) {
+			continue
+		}
+		switch waiver := s.layers[hide.layer].Waiver; {
+		case waiver != nil && waiver.Waives(q):
+			result.waived = true
+		case q.Dir && hide.opensBeneath(states):
+			result.by, result.wayIn = hide.rule, true
+		default:
+			return hiding{by: hide.rule}
+		}
+	}
+	return result
+}

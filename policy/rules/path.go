@@ -1,0 +1,160 @@
+package rules
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// An Effect is what a path rule does.
+type Effect uint8
+
+// The effects.
+const (
+	Hide Effect = iota
+	Show
+	Deny
+	DenyWrite
+	Ask
+	AskWrite
+)
+
+// String returns the effect's key in a configuration file.
+func (e Effect) String() string {
+	return [...]string{"hide", "show", "deny", "deny_write", "ask", "ask_write"}[e]
+}
+
+// A PathRule applies an effect to the paths that a pattern covers.
+type PathRule struct {
+	Effect  Effect
+	Pattern string
+	Reason  string
+	// Source says where the rule was written, such as "mirage.yaml:12" or "--hide".
+	Source string
+	// Base, if set, is the directory that a relative pattern starts from in place of the
+	// project. A name pattern then applies only beneath it.
+	Base string
+	// Mode, on a Show, is the mode of what it shows.
+	Mode mounts.Mode
+	// Command, if set, limits the rule to calls made by a command that it accepts.
+	Command func(argv []string) bool
+}
+
+// String names the rule for a person: "deny_write go.sum (mirage.yaml:4)".
+func (r *PathRule) String() string {
+	if r.Source == "" {
+		return fmt.Sprintf("%s %s", r.Effect, r.Pattern)
+	}
+	return fmt.Sprintf("%s %s (%s)", r.Effect, r.Pattern, r.Source)
+}
+
+// A Layer is the rules from one place: the presets, a file, a profile or the flags.
+type Layer struct {
+	Paths  []PathRule
+	Waiver Waiver
+	// Profile marks the layer whose shows may exceed the modes that it gave to mounts.
+	Profile bool
+}
+
+// A Waiver lifts the verdict of its layer case by case, on grounds that a pattern
+// cannot express. It is consulted only about what the layer would restrict.
+type Waiver interface {
+	Waives(Query) bool
+	// Changed says that the workspace itself has just changed a path that was waived.
+	Changed(path string)
+}
+
+// Roots says where patterns start.
+type Roots struct {
+	// Project anchors relative patterns; "" means "/". Name patterns do not apply to the
+	// project's own name or to those above it.
+	Project string
+	Home    string
+	// StarCrossesSlash makes "*" in an absolute pattern that restricts also cross
+	// directories, as it does in Mirage's files.
+	StarCrossesSlash bool
+}
+
+// A Set is compiled path rules. It is safe for concurrent use. A nil Set has no rules.
+type Set struct {
+	layers   []Layer
+	project  string
+	anchored *node
+	names    *node
+	// limitsReading is the first rule that can refuse a read of a visible file.
+	limitsReading *PathRule
+}
+
+// An entry is one alternative of a rule's pattern, placed in the automaton.
+type entry struct {
+	rule         *PathRule
+	alone        []*PathRule // just rule, so that reporting one ask allocates nothing
+	layer, order int
+	exception    bool
+	byName       bool
+	dirOnly      bool
+	depth        int // literal components before the first wildcard; 0 for a name
+}
+
+// Compile checks every pattern and indexes the rules.
+func Compile(roots Roots, layers ...Layer) (*Set, error) {
+	s := &Set{project: path.Clean("/" + roots.Project), anchored: &node{}, names: &node{loops: true}}
+	for l, layer := range layers {
+		layer.Paths = append([]PathRule(nil), layer.Paths...)
+		s.layers = append(s.layers, layer)
+		for i := range layer.Paths {
+			rule := &layer.Paths[i]
+			if err := s.add(rule, l, i, roots); err != nil {
+				if rule.Source == "" {
+					return nil, fmt.Errorf("%s pattern %q: %w", rule.Effect, rule.Pattern, err)
+				}
+				return nil, fmt.Errorf("%s: %s pattern %q: %w", rule.Source, rule.Effect, rule.Pattern, err)
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s *Set) add(rule *PathRule, layer, order int, roots Roots) error {
+	text, exception := strings.CutPrefix(rule.Pattern, "!")
+	roots.StarCrossesSlash = roots.StarCrossesSlash && !exception && rule.Effect != Show
+	patterns, err := parse(text, rule.Base, roots)
+	if err != nil {
+		return err
+	}
+	for _, p := range patterns {
+		start := s.anchored
+		if p.byName && rule.Base == "" {
+			start = s.names
+		}
+		e := &entry{
+			rule: rule, alone: []*PathRule{rule}, layer: layer, order: order,
+			exception: exception, byName: p.byName, dirOnly: p.dirOnly, depth: p.depth(),
+		}
+		start.insert(p.segments, e)
+	}
+	if (rule.Effect == Deny || rule.Effect == Ask) && !exception && rule.Command == nil && s.limitsReading == nil {
+		s.limitsReading = rule
+	}
+	return nil
+}
+
+// LimitsReading returns a rule that can refuse any caller the content of a visible
+// file, or nil if only hides limit reading.
+func (s *Set) LimitsReading() *PathRule {
+	if s == nil {
+		return nil
+	}
+	return s.limitsReading
+}
+
+// Changed tells the waivers that the workspace has changed a path that one of them waived.
+func (s *Set) Changed(path string) {
+	for _, layer := range s.layers {
+		if layer.Waiver != nil {
+			layer.Waiver.Changed(path)
+		}
+	}
+}
