@@ -1,0 +1,252 @@
+// Package disk is a backend on a directory of the host.
+//
+// No call follows a symbolic link or leaves the directory, even if its contents are
+// swapped in mid-call: the kernel resolves each path beneath a descriptor of the root
+// and refuses links as it goes, and the call then acts on the descriptor that it got.
+// FIFOs, sockets and devices are never opened.
+//
+// It needs Linux 5.6 and /proc. On macOS it has no extended attributes, rename flags,
+// FIFOs or change notices.
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"time"
+
+	"github.com/spf13/afero"
+	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+)
+
+// FS is a directory of the host.
+type FS struct {
+	root descriptor
+}
+
+var _ interface {
+	afero.Fs
+	afero.Symlinker
+	mounts.Describer
+	mounts.HardLinker
+	mounts.Statfser
+} = (*FS)(nil)
+
+// Open returns the backend on an existing directory. Links in root itself are followed,
+// now and never again.
+func Open(root string) (*FS, error) {
+	fd, err := retry(func() (int, error) { return unix.Open(root, lookupOnly|unix.O_DIRECTORY|unix.O_CLOEXEC, 0) })
+	if err != nil {
+		return nil, backend.PathError("open", root, err)
+	}
+	if err := checkSystem(fd); err != nil {
+		closeFD(fd)
+		return nil, err
+	}
+	return &FS{root: descriptor{fd: fd}}, nil
+}
+
+// Close releases the directory. Files that are open stay usable.
+func (f *FS) Close() error { return f.root.close() }
+
+// Name returns "disk".
+func (*FS) Name() string { return "disk" }
+
+// Traits implements [mounts.Describer].
+func (*FS) Traits() mounts.Traits { return mounts.Traits{NoFollow: true} }
+
+// Statfs implements [mounts.Statfser].
+func (f *FS) Statfs() (mounts.Usage, error) {
+	var st unix.Statfs_t
+	if err := f.root.use(func(fd int) error { return unix.Fstatfs(fd, &st) }); err != nil {
+		return mounts.Usage{}, backend.PathError("statfs", "/", err)
+	}
+	return mounts.Usage{
+		BlockSize: int64(st.Bsize), //nolint:unconvert // the type differs between systems
+		Blocks:    st.Blocks, FreeBlocks: st.Bfree, Available: st.Bavail,
+		Files: st.Files, FreeFiles: st.Ffree,
+	}, nil
+}
+
+// resolve opens a path. It is the only function that turns one into a descriptor.
+func (f *FS) resolve(name string, flags int, mode uint32) (fd int, err error) {
+	relative := backend.Clean(name)[1:]
+	if relative == "" {
+		relative = "."
+	}
+	err = f.root.use(func(root int) (err error) {
+		fd, err = openBeneath(root, relative, flags|unix.O_CLOEXEC, mode)
+		return err
+	})
+	return fd, err
+}
+
+// at calls do with the directory that holds name, and the last element of name: never
+// "..", and "." only for the root.
+func (f *FS) at(name string, do func(dir int, base string) error) error {
+	parent, base := backend.Split(backend.Clean(name))
+	if base == "" {
+		base = "."
+	}
+	if parent == "/" {
+		return f.root.use(func(root int) error { return do(root, base) })
+	}
+	dir, err := f.resolve(parent, lookupOnly|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer closeFD(dir)
+	return uninterrupted(func() error { return do(dir, base) })
+}
+
+// Stat describes a file, or a symbolic link itself.
+func (f *FS) Stat(name string) (fs.FileInfo, error) {
+	var st unix.Stat_t
+	err := f.at(name, func(dir int, base string) error {
+		return unix.Fstatat(dir, base, &st, unix.AT_SYMLINK_NOFOLLOW)
+	})
+	if err != nil {
+		return nil, backend.PathError("lstat", name, err)
+	}
+	return infoOf(&st, path.Base(name)), nil
+}
+
+// LstatIfPossible is Stat.
+func (f *FS) LstatIfPossible(name string) (fs.FileInfo, bool, error) {
+	info, err := f.Stat(name)
+	return info, true, err
+}
+
+//nolint:unconvert // the types differ between systems
+func infoOf(st *unix.Stat_t, name string) fs.FileInfo {
+	return mounts.Attr{
+		Dev: uint64(st.Dev), Ino: st.Ino, Mode: mounts.FileMode(uint32(st.Mode)),
+		Nlink: uint32(st.Nlink), UID: st.Uid, GID: st.Gid, Size: st.Size, Blocks: st.Blocks,
+		Atime: time.Unix(st.Atim.Unix()), Mtime: time.Unix(st.Mtim.Unix()), Ctime: time.Unix(st.Ctim.Unix()),
+	}.Info(name)
+}
+
+// ReadlinkIfPossible returns the target of a symbolic link.
+func (f *FS) ReadlinkIfPossible(name string) (target string, err error) {
+	err = f.at(name, func(dir int, base string) error {
+		var buffer [backend.MaxTarget]byte
+		n, err := unix.Readlinkat(dir, base, buffer[:])
+		target = string(buffer[:max(n, 0)])
+		return err
+	})
+	return target, backend.PathError("readlink", name, err)
+}
+
+// Chmod sets the permission bits.
+func (f *FS) Chmod(name string, mode fs.FileMode) error {
+	return backend.PathError("chmod", name, f.chmod(name, permissions(mode)))
+}
+
+const permissionBits = 0o7777
+
+func permissions(mode fs.FileMode) uint32 { return mounts.UnixMode(mode) & permissionBits }
+
+// Chown sets the owner and group; -1 leaves one as it is.
+func (f *FS) Chown(name string, uid, gid int) error {
+	return backend.PathError("chown", name, f.at(name, func(dir int, base string) error {
+		return unix.Fchownat(dir, base, uid, gid, unix.AT_SYMLINK_NOFOLLOW)
+	}))
+}
+
+// Chtimes sets the access and modification times; a zero time leaves one as it is.
+func (f *FS) Chtimes(name string, atime, mtime time.Time) error {
+	return backend.PathError("chtimes", name, f.at(name, func(dir int, base string) error {
+		return setTimes(dir, base, atime, mtime, unix.AT_SYMLINK_NOFOLLOW)
+	}))
+}
+
+func setTimes(dir int, name string, atime, mtime time.Time, flags int) (err error) {
+	specs := [2]unix.Timespec{{Nsec: omitTime}, {Nsec: omitTime}}
+	for i, t := range [2]time.Time{atime, mtime} {
+		if t.IsZero() {
+			continue
+		}
+		if specs[i], err = unix.TimeToTimespec(t); err != nil {
+			return err
+		}
+	}
+	return unix.UtimesNanoAt(dir, name, specs[:], flags)
+}
+
+// Create makes or empties a file and opens it for reading and writing.
+func (f *FS) Create(name string) (afero.File, error) {
+	return f.OpenFile(name, backend.CreateFlags, 0o644)
+}
+
+// Open opens a file or directory for reading.
+func (f *FS) Open(name string) (afero.File, error) { return f.OpenFile(name, os.O_RDONLY, 0) }
+
+// OpenFile opens a file or directory. A FIFO, socket or device gives ENXIO.
+func (f *FS) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, error) {
+	fd, err := f.open(name, flag, permissions(perm))
+	if err != nil {
+		return nil, backend.PathError("open", name, err)
+	}
+	return &file{descriptor: descriptor{fd: fd}, name: name}, nil
+}
+
+// createAttempts bounds the race with somebody who keeps making and removing a name.
+const createAttempts = 100
+
+func (f *FS) open(name string, flag int, mode uint32) (fd int, err error) {
+	flags := flag & (unix.O_ACCMODE | unix.O_APPEND | unix.O_SYNC | unix.O_DSYNC)
+	if backend.Writable(flag) {
+		flags |= flag & unix.O_TRUNC
+	}
+	switch {
+	case flag&unix.O_CREAT == 0 && flag&unix.O_DIRECTORY != 0:
+		return f.resolve(name, flags|unix.O_DIRECTORY, 0)
+	case flag&unix.O_CREAT == 0:
+		return f.openExisting(name, flags, true)
+	}
+	for range createAttempts {
+		if fd, err = f.create(name, flags, mode); !errors.Is(err, unix.EEXIST) || flag&unix.O_EXCL != 0 {
+			break
+		}
+		if fd, err = f.openExisting(name, flags, false); !errors.Is(err, unix.ENOENT) {
+			break
+		}
+	}
+	return fd, err
+}
+
+// create makes a new file, and gives back what the umask took from its mode.
+func (f *FS) create(name string, flags int, mode uint32) (int, error) {
+	fd, err := f.resolve(name, flags|unix.O_CREAT|unix.O_EXCL, mode)
+	if err != nil {
+		return -1, err
+	}
+	if made, err := modeOf(fd); err == nil && made&permissionBits != mode {
+		_ = unix.Fchmod(fd, mode) // a filesystem without modes refuses, and the file is made
+	}
+	return fd, nil
+}
+
+func modeOf(fd int) (uint32, error) {
+	var st unix.Stat_t
+	err := uninterrupted(func() error { return unix.Fstat(fd, &st) })
+	return uint32(st.Mode), err //nolint:unconvert // the type differs between systems
+}
+
+// checkOpenable refuses all but a regular file and, if dirs is set, a directory.
+func checkOpenable(fd int, dirs bool) error {
+	mode, err := modeOf(fd)
+	switch kind := mode & unix.S_IFMT; {
+	case err != nil:
+		return err
+	case kind == unix.S_IFDIR && !dirs:
+		return unix.EISDIR
+	case kind != unix.S_IFDIR && kind != unix.S_IFREG:
+		return unix.ENXIO
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package disk
+
+import (
+	"errors"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+)
+
+var _ mounts.Xattrer = (*FS)(nil)
+
+// Most values and lists fit in smallXattr bytes, and Linux allows maxXattr.
+const (
+	smallXattr = 256
+	maxXattr   = 64 << 10
+)
+
+func (f *FS) xattrCall(op, name string, call func(path string) error) error {
+	return backend.PathError(op, name, f.pinned(name, unix.O_NOFOLLOW, func(fd int) error { return call(pathOf(fd)) }))
+}
+
+func (f *FS) xattrRead(op, name string, read func(path string, into []byte) (int, error)) (data []byte, err error) {
+	err = f.xattrCall(op, name, func(path string) error {
+		buffer := make([]byte, smallXattr)
+		n, err := read(path, buffer)
+		if errors.Is(err, unix.ERANGE) {
+			buffer = make([]byte, maxXattr)
+			n, err = read(path, buffer)
+		}
+		if err == nil {
+			data = buffer[:n]
+		}
+		return err
+	})
+	return data, err
+}
+
+// GetXattr implements [mounts.Xattrer].
+func (f *FS) GetXattr(name, attr string) ([]byte, error) {
+	return f.xattrRead("getxattr", name, func(path string, into []byte) (int, error) {
+		return unix.Getxattr(path, attr, into)
+	})
+}
+
+// ListXattr implements [mounts.Xattrer].
+func (f *FS) ListXattr(name string) ([]string, error) {
+	list, err := f.xattrRead("listxattr", name, unix.Listxattr)
+	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 }), err
+}
+
+// SetXattr implements [mounts.Xattrer].
+func (f *FS) SetXattr(name, attr string, value []byte, flags mounts.XattrFlags) error {
+	return f.xattrCall("setxattr", name, func(path string) error { return unix.Setxattr(path, attr, value, int(flags)) })
+}
+
+// RemoveXattr implements [mounts.Xattrer].
+func (f *FS) RemoveXattr(name, attr string) error {
+	return f.xattrCall("removexattr", name, func(path string) error { return unix.Removexattr(path, attr) })
+}

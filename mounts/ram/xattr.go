@@ -1,0 +1,95 @@
+package ram
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+)
+
+// maxXattrValue is the limit that Linux puts on an extended attribute's value.
+const maxXattrValue = 64 << 10
+
+func xattrCost(attr, value string) int64 { return nameCost(attr) + int64(len(value)) }
+
+func (n *inode) xattrCost() (total int64) {
+	for attr, value := range n.xattrs {
+		total += xattrCost(attr, value)
+	}
+	return total
+}
+
+// GetXattr implements [mounts.Xattrer].
+func (f *FS) GetXattr(name, attr string) (value []byte, err error) {
+	err = f.inspect("getxattr", name, func(n *inode) error {
+		stored, ok := n.xattrs[attr]
+		if !ok {
+			return syscall.ENODATA
+		}
+		value = []byte(stored)
+		return nil
+	})
+	return value, err
+}
+
+// ListXattr implements [mounts.Xattrer].
+func (f *FS) ListXattr(name string) (attrs []string, err error) {
+	err = f.inspect("listxattr", name, func(n *inode) error {
+		attrs = slices.Sorted(maps.Keys(n.xattrs))
+		return nil
+	})
+	return attrs, err
+}
+
+// SetXattr implements [mounts.Xattrer]. Only the "user." namespace is kept: the others
+// promise behaviour, such as access control lists, that this backend lacks.
+func (f *FS) SetXattr(name, attr string, value []byte, flags mounts.XattrFlags) error {
+	return f.change("setxattr", name, func(n *inode) error {
+		old, exists := n.xattrs[attr]
+		switch {
+		case attr == "" || len(attr) > backend.MaxName:
+			return syscall.ERANGE
+		case len(value) > maxXattrValue:
+			return syscall.E2BIG
+		case !strings.HasPrefix(attr, "user."):
+			return syscall.ENOTSUP
+		case !n.isDir() && !n.attr.Mode.IsRegular():
+			return syscall.EPERM
+		case exists && flags&mounts.XattrCreate != 0:
+			return syscall.EEXIST
+		case !exists && flags&mounts.XattrReplace != 0:
+			return syscall.ENODATA
+		}
+		stored := string(value)
+		cost := xattrCost(attr, stored)
+		if exists {
+			cost -= xattrCost(attr, old)
+		}
+		if err := f.charge(cost); err != nil {
+			return err
+		}
+		if n.xattrs == nil {
+			n.xattrs = map[string]string{}
+		}
+		n.xattrs[strings.Clone(attr)] = stored
+		n.changed()
+		return nil
+	})
+}
+
+// RemoveXattr implements [mounts.Xattrer].
+func (f *FS) RemoveXattr(name, attr string) error {
+	return f.change("removexattr", name, func(n *inode) error {
+		old, exists := n.xattrs[attr]
+		if !exists {
+			return syscall.ENODATA
+		}
+		delete(n.xattrs, attr)
+		f.used -= xattrCost(attr, old)
+		n.changed()
+		return nil
+	})
+}
