@@ -27,12 +27,14 @@ func AttrOf(info fs.FileInfo) Attr {
 	if attr, ok := info.Sys().(*Attr); ok {
 		return *attr
 	}
-	modified := info.ModTime()
-	return Attr{
-		Mode: info.Mode(), Nlink: 1, UID: ownUID, GID: ownGID,
-		Size: info.Size(), Blocks: (info.Size() + 511) / 512,
-		Atime: modified, Mtime: modified, Ctime: modified,
-	}
+	attr := NewAttr(info.Mode(), info.ModTime())
+	attr.Size, attr.Blocks = info.Size(), (info.Size()+511)/512
+	return attr
+}
+
+// NewAttr describes an empty file with one name, which this process's user made at the given time.
+func NewAttr(mode fs.FileMode, made time.Time) Attr {
+	return Attr{Mode: mode, Nlink: 1, UID: ownUID, GID: ownGID, Atime: made, Mtime: made, Ctime: made}
 }
 
 // Info presents a as the fs.FileInfo of a file with the given base name.

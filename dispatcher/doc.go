@@ -1,0 +1,34 @@
+// Package dispatcher is the one door to a workspace's files. A process on the FUSE
+// mount, the built-in shell and Go code all call a [View], and so get the same answer.
+//
+// # Order
+//
+// Each call takes these steps, and the first that objects gives the error:
+//
+//	resolve     ENOENT, ENOTDIR, ELOOP; links are followed in the workspace's own tree
+//	hide        ENOENT, or EACCES for a call that would make the hidden name
+//	mount root  EBUSY to remove or move one
+//	path rules  EACCES, wrapping a *policy.Refusal
+//	PreVFS      EACCES, likewise; asks are settled once nothing denies
+//	mount mode  EROFS
+//	backend     its own errors; EXDEV for a rename or link across mounts
+//	PostVFS     EACCES; the result is withheld and the effect stays
+//	record      every refusal and every change
+//
+// A call that follows a link is judged on the target and on each name that led there.
+// A call on a link itself is judged on the link. A denied file can be listed and
+// stat'ed; its content, extended attributes and changes are refused.
+//
+// No rename or hard link takes a file out from under a rule or puts one under a rule
+// unjudged, and a directory that holds hidden entries is never removed or replaced.
+//
+// # Concurrency
+//
+// Everything may be called concurrently. No lock is held while a hook runs, an ask
+// waits or a cache is told of a change. The locks, in the order they are taken:
+//
+//	volume.changes   shared by every change; exclusive for a rename or link, which is
+//	                 judged again under it so that nothing can be swapped in meanwhile
+//	Dispatcher.waive exclusive from a change to a waived path until its waiver knows
+//	handle.mu, volume.mu, Dispatcher.mu   leaves
+package dispatcher

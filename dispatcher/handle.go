@@ -1,0 +1,184 @@
+package dispatcher
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+// A handle is an open file, which several callers may share.
+type handle struct {
+	name string
+	flag int
+	// backend is nil for a directory.
+	backend afero.File
+	// held is set if the open was not judged for the uses to come. unwritable is then why
+	// the backend would not open it for writing.
+	held       bool
+	unwritable error
+
+	mu sync.Mutex
+	at target
+	// stale is set when a rename has left at's decision behind.
+	stale bool
+	// asked holds the rules whose asks were approved, for the process askedFor.
+	asked    []*rules.PathRule
+	askedFor int
+	written  bool
+	closed   bool
+	// unread holds the rest of a directory that is being listed.
+	unread []Entry
+	listed bool
+}
+
+func (h *handle) open(flag int, perm fs.FileMode) error {
+	backend, err := h.at.vol.FS.OpenFile(h.at.inner, flag&backendFlags, perm)
+	if err != nil {
+		return err
+	}
+	h.backend = backend
+	if flag&accessFlags != os.O_RDONLY {
+		h.at.vol.track(h)
+	}
+	return nil
+}
+
+func (h *handle) close() error {
+	h.mu.Lock()
+	closed, vol := h.closed, h.at.vol
+	h.closed = true
+	h.mu.Unlock()
+	switch {
+	case closed:
+		return fs.ErrClosed
+	case h.backend == nil:
+		return nil
+	}
+	vol.untrack(h)
+	return h.backend.Close()
+}
+
+// follow takes the handle along if a rename has moved its file.
+func (h *handle) follow(from, to string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	rest, moved := mounts.Within(from, h.at.path)
+	if moved {
+		h.at.path, h.at.aliases, h.stale = path.Join(to, rest), nil, true
+	}
+	return moved
+}
+
+func (h *handle) path() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.at.path
+}
+
+// begin starts a call on the open file, under the rules that hold for its present name.
+func (f *File) begin(kind policy.Call) (call, error) {
+	h, v := f.handle, f.view
+	h.mu.Lock()
+	c := call{kind: kind, at: h.at, write: kind.Changes()}
+	stale, closed, asked := h.stale, h.closed, h.asked
+	if h.held && h.askedFor != v.caller.PID {
+		asked = nil
+	}
+	h.mu.Unlock()
+	if closed {
+		return c, fs.ErrClosed
+	}
+
+	if stale || c.at.Waived {
+		v.judge(&c.at, c.at.isDir(), "")
+		if c.at.Hidden != nil {
+			return c, v.conceal(&c, &c.at, syscall.EACCES)
+		}
+		h.mu.Lock()
+		if h.at.path == c.at.path {
+			h.at.Decision, h.stale = c.at.Decision, false
+		}
+		h.mu.Unlock()
+	}
+	if c.ruling = c.at.Read; c.write {
+		c.ruling = c.at.Write
+	}
+	if len(c.ruling.Asks) > 0 {
+		answered := func(rule *rules.PathRule) bool { return slices.Contains(asked, rule) }
+		c.ruling.Asks = slices.DeleteFunc(slices.Clone(c.ruling.Asks), answered)
+	}
+	return c, nil
+}
+
+// admit judges a call on the open file, and remembers the asks that were approved.
+func (f *File) admit(c *call) error {
+	if err := f.view.admit(c); err != nil {
+		return err
+	}
+	if h := f.handle; len(c.ruling.Asks) > 0 {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.askedFor != f.view.caller.PID {
+			h.asked, h.askedFor = nil, f.view.caller.PID
+		}
+		h.asked = slices.Concat(h.asked, c.ruling.Asks)
+	}
+	return nil
+}
+
+// change judges and makes a change through the open file. If a rename comes between the
+// two, it starts again under the new name.
+func (f *File) change(kind policy.Call, offset int64, data []byte, act func() error) error {
+	for {
+		c, err := f.begin(kind)
+		if err != nil {
+			return err
+		}
+		c.offset, c.data = offset, data
+		if err := f.admit(&c); err != nil {
+			return err
+		}
+		if kind != policy.CallSetAttr && f.flag&accessFlags == os.O_RDONLY {
+			return cmp.Or[error](f.unwritable, syscall.EBADF)
+		}
+
+		c.at.vol.changes.RLock()
+		moved := f.path() != c.at.path
+		if !moved {
+			err = f.view.apply(&c, act)
+		}
+		c.at.vol.changes.RUnlock()
+		switch {
+		case err != nil:
+			return err
+		case moved:
+			continue
+		}
+
+		if kind != policy.CallWrite || f.firstWrite() {
+			f.view.record(&c, 0, nil)
+		}
+		f.view.announce(&c)
+		return f.view.review(&c, result{})
+	}
+}
+
+// firstWrite lets one entry in the record stand for all of a handle's writes. It is the
+// first, so that a crash cannot leave a write unrecorded.
+func (h *handle) firstWrite() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	first := !h.written
+	h.written = true
+	return first
+}
