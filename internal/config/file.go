@@ -1,0 +1,173 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/internal/suggest"
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// FileName is the name under which a configuration is looked for.
+const FileName = "mirage.yaml"
+
+// Options says how a file is to be read.
+type Options struct {
+	// Name stands for the file in sources and errors.
+	Name string
+	// Dir is the absolute directory that relative mounts start from, Home what "~" means.
+	Dir, Home string
+	// Lookup fills in ${NAME}. If it is nil, that is an error.
+	Lookup func(name string) (string, bool)
+	// NarrowOnly leaves unread the keys that need trust, but for mode and show.
+	NarrowOnly bool
+}
+
+// A File is one mirage.yaml. The zero File is the same as having none.
+type File struct {
+	Name, Dir string
+	// Layer holds the top-level rules, which bind every profile.
+	Layer
+	// Mode is that of the project and of each mount that gives none, or 0.
+	Mode     mounts.Mode
+	Mounts   []Mount
+	Profiles map[string]*Profile
+	// DefaultProfile is the value of "profile".
+	DefaultProfile Entry
+	// Presets replaces the default presets if HasPresets is set.
+	Presets    []Entry
+	HasPresets bool
+	// Checked is set if every open on a FUSE mount must reach the dispatcher.
+	Checked bool
+	// Direct names directories, relative to the project, that the sandbox binds past the dispatcher.
+	Direct   []Entry
+	Runtimes []Runtime
+	// MaxMemory, MaxEnv and MaxBodyBytes are in bytes, and 0 where not given.
+	MaxMemory, MaxEnv, MaxBodyBytes int64
+	WorkspaceID, DefaultSessionID   Entry
+
+	// Widening lists the keys and variables for which a found file must be trusted.
+	Widening []Entry
+}
+
+func (f *File) keys() keys {
+	known := keys{
+		"mode":               func(v value) { v.needTrust(); f.Mode = v.mode() },
+		"mounts":             trusted(f.readMounts),
+		"profiles":           f.readProfiles,
+		"profile":            func(v value) { f.DefaultProfile = v.entry() },
+		"presets":            trusted(func(v value) { f.Presets, f.HasPresets = v.entries(), true }),
+		"cache":              trusted(f.readCache),
+		"read":               trusted(f.readFreshness),
+		"write":              trusted(readWriteMode),
+		"direct":             trusted(f.readDirect),
+		"runtimes":           trusted(f.readRuntimes),
+		"max_memory":         trusted(func(v value) { f.MaxMemory = v.size() }),
+		"max_env":            trusted(func(v value) { f.MaxEnv = v.size() }),
+		"max_body_bytes":     trusted(func(v value) { f.MaxBodyBytes = v.size() }),
+		"workspace_id":       trusted(func(v value) { f.WorkspaceID = v.entry() }),
+		"default_session_id": trusted(func(v value) { f.DefaultSessionID = v.entry() }),
+
+		"permissions":  unsupported("use paths and commands"),
+		"policies":     trusted(unsupported("register the policy from Go")),
+		"route_policy": trusted(unsupported("use captures under runtimes, or a PreExecute hook in Go")),
+	}
+	for _, name := range []string{"processes", "clis", "secrets", "machines", "index", "store", "io", "system_time"} {
+		known[name] = trusted(unsupported("remove it"))
+	}
+	maps.Copy(known, f.Layer.keys())
+	return known
+}
+
+// Parse reads the bytes of a file. Any error is an *Error.
+func Parse(data []byte, opts Options) (*File, error) {
+	doc := &document{Options: opts, anchors: map[string]*node{}}
+	f := &File{Name: opts.Name, Dir: opts.Dir}
+	if root := doc.readTree(data); doc.err == nil {
+		value{node: root, doc: doc}.fields(f.keys())
+	}
+	if doc.err != nil {
+		return nil, doc.err
+	}
+	f.Widening = doc.widening
+	if _, err := f.Profile(f.DefaultProfile); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// WholeTree reports whether the file's mounts make up the whole tree, with no project in it.
+func (f *File) WholeTree() bool { return len(f.Mounts) > 0 && !f.Mounts[0].InProject }
+
+// Profile returns the profile with the given name. Without a name that is the one which
+// the file chooses, else the one called "default", else an empty one.
+func (f *File) Profile(name Entry) (*Profile, error) {
+	if name.Text == "" {
+		return f.defaultProfile(), nil
+	}
+	if p := f.Profiles[name.Text]; p != nil {
+		return p, nil
+	}
+	fix := `define it under "profiles:" in ` + FileName
+	if len(f.Profiles) > 0 {
+		fix = suggest.Fix(name.Text, slices.Collect(maps.Keys(f.Profiles)))
+	}
+	return nil, Errorf(name.Source, "there is no profile %q: %s", name.Text, fix)
+}
+
+func (f *File) defaultProfile() *Profile {
+	return cmp.Or(f.Profiles[cmp.Or(f.DefaultProfile.Text, "default")], &Profile{})
+}
+
+func (f *File) readCache(v value) {
+	if v.kind == kindMap {
+		v.fail(`a cache store cannot be configured: write "cache: auto" or "cache: checked"`)
+	}
+	f.Checked = v.choice("auto", "checked") == "checked" || f.Checked
+}
+
+// readFreshness honours "fresh" by giving up the one cache that can lag.
+func (f *File) readFreshness(v value) {
+	f.Checked = v.choice("bounded", "fresh") == "fresh" || f.Checked
+}
+
+func readWriteMode(v value) {
+	if v.choice("unconditional", "conditional") == "conditional" {
+		v.fail("no backend of this version makes conditional writes: remove the key")
+	}
+}
+
+func (f *File) readDirect(v value) {
+	for _, item := range v.list() {
+		entry := item.entry()
+		entry.Text = item.insideProject(entry.Text)
+		f.Direct = append(f.Direct, entry)
+	}
+}
+
+// A Runtime is an entry of "runtimes". The shell checks its name.
+type Runtime struct {
+	Name Entry
+	// Captures names the commands that it runs.
+	Captures []Entry
+}
+
+func (f *File) readRuntimes(v value) {
+	for _, item := range v.list() {
+		var r Runtime
+		if item.kind != kindMap {
+			r.Name = item.entry()
+		} else {
+			item.fields(keys{
+				"name":     func(v value) { r.Name = v.entry() },
+				"captures": func(v value) { r.Captures = v.entries() },
+				"config":   unsupported("remove it"),
+			})
+		}
+		if r.Name.Text == "" {
+			item.fail(`an entry has no name: add one, such as "name: workspace"`)
+		}
+		f.Runtimes = append(f.Runtimes, r)
+	}
+}

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// A Location is where a workspace's configuration comes from. Directories are absolute,
+// with symbolic links resolved.
+type Location struct {
+	WorkDir string
+	Project string
+	// Path is the configuration file, or "" if there is none. Name stands for it in messages.
+	Path, Name string
+	// Named is set if the person named the file, so that it needs no trust.
+	Named bool
+}
+
+// Locate finds the configuration and the project for a working directory, or for a file
+// that is named relative to it.
+func Locate(dir, file string) (Location, error) {
+	workDir, err := realDir(dir)
+	if err != nil {
+		return Location{}, Errorf("", "cannot work in %s: %v: name a directory that exists", dir, cause(err))
+	}
+	at := Location{WorkDir: workDir, Project: workDir}
+	if file != "" {
+		return at.named(file)
+	}
+	if found := above(workDir, FileName); len(found) > 0 {
+		at.Project, at.Path, at.Name = filepath.Dir(found[0]), found[0], FileName
+	} else if found := above(workDir, ".git"); len(found) > 0 {
+		at.Project = filepath.Dir(found[0])
+	}
+	return at, nil
+}
+
+func (at Location) named(file string) (Location, error) {
+	at.Name, at.Named = file, true
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(at.WorkDir, file)
+	}
+	project, err := realDir(filepath.Dir(file))
+	if err != nil {
+		return Location{}, unreadable(at.Name, err)
+	}
+	at.Project, at.Path = project, filepath.Join(project, filepath.Base(file))
+	return at, nil
+}
+
+func realDir(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return "", syscall.ENOTDIR
+	}
+	return dir, nil
+}
+
+// above returns the entries with the given name in dir and its ancestors, nearest first.
+func above(dir, name string) []string {
+	var found []string
+	for {
+		candidate := filepath.Join(dir, name)
+		if _, err := os.Lstat(candidate); err == nil {
+			found = append(found, candidate)
+		}
+		if dir == filepath.Dir(dir) {
+			return found
+		}
+		dir = filepath.Dir(dir)
+	}
+}
+
+// Read returns the bytes of the configuration file.
+func (at Location) Read() ([]byte, error) { return readFile(at.Path, at.Name) }
+
+// readFile reads one byte past the size limit at most, and never waits on a FIFO.
+func readFile(path, name string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, unreadable(name, err)
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
+		return nil, Errorf(name, "it is not a regular file: name a YAML file")
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, unreadable(name, err)
+	}
+	return data, nil
+}
+
+func unreadable(name string, err error) error {
+	fix := "check its permissions"
+	if errors.Is(err, fs.ErrNotExist) {
+		fix = `check the name, or write a file with "mirage-mount init"`
+	}
+	return &Error{Source: name, Err: fmt.Errorf("%w: %s", cause(err), fix)}
+}
+
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// planted reports whether another user left the file in a directory that anyone can write
+// to. Such a file would make that directory the project of everything beneath it.
+func planted(path string) bool {
+	dir, err := os.Stat(filepath.Dir(path))
+	if err != nil || dir.Mode()&fs.ModeSticky == 0 {
+		return false
+	}
+	info, err := os.Lstat(path)
+	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid()
+}

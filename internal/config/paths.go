@@ -1,0 +1,93 @@
+package config
+
+import (
+	"path"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+// pathKeys reads "paths". The mount is the prefix of the section that holds it, or "".
+func (l *Layer) pathKeys(mount string) keys {
+	known := keys{rules.Show.String(): func(v value) { l.readShows(v, mount) }}
+	for _, effect := range []rules.Effect{rules.Hide, rules.Deny, rules.DenyWrite, rules.Ask, rules.AskWrite} {
+		known[effect.String()] = func(v value) {
+			for _, item := range v.list() {
+				l.readPathEntry(item, rules.PathRule{Effect: effect, Base: mount})
+			}
+		}
+	}
+	return known
+}
+
+// readPathEntry reads a pattern, or {patterns, reason}.
+func (l *Layer) readPathEntry(v value, rule rules.PathRule) {
+	if v.kind != kindMap {
+		l.addPath(v, rule)
+		return
+	}
+	var patterns []value
+	if isBareBraces(v.node) {
+		v.fail(`YAML reads a leading "{" as a map: put the pattern in quotes`)
+	}
+	v.fields(keys{
+		"patterns": func(v value) { patterns = v.list() },
+		"reason":   func(v value) { rule.Reason = v.str() },
+	})
+	if len(patterns) == 0 {
+		v.fail(`an entry has no "patterns": add them or remove it`)
+	}
+	for _, pattern := range patterns {
+		l.addPath(pattern, rule)
+	}
+}
+
+// isBareBraces reports whether a map was written as {a,b}.
+func isBareBraces(n *node) bool {
+	for _, p := range n.pairs {
+		if p.value.kind != kindBlank {
+			return false
+		}
+	}
+	return len(n.pairs) > 1
+}
+
+// readShows reads a list of patterns, or a map from pattern to mode.
+func (l *Layer) readShows(v value, mount string) {
+	v.needTrust()
+	for _, item := range v.list() {
+		if item.kind != kindMap {
+			l.addPath(item, rules.PathRule{Effect: rules.Show, Base: mount})
+			continue
+		}
+		for _, p := range item.node.pairs {
+			rule := rules.PathRule{Effect: rules.Show, Base: mount}
+			if mode := (value{node: p.value, doc: v.doc, key: v.key}); !mode.absent() {
+				rule.Mode = mode.mode()
+			}
+			l.addPath(value{node: p.key, doc: v.doc, key: v.key}, rule)
+		}
+	}
+}
+
+func (l *Layer) addPath(v value, rule rules.PathRule) {
+	entry := v.pathPattern(rule.Base)
+	rule.Pattern, rule.Source = entry.Text, entry.Source
+	l.Paths = append(l.Paths, rule)
+}
+
+// pathPattern reads a pattern that must lie inside the mount, if one is given.
+func (v value) pathPattern(mount string) Entry {
+	entry := v.entry()
+	if v.kind == kindText && v.plain && strings.Contains(entry.Text, ", ") {
+		v.fail("%q is one pattern: write several as [a, b], or put it in quotes if it is one name", entry.Text)
+	}
+	pattern := strings.TrimPrefix(entry.Text, "!")
+	if mount != "" && path.IsAbs(pattern) {
+		if _, inside := mounts.Within(mount, path.Clean(pattern)); !inside {
+			v.fail("%s lies outside the mount %s: move the rule out of this section", pattern, mount)
+		}
+	}
+	return entry
+}

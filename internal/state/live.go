@@ -1,0 +1,125 @@
+package state
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// An Instance is a process that serves a workspace, or did until it was killed.
+type Instance struct {
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	Project string `json:"project"`
+	// Command is the subcommand that started it.
+	Command    string    `json:"command"`
+	Mountpoint string    `json:"mountpoint,omitempty"`
+	PID        int       `json:"pid"`
+	Started    time.Time `json:"started"`
+	// Mode is how its FUSE mount caches, and Why the reason for that.
+	Mode string `json:"mode,omitempty"`
+	Why  string `json:"why,omitempty"`
+	// State is Running or Dead. It is worked out when the record is read.
+	State string `json:"state,omitempty"`
+}
+
+// The states of an instance.
+const (
+	Running = "running"
+	Dead    = "dead"
+)
+
+func (d Dirs) livePath(i Instance) string {
+	return filepath.Join(d.State, "live", recordName(cmp.Or(i.Mountpoint, strconv.Itoa(i.PID))))
+}
+
+// Announce records this process as an instance, in place of any earlier one at its
+// mountpoint. It counts as running until withdraw is called, and as dead if the process
+// ends first: a lock tells, since a process id may be used again.
+func (d Dirs) Announce(i Instance) (withdraw func() error, err error) {
+	if _, err := d.MakeState("live"); err != nil {
+		return nil, err
+	}
+	i.Version, i.PID = version, os.Getpid()
+	path := d.livePath(i)
+	file, err := putRecord(path, i)
+	if err != nil {
+		return nil, err
+	}
+	return func() error {
+		defer file.Close()
+		if !stillAt(file, path) {
+			return nil
+		}
+		return os.Remove(path)
+	}, nil
+}
+
+// Instances lists the instances, oldest first.
+func (d Dirs) Instances() ([]Instance, error) {
+	dir := filepath.Join(d.State, "live")
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	instances := []Instance{}
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), ".json") {
+			continue
+		}
+		i, found, err := readInstance(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			instances = append(instances, i)
+		}
+	}
+	slices.SortFunc(instances, func(a, b Instance) int { return a.Started.Compare(b.Started) })
+	return instances, nil
+}
+
+// InstanceAt returns the instance at a mountpoint, if there is one.
+func (d Dirs) InstanceAt(mountpoint string) (i Instance, found bool, err error) {
+	return readInstance(d.livePath(Instance{Mountpoint: mountpoint}))
+}
+
+// Forget removes the record of a dead instance.
+func (d Dirs) Forget(i Instance) error {
+	if err := os.Remove(d.livePath(i)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func readInstance(path string) (i Instance, found bool, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return i, false, nil
+	} else if err != nil {
+		return i, false, err
+	}
+	defer file.Close()
+	// A record that cannot be read was cut short by a power failure, which ended its mount too.
+	if json.NewDecoder(file).Decode(&i) != nil {
+		return i, false, nil
+	}
+	if i.Version > version {
+		return i, false, fmt.Errorf("%s was written by a newer mirage-mount: use that version", path)
+	}
+	if syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil {
+		i.State = Running
+		return i, true, nil
+	}
+	i.State = Dead
+	return i, stillAt(file, path), nil
+}
