@@ -5,8 +5,9 @@ import "github.com/mirage-mount/mirage-mount/policy/rules"
 // Commands is one layer's command rules.
 type Commands struct {
 	// Allow counts only if HasAllow is set. An empty list then allows nothing.
-	Allow    []Entry
-	HasAllow bool
+	Allow       []Entry
+	HasAllow    bool
+	AllowSource string
 	// Rules holds the denies and asks, in the order of the file.
 	Rules []CommandRule
 }
@@ -45,7 +46,7 @@ func (c *Commands) readAllow(v value) {
 	if v.kind == kindBlank {
 		v.failOn(v.keyLine, "the list is missing: write [] to allow no command, or remove the key to allow all")
 	}
-	c.Allow, c.HasAllow = v.entries(), !v.absent()
+	c.Allow, c.HasAllow, c.AllowSource = v.entries(), !v.absent(), v.doc.source(v.keyLine)
 }
 
 // readCommandEntry reads a pattern, {commands, reason} or {paths, reason}.

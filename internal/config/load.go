@@ -23,6 +23,10 @@ type Request struct {
 	NoFile  bool
 	Profile string
 	Name    string
+	// Presets adds to the file's presets, or to DefaultPresets in a project whose file names
+	// none. NoPresets drops those.
+	Presets, DefaultPresets []string
+	NoPresets               bool
 	// Flags adds to the file.
 	Flags Layer
 }
@@ -36,6 +40,8 @@ type Settings struct {
 	Above []*File
 	// WholeTree is set if only the mounts exist, and the project is not among them.
 	WholeTree bool
+	// Presets lists those that are on.
+	Presets []Entry
 	// ID names the workspace in the state directory and to people.
 	ID   string
 	Home string
@@ -63,7 +69,34 @@ func Load(r Request) (*Settings, error) {
 	if s.ID, err = s.name(); err != nil {
 		return nil, err
 	}
+	s.choosePresets()
 	return s, nil
+}
+
+func (s *Settings) choosePresets() {
+	var chosen []Entry
+	switch {
+	case s.request.NoPresets:
+	case s.File.HasPresets:
+		chosen = slices.Clone(s.File.Presets)
+	case !s.WholeTree:
+		for _, name := range s.request.DefaultPresets {
+			chosen = append(chosen, Entry{Text: name})
+		}
+	}
+	for _, name := range s.request.Presets {
+		chosen = append(chosen, Entry{name, "--preset"})
+	}
+	for _, entry := range chosen {
+		if !s.HasPreset(entry.Text) {
+			s.Presets = append(s.Presets, entry)
+		}
+	}
+}
+
+// HasPreset reports whether the preset is on.
+func (s *Settings) HasPreset(name string) bool {
+	return slices.ContainsFunc(s.Presets, func(e Entry) bool { return e.Text == name })
 }
 
 func home() string {

@@ -1,0 +1,135 @@
+package preset
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+func init() { Register(Secrets, secrets) }
+
+const (
+	secretNames = `.env .env.* id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk .ssh/ .aws/ .netrc
+		.git-credentials *.tfstate *.tfstate.backup`
+	notSecret = `!.env.example !.env.sample !.env.template
+		!testdata/ !test-data/ !test_data/ !fixtures/ !__fixtures__/ ` + dependencyDirs
+
+	// maxSpared is the size of the largest file that is compared with its blob.
+	maxSpared = 32 << 20
+)
+
+func secrets(site Site) []rules.Layer {
+	model := rules.PathRule{Effect: rules.Hide, Reason: "it may hold a secret", Source: Source(Secrets)}
+	waiver := &trackedWaiver{ownWork: ownWork{site: site}, hostRepo: sync.OnceValues(site.hostRepo)}
+	return []rules.Layer{{Paths: expand(model, secretNames+" "+notSecret), Waiver: waiver}}
+}
+
+// trackedWaiver spares what git's history holds anyway, so that hiding it would protect
+// nothing and make git see a deletion.
+type trackedWaiver struct {
+	ownWork
+	hostRepo func() (gitindex.Repo, bool)
+	indexes  memo[*gitindex.Index]
+	blobIDs  memo[[]byte]
+}
+
+var _ rules.Waiver = (*trackedWaiver)(nil)
+
+func (w *trackedWaiver) Waives(q rules.Query) bool {
+	if w.site.Scratch(q.Path) {
+		return true
+	}
+	attr, err := w.site.look(q.Path)
+	absent := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case err != nil && !absent:
+		return false
+	case !absent && w.made(q.Path, attr):
+		return true
+	}
+
+	repo, ok := w.repoOf(q.Path)
+	if !ok {
+		return false
+	}
+	inner, _ := mounts.Within(repo.WorkTree, q.Path)
+	name, index := inner[1:], w.indexOf(repo)
+	switch {
+	case absent:
+		return len(index.Lookup(name)) > 0 || index.HasBeneath(name) || isCheckingOut(repo)
+	case attr.Mode.IsDir():
+		return index.HasBeneath(name)
+	}
+	return slices.ContainsFunc(index.Lookup(name), func(e gitindex.Entry) bool {
+		return bytes.Equal(e.ID, w.blobID(q.Path, attr, index))
+	})
+}
+
+// isCheckingOut reports whether git is at work. A clone or a switch of branch writes the
+// files first, and the index that lists them last.
+func isCheckingOut(repo gitindex.Repo) bool {
+	_, err := repo.Files.Stat(repo.IndexPath() + ".lock")
+	return err == nil
+}
+
+// repoOf returns the repository whose working tree holds a file. Only the one that holds
+// the project is read outside the workspace, so no file inside can point us at the host.
+func (w *trackedWaiver) repoOf(name string) (gitindex.Repo, bool) {
+	if repo, ok := gitindex.Find(w.site.Files, path.Dir(name)); ok && !w.site.Scratch(repo.WorkTree) {
+		return repo, true
+	}
+	repo, ok := w.hostRepo()
+	if _, inside := mounts.Within(repo.WorkTree, path.Dir(name)); !ok || !inside {
+		return gitindex.Repo{}, false
+	}
+	return repo, true
+}
+
+// indexOf returns the index, or an empty one if it cannot be read. Git replaces the file
+// by renaming a new one over it, which the stamp shows.
+func (w *trackedWaiver) indexOf(repo gitindex.Repo) *gitindex.Index {
+	info, err := repo.Files.Stat(repo.IndexPath())
+	if err != nil {
+		return &gitindex.Index{}
+	}
+	attr := mounts.AttrOf(info)
+	index, ok := w.indexes.get(repo.IndexPath(), attr)
+	if !ok {
+		if index, err = repo.Index(); err != nil {
+			index = &gitindex.Index{}
+		}
+		w.indexes.put(repo.IndexPath(), attr, index)
+	}
+	return index
+}
+
+// blobID returns nil for what cannot be read.
+func (w *trackedWaiver) blobID(name string, attr mounts.Attr, index *gitindex.Index) []byte {
+	if id, ok := w.blobIDs.get(name, attr); ok && len(id) == index.Hash.Size() {
+		return id
+	}
+	content, err := w.blob(name, attr)
+	if err != nil {
+		return nil
+	}
+	id := index.BlobID(content)
+	if settled(attr) {
+		w.blobIDs.put(name, attr, id)
+	}
+	return id
+}
+
+func (w *trackedWaiver) blob(name string, attr mounts.Attr) ([]byte, error) {
+	if attr.Mode&fs.ModeSymlink != 0 {
+		text, err := w.site.Files.Readlink(name)
+		return []byte(text), err
+	}
+	return gitindex.ReadFile(w.site.Files, name, maxSpared)
+}

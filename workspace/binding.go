@@ -1,0 +1,155 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/suggest"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+// A binding is all that binds the sessions of one profile, compiled once for them all.
+type binding struct {
+	profile *config.Profile
+	// layers runs from the farthest file to the flags.
+	layers   []config.Layer
+	paths    *rules.Set
+	commands *rules.Commands
+	vars     *rules.Vars
+	modes    map[string]mounts.Mode
+}
+
+var errClosed = errors.New("the workspace is closed")
+
+// bind returns the binding of a profile, or with "" that of the default one.
+func (w *Workspace) bind(profile string) (*binding, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return nil, errClosed
+	}
+	if b := w.bindings[profile]; b != nil {
+		return b, nil
+	}
+	b, err := w.compile(profile)
+	if err != nil {
+		return nil, err
+	}
+	w.bindings[profile] = b
+	return b, nil
+}
+
+func (w *Workspace) compile(profile string) (b *binding, err error) {
+	b = &binding{}
+	if b.profile, b.layers, err = w.settings.Layers(profile); err != nil {
+		return nil, err
+	}
+	if b.modes, err = w.modes(b.profile); err != nil {
+		return nil, err
+	}
+	if b.vars, err = compileVars(b.layers); err != nil {
+		return nil, err
+	}
+	if b.commands, err = compileCommands(b.layers); err != nil {
+		return nil, &config.Error{Err: err}
+	}
+	if b.paths, err = w.compilePaths(b.layers); err != nil {
+		return nil, &config.Error{Err: err}
+	}
+	return b, nil
+}
+
+func (w *Workspace) modes(profile *config.Profile) (map[string]mounts.Mode, error) {
+	modes := map[string]mounts.Mode{}
+	for _, section := range profile.Sections {
+		if prefixes := w.tree.prefixes(); !slices.Contains(prefixes, section.Prefix) {
+			return nil, config.Errorf(section.Source, "there is no mount at %s: %s", section.Prefix, suggest.Fix(section.Prefix, prefixes))
+		}
+		if section.Mode != 0 {
+			modes[section.Prefix] = section.Mode
+		}
+	}
+	return modes, nil
+}
+
+func (w *Workspace) compilePaths(layers []config.Layer) (*rules.Set, error) {
+	links := newResolver(w.tree.readlink)
+	all := []rules.Layer{w.guard}
+	var exceptions []rules.PathRule
+	for _, layer := range layers {
+		bound, err := commandPaths(layer)
+		if err != nil {
+			return nil, err
+		}
+		if layer.Paths = slices.Concat(layer.Paths, bound); layer.Base != "" {
+			layer.Paths = w.tree.rebase(layer.Paths)
+		}
+		layer.Paths = w.tree.coverLinks(layer.Paths, links)
+		all = append(all, rules.Layer{Paths: layer.Paths, Profile: layer.Profile})
+		exceptions = append(exceptions, layer.Exceptions()...)
+	}
+	for _, layer := range w.presets {
+		layer.Paths = append(w.tree.coverLinks(layer.Paths, links), exceptions...)
+		all = append(all, layer)
+	}
+	return rules.Compile(w.settings.Roots(), all...)
+}
+
+// commandPaths turns the command rules that have paths into path rules.
+func commandPaths(layer config.Layer) ([]rules.PathRule, error) {
+	var list []rules.PathRule
+	for _, rule := range layer.Commands.Rules {
+		if len(rule.Paths) == 0 {
+			continue
+		}
+		command, err := rules.ParseCommandPattern(rule.Pattern)
+		if err != nil {
+			return nil, &config.Error{Source: rule.Source, Err: err}
+		}
+		for _, pattern := range rule.Paths {
+			list = append(list, rules.PathRule{
+				Effect: rule.Effect, Pattern: pattern.Text, Reason: rule.Reason, Source: pattern.Source,
+				Base: cmp.Or(rule.Mount, layer.Base), Command: command.Accepts,
+			})
+		}
+	}
+	return list, nil
+}
+
+func compileCommands(layers []config.Layer) (*rules.Commands, error) {
+	var all []rules.CommandLayer
+	for _, layer := range layers {
+		var compiled rules.CommandLayer
+		if layer.Commands.HasAllow {
+			compiled.Allow = &rules.AllowList{Source: layer.Commands.AllowSource}
+			for _, entry := range layer.Commands.Allow {
+				compiled.Allow.Patterns = append(compiled.Allow.Patterns, entry.Text)
+			}
+		}
+		for _, rule := range layer.Commands.Rules {
+			if len(rule.Paths) == 0 {
+				compiled.Rules = append(compiled.Rules, rules.CommandRule{
+					Effect: rule.Effect, Pattern: rule.Pattern, Reason: rule.Reason, Source: rule.Source, Mount: rule.Mount,
+				})
+			}
+		}
+		all = append(all, compiled)
+	}
+	return rules.CompileCommands(all...)
+}
+
+func compileVars(layers []config.Layer) (*rules.Vars, error) {
+	var patterns []string
+	for _, layer := range layers {
+		for _, entry := range layer.HiddenVars {
+			if _, err := rules.CompileVars(entry.Text); err != nil {
+				return nil, &config.Error{Source: entry.Source, Err: err}
+			}
+			patterns = append(patterns, entry.Text)
+		}
+	}
+	return rules.CompileVars(patterns...)
+}

@@ -1,0 +1,93 @@
+package workspace
+
+import (
+	"cmp"
+	"crypto/rand"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// SessionOptions says what kind of session to start. The zero value takes the defaults.
+type SessionOptions struct {
+	// ID names the session to hooks and in the audit log. By default it is the file's
+	// default_session_id, or else random.
+	ID string
+	// Profile is by default that of [Options], or else the one that the file chooses.
+	Profile string
+}
+
+// A Session is the workspace as one agent sees it.
+type Session struct {
+	workspace *Workspace
+	binding   *binding
+	view      *dispatcher.View
+}
+
+// NewSession starts a session. Sessions are cheap, and last until the workspace is closed.
+func (w *Workspace) NewSession(opts SessionOptions) (*Session, error) {
+	b, err := w.bind(opts.Profile)
+	if err != nil {
+		return nil, err
+	}
+	view := w.dispatcher.View(dispatcher.Session{
+		ID:    cmp.Or(opts.ID, w.settings.File.DefaultSessionID.Text, strings.ToLower(rand.Text()[:10])),
+		State: startState{b, w.startDir(b)}, Rules: b.paths, Policies: w.policies, Modes: b.modes,
+	})
+	return &Session{workspace: w, binding: b, view: view}, nil
+}
+
+func (w *Workspace) startDir(b *binding) string {
+	switch s, dir := w.settings, b.profile.Dir.Text; {
+	case path.IsAbs(dir):
+		return path.Clean(dir)
+	case dir == "" && !s.WholeTree && within(s.Project, s.WorkDir):
+		return s.WorkDir
+	default:
+		return path.Join(w.Root(), dir)
+	}
+}
+
+// ID returns the name by which hooks and the audit log know the session.
+func (s *Session) ID() string { return s.view.Session().ID }
+
+// Dir returns the working directory.
+func (s *Session) Dir() string { return s.view.Session().State.Dir() }
+
+// FS returns the session's files. Paths are those of the workspace, so a project's files
+// lie under [Workspace.Root]; a relative path starts at "/".
+func (s *Session) FS() afero.Fs { return s.view }
+
+// View returns the same files with the calls that afero lacks. It is what a FUSE mount serves.
+func (s *Session) View() *dispatcher.View { return s.view }
+
+// startState is what hooks are told of a session that is as its profile starts it.
+type startState struct {
+	binding *binding
+	dir     string
+}
+
+var _ policy.Session = startState{}
+
+func (s startState) Profile() string { return s.binding.profile.Name }
+
+func (s startState) Dir() string { return s.dir }
+
+func (s startState) Lookup(name string) (value string, ok bool) {
+	if s.binding.vars.Hides(name) {
+		return "", false
+	}
+	for _, layer := range slices.Backward(s.binding.layers) {
+		for _, variable := range layer.Env {
+			if variable.Name == name {
+				return variable.Value, true
+			}
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,158 @@
+package workspace
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
+)
+
+const scratchPrefix = "/tmp"
+
+// A tree is a workspace's mounts.
+type tree struct {
+	settings *config.Settings
+	list     []mounts.Mount
+	table    *mounts.Table
+	// unruled is how the rules themselves look at files. No caller's call goes through it.
+	unruled *dispatcher.View
+	// windows lists the mounts that show a directory of the host, but for the private /tmp.
+	windows    []window
+	hasScratch bool
+	closers    []io.Closer
+}
+
+// A window is a mount of a host directory.
+type window struct {
+	prefix string
+	// root has its links resolved.
+	root   string
+	source string
+}
+
+func (t *tree) open(extra []mounts.Mount) (err error) {
+	s := t.settings
+	if !s.WholeTree {
+		project, err := disk.Open(s.Project)
+		if err != nil {
+			return fmt.Errorf("cannot open the project: %w", err)
+		}
+		t.own(project)
+		t.add(mounts.Mount{Prefix: s.Project, FS: project, Mode: cmp.Or(s.File.Mode, mounts.Exec)}, "")
+	}
+	for _, m := range s.File.Mounts {
+		backend, err := m.Backend.Open()
+		if err != nil {
+			return config.Errorf(m.Source, "cannot open the %s mount at %s: %w", m.Kind, m.Prefix, err)
+		}
+		t.own(backend)
+		t.add(mounts.Mount{Prefix: m.Prefix, FS: backend, Mode: cmp.Or(m.Mode, s.File.Mode, mounts.Write)}, m.Source)
+	}
+	for _, m := range extra {
+		if !path.IsAbs(m.Prefix) {
+			m.Prefix = path.Join(s.Roots().Project, m.Prefix)
+		}
+		t.add(m, "")
+	}
+	if !s.WholeTree && !slices.Contains(t.prefixes(), scratchPrefix) {
+		if err := t.openScratch(); err != nil {
+			return err
+		}
+	}
+	if t.table, err = mounts.NewTable(t.list...); err != nil {
+		return err
+	}
+	t.unruled = dispatcher.New(t.table, nil).View(dispatcher.Session{}).Quiet()
+	return nil
+}
+
+func (t *tree) Close() error { return closeAll(t.closers) }
+
+func (t *tree) own(backend afero.Fs) {
+	if closer, ok := backend.(io.Closer); ok {
+		t.closers = append(t.closers, closer)
+	}
+}
+
+func (t *tree) add(m mounts.Mount, source string) {
+	t.list = append(t.list, m)
+	if root, ok := hostRoot(m.FS); ok {
+		t.windows = append(t.windows, window{m.Prefix, root, source})
+	}
+}
+
+// hostRoot returns the directory that a backend shows, for those that are known to show one.
+func hostRoot(backend afero.Fs) (root string, ok bool) {
+	switch b := backend.(type) {
+	case interface{ Root() string }:
+		return b.Root(), true
+	case *afero.OsFs:
+		return "/", true
+	case *afero.BasePathFs:
+		base, _ := b.RealPath("/")
+		base, _ = filepath.Abs(base)
+		root, err := filepath.EvalSymlinks(base)
+		return root, err == nil
+	}
+	return "", false
+}
+
+func (t *tree) openScratch() error {
+	scratch, err := t.settings.Dirs.NewScratch()
+	if err != nil {
+		return err
+	}
+	t.closers = append(t.closers, scratch)
+	backend, err := disk.Open(scratch.Dir)
+	if err != nil {
+		return err
+	}
+	t.own(backend)
+	t.list, t.hasScratch = append(t.list, mounts.Mount{Prefix: scratchPrefix, FS: backend, Mode: mounts.Exec}), true
+	return nil
+}
+
+func (t *tree) prefixes() []string {
+	var prefixes []string
+	for _, m := range t.list {
+		prefixes = append(prefixes, m.Prefix)
+	}
+	return prefixes
+}
+
+// inScratch minds that the project may itself lie under /tmp.
+func (t *tree) inScratch(name string) bool {
+	m, _ := t.table.Find(name)
+	return t.hasScratch && m != nil && m.Prefix == scratchPrefix
+}
+
+func (t *tree) site() preset.Site {
+	site := preset.Site{Files: t.unruled, Home: t.settings.Home, Scratch: t.inScratch}
+	if t.settings.WholeTree {
+		site.Trees = []string{"/"}
+		return site
+	}
+	site.Project = t.settings.Project
+	for _, prefix := range t.prefixes() {
+		apart := !within(site.Project, prefix) && !within(prefix, site.Project)
+		if prefix == site.Project || apart && !t.inScratch(prefix) {
+			site.Trees = append(site.Trees, prefix)
+		}
+	}
+	return site
+}
+
+func within(dir, name string) bool {
+	_, ok := mounts.Within(dir, name)
+	return ok
+}

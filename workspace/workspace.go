@@ -1,0 +1,164 @@
+package workspace
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/audit"
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+// Options says which workspace to open. The zero value is the project around the working
+// directory, with its mirage.yaml if it has one, and the default presets.
+type Options struct {
+	// Dir is the directory from which mirage.yaml and the project are looked for.
+	Dir string
+	// File names the configuration instead, relative to Dir. It needs no trust.
+	File string
+	// Profile is the profile of a session that names none.
+	Profile string
+	// Name identifies the workspace's audit log. By default it comes from the project's path.
+	Name string
+
+	// Presets adds to the presets. NoPresets first drops the file's, or the default ones.
+	Presets   []string
+	NoPresets bool
+	// Rules is one more layer of path rules.
+	Rules []rules.PathRule
+	// Policies are consulted in order, after the rules.
+	Policies []policy.Policy
+	// Recorder, if set, is told of each event that goes to the audit log.
+	Recorder policy.Recorder
+
+	// Mounts adds filesystems, which stay the caller's to close. A relative prefix starts
+	// at the project.
+	Mounts []mounts.Mount
+	// OnlyMounts makes a whole tree of Mounts alone: no project, no file and no default presets.
+	OnlyMounts bool
+}
+
+// A Workspace is a tree of mounts and the rules that hold in it.
+type Workspace struct {
+	settings   *config.Settings
+	tree       *tree
+	dispatcher *dispatcher.Dispatcher
+	policies   *policy.Chain
+	// guard and presets are the layers that every profile shares.
+	guard     rules.Layer
+	presets   []rules.Layer
+	watchlist *preset.Watchlist
+
+	mu       sync.Mutex
+	bindings map[string]*binding // by the profile name that was asked for
+	// closers are closed last to first.
+	closers []io.Closer
+	closed  bool
+}
+
+// Open reads the configuration, opens the mounts and compiles the rules.
+func Open(opts Options) (*Workspace, error) {
+	settings, err := config.Load(opts.request())
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{settings: settings, bindings: map[string]*binding{}}
+	if err := w.open(opts); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+func (opts Options) request() config.Request {
+	r := config.Request{
+		Dir: opts.Dir, File: opts.File, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
+		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(),
+	}
+	r.Flags.Paths = slices.Clone(opts.Rules)
+	return r
+}
+
+func (w *Workspace) open(opts Options) (err error) {
+	if w.policies, err = policy.NewChain(policy.Options{}, opts.Policies...); err != nil {
+		return err
+	}
+	w.tree = &tree{settings: w.settings}
+	w.closers = append(w.closers, w.tree)
+	if err := w.tree.open(opts.Mounts); err != nil {
+		return err
+	}
+	if w.guard, err = w.tree.guard(); err != nil {
+		return err
+	}
+	site := w.tree.site()
+	if w.presets, err = preset.Layers(w.settings.Presets, site); err != nil {
+		return err
+	}
+
+	log := audit.New(w.settings.Dirs.Workspace(w.settings.ID))
+	w.closers = append(w.closers, log)
+	all := recorders{log}
+	if w.settings.HasPreset(preset.Protect) {
+		w.watchlist = preset.NewWatchlist(site.Trees)
+		all = append(all, w.watchlist)
+	}
+	if opts.Recorder != nil {
+		all = append(all, opts.Recorder)
+	}
+	w.dispatcher = dispatcher.New(w.tree.table, all)
+
+	_, err = w.bind("")
+	return err
+}
+
+type recorders []policy.Recorder
+
+func (all recorders) Record(event policy.Event) {
+	for _, recorder := range all {
+		recorder.Record(event)
+	}
+}
+
+// Name returns the name under which the workspace keeps its audit log.
+func (w *Workspace) Name() string { return w.settings.ID }
+
+// Root returns the project's path, which is the same inside and on the host, or "/" for a
+// whole-tree workspace.
+func (w *Workspace) Root() string { return w.settings.Roots().Project }
+
+// Flagged returns the files, such as editor tasks, that were changed without an ask but
+// can run outside the workspace later. It is empty without the protect preset.
+func (w *Workspace) Flagged() []string {
+	if w.watchlist == nil {
+		return nil
+	}
+	return w.watchlist.Changed()
+}
+
+// Settings returns the configuration that was read. It serves this module's own commands:
+// its type is internal, and may change in any release.
+func (w *Workspace) Settings() *config.Settings { return w.settings }
+
+// Close ends the sessions, writes out the audit log and removes the private /tmp. It fails
+// if any event could not be logged.
+func (w *Workspace) Close() error {
+	w.mu.Lock()
+	closers := w.closers
+	w.closers, w.closed = nil, true
+	w.mu.Unlock()
+	return closeAll(closers)
+}
+
+func closeAll(closers []io.Closer) error {
+	var errs []error
+	for _, closer := range slices.Backward(closers) {
+		errs = append(errs, closer.Close())
+	}
+	return errors.Join(errs...)
+}
