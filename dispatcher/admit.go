@@ -39,6 +39,10 @@ type result struct {
 // covers this kind of call. The file may still be missing: a deny comes before ENOENT.
 func (v *View) begin(kind policy.Call, name string, last lastLink) (call, error) {
 	at, err := v.resolve(name, last)
+	if err == nil && kind.Changes() && !at.Write.Allows() {
+		at.change = kind
+		v.judge(&at, mayLeadOn(at.attr.Mode), "")
+	}
 	c := call{kind: kind, at: at, write: kind.Changes()}
 	switch {
 	case err != nil:

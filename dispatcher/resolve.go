@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -34,6 +35,8 @@ type target struct {
 	wantsDir bool
 	// buried is set if it is not the last component that is hidden, but a directory on the way.
 	buried bool
+	// change is the kind of call to tell a waiver of, if any.
+	change policy.Call
 
 	rules.Decision
 }
@@ -207,7 +210,7 @@ func (d *Dispatcher) madeUpDir(name string) mounts.Attr {
 
 // judge sets the decision on t, as a directory or not. from is the source of a rename onto t.
 func (v *View) judge(t *target, asDir bool, from string) {
-	q := rules.Query{Path: t.path, Dir: asDir, Argv: v.caller.Argv, From: from}
+	q := rules.Query{Path: t.path, Dir: asDir, Argv: v.caller.Argv, From: from, Call: t.change}
 	t.Decision = v.decide(q)
 	for _, q.Path = range t.aliases {
 		byAlias := v.decide(q)

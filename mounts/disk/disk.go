@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/afero"
@@ -25,7 +26,8 @@ import (
 
 // FS is a directory of the host.
 type FS struct {
-	root descriptor
+	root     descriptor
+	rootPath string
 }
 
 var _ interface {
@@ -39,7 +41,11 @@ var _ interface {
 // Open returns the backend on an existing directory. Links in root itself are followed,
 // now and never again.
 func Open(root string) (*FS, error) {
-	fd, err := retry(func() (int, error) { return unix.Open(root, lookupOnly|unix.O_DIRECTORY|unix.O_CLOEXEC, 0) })
+	rootPath, err := realPath(root)
+	if err != nil {
+		return nil, backend.PathError("open", root, err)
+	}
+	fd, err := retry(func() (int, error) { return unix.Open(rootPath, lookupOnly|unix.O_DIRECTORY|unix.O_CLOEXEC, 0) })
 	if err != nil {
 		return nil, backend.PathError("open", root, err)
 	}
@@ -47,8 +53,22 @@ func Open(root string) (*FS, error) {
 		closeFD(fd)
 		return nil, err
 	}
-	return &FS{root: descriptor{fd: fd}}, nil
+	return &FS{root: descriptor{fd: fd}, rootPath: rootPath}, nil
 }
+
+func realPath(name string) (string, error) {
+	name, err := filepath.EvalSymlinks(name)
+	if err != nil || filepath.IsAbs(name) {
+		return name, err
+	}
+	if name, err = filepath.Abs(name); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(name)
+}
+
+// Root returns the directory's path on the host when it was opened, with links resolved.
+func (f *FS) Root() string { return f.rootPath }
 
 // Close releases the directory. Files that are open stay usable.
 func (f *FS) Close() error { return f.root.close() }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 // A Query is a path to be judged.
@@ -17,6 +18,8 @@ type Query struct {
 	Argv []string
 	// From is set if a rename is putting the file at that path here.
 	From string
+	// Call is set if that kind of change to the file at Path would otherwise be restricted.
+	Call policy.Call
 }
 
 // A Decision is what the rules say about one path.
