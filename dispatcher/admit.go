@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io/fs"
+	"slices"
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -39,10 +40,6 @@ type result struct {
 // covers this kind of call. The file may still be missing: a deny comes before ENOENT.
 func (v *View) begin(kind policy.Call, name string, last lastLink) (call, error) {
 	at, err := v.resolve(name, last)
-	if err == nil && kind.Changes() && !at.Write.Allows() {
-		at.change = kind
-		v.judge(&at, mayLeadOn(at.attr.Mode), "")
-	}
 	c := call{kind: kind, at: at, write: kind.Changes()}
 	switch {
 	case err != nil:
@@ -50,7 +47,10 @@ func (v *View) begin(kind policy.Call, name string, last lastLink) (call, error)
 	case at.Hidden != nil:
 		return c, v.conceal(&c, &at, syscall.ENOENT)
 	case c.write:
-		c.ruling = at.Write
+		if !at.Write.Allows() {
+			v.judgeAs(&c.at, rules.Query{Dir: mayLeadOn(at.attr.Mode), Call: kind})
+		}
+		c.ruling = c.at.Write
 	case kind != policy.CallStat && kind != policy.CallReadDir:
 		c.ruling = at.Read
 	}
@@ -83,7 +83,7 @@ func (v *View) present(c *call) error {
 // claim judges t as a name that the call is about to make.
 func (v *View) claim(c *call, t *target, asDir bool, from string) error {
 	if t.Hidden == nil && (asDir || from != "") {
-		v.judge(t, asDir || t.isDir(), from)
+		v.judgeAs(t, rules.Query{Dir: asDir || t.isDir(), From: from})
 	}
 	switch {
 	case t.Hidden == nil:
@@ -213,13 +213,20 @@ func (v *View) apply(c *call, act func() error) error {
 	}
 	v.d.waive.Lock()
 	defer v.d.waive.Unlock()
+	waived := slices.DeleteFunc([]*target{&c.at, c.to}, func(t *target) bool { return t == nil || !t.Waived })
+	for _, t := range waived {
+		// The host may have put a secret there while the call was held.
+		now := v.session.Rules.Judge(rules.Query{Path: t.path, Dir: mayLeadOn(t.attr.Mode), Argv: v.caller.Argv})
+		if now.Hidden != nil {
+			t.Decision = now
+			return v.conceal(c, t, syscall.EACCES)
+		}
+	}
 	if err := act(); err != nil {
 		return err
 	}
-	for _, t := range []*target{&c.at, c.to} {
-		if t != nil && t.Waived {
-			v.session.Rules.Changed(t.path)
-		}
+	for _, t := range waived {
+		v.session.Rules.Changed(t.path)
 	}
 	return nil
 }

@@ -1,6 +1,10 @@
 package dispatcher
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/policy"
+)
 
 // A Change says that what a cache holds about a path is out of date.
 type Change struct {
@@ -10,14 +14,18 @@ type Change struct {
 	Name bool
 }
 
-type cache struct{ changed func(Change) }
+type cache struct {
+	changed func(Change)
+	program func(pid int) string
+}
 
 // Attach returns the view for a kernel mount. It follows no symbolic link, since the
 // kernel does that. Until detach is called, every change that is made through any other
-// view is passed to changed before its call returns.
-func (v *View) Attach(changed func(Change)) (mounted *View, detach func()) {
+// view is passed to changed before its call returns. program names a caller, and is asked
+// only when a hook, a person or the record needs to know.
+func (v *View) Attach(changed func(Change), program func(pid int) string) (mounted *View, detach func()) {
 	attached := *v
-	attached.cache = &cache{changed}
+	attached.cache = &cache{changed, program}
 
 	d := v.d
 	d.mu.Lock()
@@ -43,4 +51,12 @@ func (v *View) announce(c *call) {
 			other.changed(Change{Path: c.to.path, Name: true})
 		}
 	}
+}
+
+func (v *View) namedCaller() policy.Caller {
+	caller := v.caller
+	if v.cache != nil {
+		caller.Program = v.cache.program(caller.PID)
+	}
+	return caller
 }

@@ -82,7 +82,7 @@ func (v *View) Quiet() *View {
 func (v *View) Scope() policy.Scope {
 	files := v.Quiet()
 	files.cache = nil
-	return policy.Scope{SessionID: v.session.ID, Caller: v.caller, Session: v.session.State, VFS: files}
+	return policy.Scope{SessionID: v.session.ID, Caller: v.namedCaller(), Session: v.session.State, VFS: files}
 }
 
 // Session returns the policy that the view was made with.

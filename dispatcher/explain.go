@@ -113,7 +113,7 @@ func (v *View) resolveMissing(name string, last lastLink) (target, error) {
 		}
 	}
 	if err == nil && !t.exists && t.Hidden == nil {
-		v.judge(&t, t.wantsDir, "")
+		v.judge(&t, t.wantsDir)
 	}
 	return t, err
 }

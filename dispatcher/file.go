@@ -30,6 +30,14 @@ var (
 // Via returns the same open file for the caller of another view of the same session.
 func (f *File) Via(v *View) *File { return &File{f.handle, v} }
 
+// Share says that the file will serve processes other than the one that opened it, so that an
+// approval given to one does not pass to the rest.
+func (f *File) Share() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.shared = true
+}
+
 // Name returns the name that the file was opened by.
 func (f *File) Name() string { return f.name }
 
@@ -192,6 +200,14 @@ func (f *File) Sync() (err error) {
 	}
 	defer dir.Close()
 	return dir.Sync()
+}
+
+// Flush reports a write that has failed late, as an upload can, without closing the file.
+func (f *File) Flush() error {
+	if f.flag&accessFlags == os.O_RDONLY || !f.at.vol.Traits().LateErrors {
+		return nil
+	}
+	return f.Sync()
 }
 
 // Attr describes the open file. It was judged when it was opened, so no hook is consulted.

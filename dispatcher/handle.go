@@ -22,18 +22,18 @@ type handle struct {
 	flag int
 	// backend is nil for a directory.
 	backend afero.File
-	// held is set if the open was not judged for the uses to come. unwritable is then why
-	// the backend would not open it for writing.
-	held       bool
+	// unwritable is why the backend would not open a held file for writing.
 	unwritable error
 
 	mu sync.Mutex
 	at target
 	// stale is set when a rename has left at's decision behind.
 	stale bool
-	// asked holds the rules whose asks were approved, for the process askedFor.
+	// asked holds the rules whose asks were approved, for the process askedFor. Unless the
+	// file is shared, that covers whoever it hands the file to.
 	asked    []*rules.PathRule
 	askedFor int
+	shared   bool
 	written  bool
 	closed   bool
 	// unread holds the rest of a directory that is being listed.
@@ -91,7 +91,7 @@ func (f *File) begin(kind policy.Call) (call, error) {
 	h.mu.Lock()
 	c := call{kind: kind, at: h.at, write: kind.Changes()}
 	stale, closed, asked := h.stale, h.closed, h.asked
-	if h.held && h.askedFor != v.caller.PID {
+	if h.shared && h.askedFor != v.caller.PID {
 		asked = nil
 	}
 	h.mu.Unlock()
@@ -100,7 +100,7 @@ func (f *File) begin(kind policy.Call) (call, error) {
 	}
 
 	if stale || c.at.Waived {
-		v.judge(&c.at, c.at.isDir(), "")
+		v.judge(&c.at, c.at.isDir())
 		if c.at.Hidden != nil {
 			return c, v.conceal(&c, &c.at, syscall.EACCES)
 		}

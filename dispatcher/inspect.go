@@ -115,7 +115,7 @@ func (v *View) ReadDir(name string) (_ []Entry, err error) {
 	}
 	var entries []Entry
 	err = v.eachChild(&c.at, func(child *target) error {
-		if v.judge(child, mayLeadOn(child.attr.Mode), ""); child.Hidden == nil {
+		if v.judge(child, mayLeadOn(child.attr.Mode)); child.Hidden == nil {
 			entries = append(entries, v.entry(child))
 		}
 		return nil

@@ -22,13 +22,19 @@ func (v *View) Rename(oldname, newname string) error { return v.RenameWith(oldna
 
 // RenameWith is Rename with flags. Across mounts it fails with EXDEV, but only if no rule
 // denies the move; the copy that takes its place is judged file by file.
-func (v *View) RenameWith(oldname, newname string, flags mounts.RenameFlags) (err error) {
+func (v *View) RenameWith(oldname, newname string, flags mounts.RenameFlags) error {
+	return v.RenameInside(func(rename func() error) error { return rename() }, oldname, newname, flags)
+}
+
+// RenameInside is RenameWith for a caller that keeps a tree of its own. The admitted rename is
+// handed to commit, which can make it and update that tree as one step.
+func (v *View) RenameInside(commit func(rename func() error) error, oldname, newname string, flags mounts.RenameFlags) (err error) {
 	defer blameBoth(&err, "rename", oldname, newname)
 	if flags != 0 && flags != mounts.NoReplace && flags != mounts.Exchange {
 		return syscall.EINVAL
 	}
 	return v.move(move{policy.CallRename, oldname, newname, flags}, func(c *call) error {
-		if err := rename(&c.at, c.to, flags); err != nil {
+		if err := commit(func() error { return rename(&c.at, c.to, flags) }); err != nil {
 			return err
 		}
 		c.at.vol.moved(c.at.path, c.to.path, flags == mounts.Exchange)
@@ -170,8 +176,8 @@ func (v *View) carryContents(c *call, dir *target, newDir string) error {
 	return v.eachChild(dir, func(before *target) error {
 		asDir := mayLeadOn(before.attr.Mode)
 		after := target{path: join(newDir, path.Base(before.path))}
-		v.judge(before, asDir, "")
-		v.judge(&after, asDir, "")
+		v.judge(before, asDir)
+		v.judge(&after, asDir)
 		c.ruling = c.ruling.And(difference(before.Decision, after.Decision))
 		if before.isLink() {
 			c.ruling = c.ruling.And(v.beneath(&after))

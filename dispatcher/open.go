@@ -140,7 +140,7 @@ func (v *View) Hold(name string, forWriting bool) (_ *File, err error) {
 	if forWriting && c.at.Write.Deny == nil && v.mode(&c.at) >= mounts.Write {
 		flags = []int{os.O_RDWR, os.O_WRONLY, os.O_RDONLY}
 	}
-	h := &handle{name: name, at: c.at, held: true}
+	h := &handle{name: name, at: c.at, shared: true}
 	for _, h.flag = range flags {
 		if err = v.openExisting(h, h.flag); err == nil {
 			return &File{h, v}, nil

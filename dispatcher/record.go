@@ -17,7 +17,7 @@ func (v *View) record(c *call, errno syscall.Errno, refusal *policy.Refusal) {
 		return
 	}
 	event := policy.Event{
-		Time: time.Now(), SessionID: v.session.ID, Caller: v.caller,
+		Time: time.Now(), SessionID: v.session.ID, Caller: v.namedCaller(),
 		Action: string(c.kind), Path: c.at.path, Target: c.targetName(), Refusal: refusal,
 	}
 	if errno != 0 {

@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -35,8 +34,6 @@ type target struct {
 	wantsDir bool
 	// buried is set if it is not the last component that is hidden, but a directory on the way.
 	buried bool
-	// change is the kind of call to tell a waiver of, if any.
-	change policy.Call
 
 	rules.Decision
 }
@@ -71,7 +68,7 @@ func (v *View) resolve(name string, last lastLink) (target, error) {
 	if vol, _ := v.d.find(name); vol != nil && vol.exact && isPlain(name) {
 		t, err := v.locate(name)
 		if err == nil && (last != follow || !t.isLink()) {
-			v.judge(&t, mayLeadOn(t.attr.Mode), "")
+			v.judge(&t, mayLeadOn(t.attr.Mode))
 			if t.Hidden == nil {
 				return t, nil
 			}
@@ -113,7 +110,7 @@ func (v *View) walk(name string, last lastLink) (target, error) {
 		next, err := v.descend(&at, rest[0])
 		rest = rest[1:]
 		// The hide comes first, so that no other error betrays what is there.
-		if v.judge(&next, len(rest) > 0 || mayLeadOn(next.attr.Mode), ""); next.Hidden != nil {
+		if v.judge(&next, len(rest) > 0 || mayLeadOn(next.attr.Mode)); next.Hidden != nil {
 			next.buried = len(rest) > 0
 			return next, nil
 		}
@@ -143,7 +140,7 @@ func (v *View) walk(name string, last lastLink) (target, error) {
 	}
 
 	at.aliases, at.wantsDir = aliases, wantsDir
-	v.judge(&at, mayLeadOn(at.attr.Mode), "")
+	v.judge(&at, mayLeadOn(at.attr.Mode))
 	if at.Hidden == nil && wantsDir && at.exists && !at.isDir() {
 		return target{}, syscall.ENOTDIR
 	}
@@ -208,9 +205,12 @@ func (d *Dispatcher) madeUpDir(name string) mounts.Attr {
 	return attr
 }
 
-// judge sets the decision on t, as a directory or not. from is the source of a rename onto t.
-func (v *View) judge(t *target, asDir bool, from string) {
-	q := rules.Query{Path: t.path, Dir: asDir, Argv: v.caller.Argv, From: from, Call: t.change}
+// judge sets the decision on t, as a directory or not.
+func (v *View) judge(t *target, asDir bool) { v.judgeAs(t, rules.Query{Dir: asDir}) }
+
+// judgeAs is judge with the further particulars in q that a waiver may go by.
+func (v *View) judgeAs(t *target, q rules.Query) {
+	q.Path, q.Argv = t.path, v.caller.Argv
 	t.Decision = v.decide(q)
 	for _, q.Path = range t.aliases {
 		byAlias := v.decide(q)

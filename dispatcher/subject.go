@@ -18,7 +18,7 @@ const (
 // subject describes a call to the person who is asked about it.
 func (v *View) subject(c call, hook policy.Hook) policy.Subject {
 	about := policy.Subject{
-		SessionID: v.session.ID, Caller: v.caller, Hook: hook, Call: c.kind,
+		SessionID: v.session.ID, Caller: v.namedCaller(), Hook: hook, Call: c.kind,
 		Tool: "read", Resource: c.at.path, Paths: []string{c.at.path},
 		Argv: v.caller.Argv, NoHold: len(v.caller.Argv) > 0,
 	}

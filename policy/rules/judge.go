@@ -18,7 +18,7 @@ type Query struct {
 	Argv []string
 	// From is set if a rename is putting the file at that path here.
 	From string
-	// Call is set if that kind of change to the file at Path would otherwise be restricted.
+	// Call is set for a change to an existing file, for a waiver to tell one kind from another.
 	Call policy.Call
 }
 

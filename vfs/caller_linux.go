@@ -1,0 +1,149 @@
+package vfs
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// signalPoll is how often an interrupted caller is looked at. The kernel reports only the first
+// signal, and a fatal one may follow a harmless one.
+const signalPoll = 10 * time.Millisecond
+
+// processes answers questions about callers from their procfs, which may be nil.
+type processes struct {
+	proc fs.FS
+
+	// The last caller's name stays open, since reading it again is much cheaper than opening it.
+	mu       sync.Mutex
+	lastPID  int
+	lastComm fs.File
+}
+
+func (p *processes) program(pid int) string {
+	if p.proc == nil || pid == 0 {
+		return ""
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if pid == p.lastPID {
+		if name := readComm(p.lastComm); name != "" {
+			return name
+		}
+	}
+	p.closeLocked()
+	comm, err := p.proc.Open(strconv.Itoa(pid) + "/comm")
+	if err != nil {
+		return ""
+	}
+	p.lastPID, p.lastComm = pid, comm
+	return readComm(comm)
+}
+
+func readComm(comm fs.File) string {
+	file, ok := comm.(io.ReaderAt)
+	if !ok {
+		return ""
+	}
+	var name [32]byte
+	n, _ := file.ReadAt(name[:], 0) // it always ends short
+	return strings.TrimSuffix(string(name[:n]), "\n")
+}
+
+func (p *processes) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closeLocked()
+}
+
+func (p *processes) closeLocked() {
+	if p.lastComm != nil {
+		p.lastComm.Close()
+	}
+	p.lastPID, p.lastComm = 0, nil
+}
+
+func signalSet(signals ...syscall.Signal) (set uint64) {
+	for _, s := range signals {
+		set |= 1 << (s - 1)
+	}
+	return set
+}
+
+// isEnding reports whether a thread has a signal pending that kills it or asks it to quit.
+func (p *processes) isEnding(pid int) bool {
+	if p.proc == nil || pid == 0 {
+		return false
+	}
+	status, err := fs.ReadFile(p.proc, strconv.Itoa(pid)+"/status")
+	if err != nil {
+		return false
+	}
+	set := func(field string) uint64 {
+		_, rest, _ := strings.Cut(string(status), "\n"+field+":\t")
+		hex, _, _ := strings.Cut(rest, "\n")
+		value, _ := strconv.ParseUint(hex, 16, 64) // 0 if the field is missing
+		return value
+	}
+	pending := (set("SigPnd") | set("ShdPnd")) &^ set("SigBlk") &^ set("SigIgn")
+	requestsToQuit := signalSet(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	harmless := signalSet(syscall.SIGCHLD, syscall.SIGCONT, syscall.SIGURG, syscall.SIGWINCH,
+		syscall.SIGSTOP, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
+	return pending&requestsToQuit != 0 || pending&^set("SigCgt")&^harmless != 0
+}
+
+// A callContext ends when its caller is ending or the mount stops. Most calls never wait on
+// it, so it does nothing until one does.
+type callContext struct {
+	fs          *filesystem
+	interrupted <-chan struct{}
+	pid         int
+
+	once  sync.Once
+	inner context.Context
+	end   context.CancelFunc
+}
+
+func (*callContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (*callContext) Value(any) any               { return nil }
+func (c *callContext) Done() <-chan struct{}     { return c.started().Done() }
+func (c *callContext) Err() error                { return c.started().Err() }
+
+func (c *callContext) started() context.Context {
+	c.once.Do(func() {
+		c.inner, c.end = context.WithCancel(c.fs.serving)
+		go c.watchSignals()
+	})
+	return c.inner
+}
+
+func (c *callContext) watchSignals() {
+	defer c.end()
+	select {
+	case <-c.interrupted:
+	case <-c.inner.Done():
+		return
+	}
+	for !c.fs.processes.isEnding(c.pid) {
+		select {
+		case <-time.After(signalPoll):
+		case <-c.inner.Done():
+			return
+		}
+	}
+}
+
+// finish ends the call, and reports whether it had been given up.
+func (c *callContext) finish() (abandoned bool) {
+	c.once.Do(func() { c.inner = c.fs.finished })
+	if c.end == nil {
+		return false
+	}
+	defer c.end()
+	return c.inner.Err() != nil
+}

@@ -1,0 +1,27 @@
+// Package vfs shows a dispatcher's view to any process, through FUSE on Linux. It decides
+// nothing: each request becomes a call on the view. Its own job is to keep the kernel's
+// caches as full as the policy allows, and never wrong.
+//
+// # Modes
+//
+// Time on a FUSE mount is round trips, so a mount takes the faster of two modes that keeps
+// its policy exact. In the cached mode the kernel does not report opens, and a warm read
+// never reaches us. That is exact while only hides limit reading. In the checked mode every
+// open is judged before the kernel serves a byte.
+//
+// # Caches
+//
+// Names, attributes, listings and content are cached for as long as their directory is
+// watched. A change through another view is invalidated before its call returns; a change
+// on the host within milliseconds of its notice. Where a directory cannot be watched, the
+// kernel is given a short timeout instead.
+//
+// An invalidation waits for the kernel's locks, which a held request keeps. It is therefore
+// put off while its node has a request in progress, and each runs on its own goroutine.
+//
+// # Locks
+//
+// In the order they are taken: filesystem.renames, held from a backend's rename until the
+// tree agrees with it; then tree.mu, watches.mu, heldFiles.mu or invalidator.mu, of which
+// none is held while another is taken or while the view is called.
+package vfs

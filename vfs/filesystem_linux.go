@@ -1,0 +1,167 @@
+package vfs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io/fs"
+	"path"
+	"sync"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// A filesystem turns the kernel's requests into calls on a view. What it leaves out answers
+// ENOSYS, and the kernel then does without: it keeps locks itself, and copies by read and write.
+type filesystem struct {
+	fuse.RawFileSystem
+
+	view *dispatcher.View
+	// quiet looks at files for the sake of the caches, unseen by hooks and the record.
+	quiet  *dispatcher.View
+	detach func()
+	plan   plan
+
+	tree      *tree
+	renames   sync.RWMutex
+	files     *heldFiles
+	watches   *watches
+	stale     *invalidator
+	processes *processes
+	numbers   inodeNumbers
+	cookies   maphash.Seed
+	ownAll    bool
+
+	// serving ends when the mount does; finished has always ended.
+	serving, finished context.Context
+	stop              context.CancelFunc
+}
+
+func newFilesystem(view *dispatcher.View, opts Options, ownAll bool) (*filesystem, error) {
+	rootPath, err := view.Quiet().Realpath(path.Clean("/" + opts.Root))
+	if err != nil {
+		return nil, fmt.Errorf("the directory to show cannot be used: %w", err)
+	}
+	top, err := view.Quiet().Lookup(rootPath)
+	if err != nil || !top.Attr.Mode.IsDir() {
+		return nil, fmt.Errorf("%s is not a directory that can be shown", rootPath)
+	}
+
+	root := newNode(top.Attr)
+	f := &filesystem{
+		RawFileSystem: fuse.NewDefaultRawFileSystem(),
+		tree:          newTree(rootPath, root), files: newHeldFiles(), processes: &processes{proc: opts.Proc},
+		numbers: inodeNumbers{rootDevice: top.Attr.Dev}, cookies: maphash.MakeSeed(), ownAll: ownAll,
+	}
+	f.serving, f.stop = context.WithCancel(context.Background())
+	finished, finish := context.WithCancel(context.Background())
+	finish()
+	f.finished = finished
+
+	under := mountsUnder(view, rootPath)
+	f.stale = newInvalidator(f)
+	f.watches = newWatches(under, f.stale)
+	f.watches.add(root, rootPath)
+	f.plan = makePlan(view.Session(), under, opts, f.watches)
+	f.quiet = view.Quiet()
+	f.view, f.detach = view.Attach(f.stale.now, f.processes.program)
+	return f, nil
+}
+
+func (f *filesystem) close() {
+	f.stop()
+	f.detach()
+	f.stale.close()
+	f.watches.close()
+	f.files.close()
+	f.processes.close()
+}
+
+// A request is one of the kernel's, on its way through the view.
+type request struct {
+	*filesystem
+	callContext callContext
+	// view is for this caller, and node is what the request is about.
+	view *dispatcher.View
+	node *node
+}
+
+// serve runs a request's handler and turns its error into the answer.
+func (f *filesystem) serve(interrupted <-chan struct{}, header *fuse.InHeader, handle func(*request) error) fuse.Status {
+	r := &request{filesystem: f, node: f.tree.get(header.NodeId)}
+	if r.node == nil {
+		return fuse.Status(syscall.ESTALE)
+	}
+	r.callContext = callContext{fs: f, interrupted: interrupted, pid: int(header.Pid)}
+	r.view = f.view.As(&r.callContext, policy.Caller{Door: policy.DoorFUSE, PID: int(header.Pid)})
+
+	err := handle(r)
+	if abandoned := r.callContext.finish(); abandoned && err != nil {
+		return fuse.EINTR
+	}
+	return fuse.Status(mounts.Errno(err))
+}
+
+// at calls act with the path of a node, or of an entry in it. If that fails because a rename
+// took the path away in the meantime, it tries again with the new one.
+func (f *filesystem) at(n *node, entry string, act func(name string) error) error {
+	for {
+		name := f.tree.path(n, entry)
+		if name == "" {
+			return syscall.ESTALE
+		}
+		err := act(name)
+		if !isMisplaced(err) || f.settledPath(n, entry) == name {
+			return err
+		}
+	}
+}
+
+func isMisplaced(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESTALE) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// settledPath is tree.path once the tree agrees with every rename that has been made.
+func (f *filesystem) settledPath(n *node, entry string) string {
+	f.renames.RLock()
+	defer f.renames.RUnlock()
+	return f.tree.path(n, entry)
+}
+
+// overtaken reports whether a request has changed, or may be changing, a link since it was
+// found to have that path and node.
+func (f *filesystem) overtaken(at link, name string, known *node) bool {
+	return at.parent.busy.Load() > 0 || f.settledPath(at.parent, at.name) != name || f.tree.child(at) != known
+}
+
+// occupy marks a node as locked by a request until the result is called.
+func occupy(n *node) (release func()) {
+	n.busy.Add(1)
+	return func() { n.busy.Add(-1) }
+}
+
+// Forget drops a node that the kernel no longer knows.
+func (f *filesystem) Forget(id, lookups uint64) {
+	if n := f.tree.forget(id, lookups); n != nil {
+		f.watches.remove(n)
+		f.files.drop(n)
+	}
+}
+
+func (f *filesystem) StatFs(interrupted <-chan struct{}, header *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	return f.serve(interrupted, header, func(r *request) error {
+		usage, _, err := f.quiet.Statfs(cmp.Or(f.tree.path(r.node, ""), f.tree.rootPath))
+		*out = fuse.StatfsOut{
+			Blocks: usage.Blocks, Bfree: usage.FreeBlocks, Bavail: usage.Available, Files: usage.Files, Ffree: usage.FreeFiles,
+			Bsize: uint32(usage.BlockSize), Frsize: uint32(usage.BlockSize), NameLen: syscall.NAME_MAX,
+		}
+		return err
+	})
+}

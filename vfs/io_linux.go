@@ -1,0 +1,231 @@
+package vfs
+
+import (
+	"errors"
+	"io"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// openedToExecute is the kernel's __FMODE_EXEC, which it adds to the flags of an execve's open.
+const openedToExecute = 0x20
+
+func (f *filesystem) Open(interrupted <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	if f.plan.cached() {
+		return fuse.ENOSYS // the kernel stops asking
+	}
+	return f.serve(interrupted, &in.InHeader, func(r *request) error {
+		if r.node.unlinked.Load() {
+			return r.reopen(int(in.Flags)&syscall.O_ACCMODE, out)
+		}
+		var file *dispatcher.File
+		var attr mounts.Attr
+		err := r.at(r.node, "", func(name string) (err error) {
+			if f.plan.checkExec && in.Flags&openedToExecute != 0 {
+				if err := r.view.Access(name, unix.X_OK); err != nil {
+					return err
+				}
+			}
+			// The kernel places appends and truncates by itself.
+			if file, err = r.view.OpenHandle(name, int(in.Flags)&syscall.O_ACCMODE|syscall.O_NOFOLLOW, 0); err == nil {
+				attr, err = r.node.confirm(file)
+			}
+			return err
+		})
+		if isMisplaced(err) || errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.EISDIR) {
+			return syscall.ESTALE // the kernel looks the name up again, and tries once more
+		} else if err != nil {
+			return err
+		}
+		r.answerOpen(r.node, file, attr, out)
+		return nil
+	})
+}
+
+// reopen serves an open of /proc/self/fd/N on a file that has no name left. It shares an open that
+// was judged already, so it can give no more access than that one has.
+func (r *request) reopen(access int, out *fuse.OpenOut) error {
+	if out.Fh = r.files.reopen(r.node, access); out.Fh == 0 {
+		return syscall.ESTALE
+	}
+	if r.plan.readsHooked {
+		out.OpenFlags = fuse.FOPEN_DIRECT_IO
+	}
+	return nil
+}
+
+// confirm closes a file that turns out not to be the node's.
+func (n *node) confirm(file *dispatcher.File) (mounts.Attr, error) {
+	attr, err := file.Attr()
+	if err == nil && identify(attr) != n.identity {
+		err = syscall.ESTALE
+	}
+	if err != nil {
+		file.Close()
+	}
+	return attr, err
+}
+
+func (f *filesystem) answerOpen(n *node, file *dispatcher.File, attr mounts.Attr, out *fuse.OpenOut) {
+	out.Fh = f.files.open(n, file)
+	switch unchanged := f.tree.reopened(n, attr); {
+	case f.plan.readsHooked:
+		out.OpenFlags = fuse.FOPEN_DIRECT_IO
+	case unchanged:
+		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
+		return
+	}
+	f.stale.dropAttr(n) // or a file that has just grown would be cut short
+}
+
+func (f *filesystem) Create(interrupted <-chan struct{}, in *fuse.CreateIn, entry string, out *fuse.CreateOut) fuse.Status {
+	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
+		flag := int(in.Flags)&(syscall.O_ACCMODE|syscall.O_EXCL|syscall.O_TRUNC) | syscall.O_CREAT | syscall.O_NOFOLLOW
+		if f.plan.cached() {
+			flag = flag&^syscall.O_ACCMODE | syscall.O_RDWR // it will serve every later open too
+		}
+		var file *dispatcher.File
+		err := r.at(r.node, entry, func(name string) (err error) {
+			file, err = r.view.OpenHandle(name, flag, permissions(in.Mode))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		n, err := r.lookUpNew(entry, &out.EntryOut)
+		if err != nil {
+			file.Close()
+			return err
+		}
+		attr, err := n.confirm(file)
+		if err != nil {
+			f.Forget(n.id, 1)
+			return err
+		}
+
+		if !f.plan.cached() {
+			f.tree.reopened(n, attr)
+			f.answerOpen(n, file, attr, &out.OpenOut)
+			return nil
+		}
+		file.Share()
+		defer f.files.put(n, file)()
+		if needsHandle(attr.Mode) { // git writes to files that it makes with mode 0444
+			f.files.keep(n)
+		}
+		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
+		return nil
+	})
+}
+
+// hold returns the node's file in the cached mode, and opens it if need be.
+func (r *request) hold(n *node, writing bool) (file *dispatcher.File, release func(), err error) {
+	if file, release = r.files.use(n, writing); file != nil {
+		return file, release, nil
+	}
+	err = r.at(n, "", func(name string) (err error) {
+		if file, err = r.view.Hold(name, writing); err == nil {
+			_, err = n.confirm(file)
+		}
+		return err
+	})
+	if err == nil {
+		return file, r.files.put(n, file), nil
+	}
+	if !isMisplaced(err) {
+		return nil, nil, err
+	}
+	if file, release = r.files.any(n); file != nil {
+		return file, release, nil
+	}
+	return nil, nil, syscall.ESTALE
+}
+
+// withFile calls act with the file that a request is about.
+func (r *request) withFile(handle uint64, writing bool, act func(*dispatcher.File) error) error {
+	if !r.plan.cached() {
+		file := r.files.opened(handle)
+		if file == nil {
+			return syscall.EBADF
+		}
+		return act(file.Via(r.view))
+	}
+	file, release, err := r.hold(r.node, writing)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return act(file.Via(r.view))
+}
+
+func (f *filesystem) Read(interrupted <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
+	n := 0
+	status := f.serve(interrupted, &in.InHeader, func(r *request) error {
+		defer occupy(r.node)()
+		return r.withFile(in.Fh, false, func(file *dispatcher.File) (err error) {
+			if n, err = file.ReadAt(buf[:in.Size], int64(in.Offset)); errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		})
+	})
+	if !status.Ok() {
+		return nil, status
+	}
+	return fuse.ReadResultData(buf[:n]), status
+}
+
+func (f *filesystem) Write(interrupted <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	n := 0
+	status := f.changeContent(interrupted, &in.InHeader, in.Fh, func(file *dispatcher.File) (err error) {
+		n, err = file.WriteAt(data, int64(in.Offset))
+		switch {
+		case n > 0 && errors.Is(err, syscall.ENOSPC):
+			return nil // a short write; the next one fails
+		case err == nil && in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0:
+			return dropPrivileges(file)
+		}
+		return err
+	})
+	return uint32(n), status
+}
+
+func (f *filesystem) Fallocate(interrupted <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	return f.changeContent(interrupted, &in.InHeader, in.Fh, func(file *dispatcher.File) error {
+		return file.Allocate(in.Mode, int64(in.Offset), int64(in.Length))
+	})
+}
+
+func (f *filesystem) changeContent(interrupted <-chan struct{}, header *fuse.InHeader, handle uint64, change func(*dispatcher.File) error) fuse.Status {
+	return f.serve(interrupted, header, func(r *request) error {
+		defer occupy(r.node)()
+		err := r.withFile(handle, true, change)
+		if err != nil {
+			f.stale.dropContent(r.node) // the kernel has already put the bytes in its pages
+		}
+		return err
+	})
+}
+
+func (f *filesystem) Fsync(interrupted <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return f.serve(interrupted, &in.InHeader, func(r *request) error {
+		return r.withFile(in.Fh, false, (*dispatcher.File).Sync)
+	})
+}
+
+// Flush is a close. It matters only where an upload can fail after the last write.
+func (f *filesystem) Flush(interrupted <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	if !f.plan.lateErrors {
+		return fuse.ENOSYS // the kernel stops asking
+	}
+	return f.serve(interrupted, &in.InHeader, func(r *request) error {
+		return r.withFile(in.Fh, false, (*dispatcher.File).Flush)
+	})
+}
+
+func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) { f.files.closeHandle(in.Fh) }

@@ -1,0 +1,217 @@
+package vfs
+
+import (
+	"errors"
+	"io/fs"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, entry string, out *fuse.EntryOut) fuse.Status {
+	return f.serve(interrupted, header, func(r *request) error {
+		dir := r.node.dir
+		epoch := dir.epoch.Load()
+		_, err := r.lookUp(r.view, entry, epoch, out)
+		if errors.Is(err, fs.ErrNotExist) && dir.epoch.Load() == epoch {
+			out.SetEntryTimeout(r.trusted(dir.watch.timeout)) // with no node, this caches the absence
+			return nil
+		}
+		return err
+	})
+}
+
+// lookUp makes an entry of the request's directory known to the kernel.
+func (r *request) lookUp(view *dispatcher.View, entry string, epoch uint32, out *fuse.EntryOut) (n *node, err error) {
+	err = r.at(r.node, entry, func(name string) error {
+		e, err := view.Lookup(name)
+		if err == nil {
+			n = r.introduce(link{r.node, entry}, name, e, epoch, out)
+		}
+		return err
+	})
+	return n, err
+}
+
+// introduce counts a look-up of the node for e, and fills in the answer. epoch is the
+// directory's from before e was read.
+func (f *filesystem) introduce(at link, name string, e dispatcher.Entry, epoch uint32, out *fuse.EntryOut) *node {
+	n := f.tree.reuse(at, e)
+	if n == nil {
+		fresh := newNode(e.Attr)
+		if fresh.dir != nil && f.watches.add(fresh, name) {
+			if again, err := f.quiet.Lookup(name); err == nil && identify(again.Attr) == fresh.identity {
+				e.Attr = again.Attr
+			}
+		}
+		if n = f.tree.add(at, e, fresh); n != fresh {
+			f.watches.remove(fresh)
+		}
+	}
+	out.NodeId = n.id
+	f.fill(&out.Attr, n, e)
+	if dir := at.parent.dir; dir.epoch.Load() == epoch {
+		out.SetEntryTimeout(f.trusted(dir.watch.timeout))
+		out.SetAttrTimeout(f.trusted(min(dir.watch.timeout, f.tree.timeout(n))))
+	}
+	return n
+}
+
+// changeEntry runs a request that makes or removes an entry of its directory.
+func (f *filesystem) changeEntry(interrupted <-chan struct{}, header *fuse.InHeader, entry string, change func(*request) error) fuse.Status {
+	return f.serve(interrupted, header, func(r *request) error {
+		defer occupy(r.node)()
+		err := change(r)
+		if _, refused := errors.AsType[*policy.Refusal](err); refused {
+			r.stale.later(link{r.node, entry}, true) // a post hook refuses what has been done
+		}
+		return err
+	})
+}
+
+// makeEntry makes an entry by its path, and tells the kernel what it is.
+func (r *request) makeEntry(entry string, out *fuse.EntryOut, create func(name string) error) error {
+	if err := r.at(r.node, entry, create); err != nil {
+		return err
+	}
+	_, err := r.lookUpNew(entry, out)
+	return err
+}
+
+// lookUpNew never takes a new entry for the old one whose inode number it has got.
+func (r *request) lookUpNew(entry string, out *fuse.EntryOut) (*node, error) {
+	at := link{r.node, entry}
+	r.tree.remove(at, r.tree.child(at))
+	n, err := r.lookUp(r.lookAfter(), entry, r.node.dir.epoch.Load(), out)
+	// The notice of the change itself is on its way, and is checked once the directory is free.
+	out.SetEntryTimeout(r.trusted(r.node.dir.watch.timeout))
+	return n, err
+}
+
+func (f *filesystem) Mkdir(interrupted <-chan struct{}, in *fuse.MkdirIn, entry string, out *fuse.EntryOut) fuse.Status {
+	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
+		return r.makeEntry(entry, out, func(name string) error { return r.view.Mkdir(name, permissions(in.Mode)) })
+	})
+}
+
+func (f *filesystem) Mknod(interrupted <-chan struct{}, in *fuse.MknodIn, entry string, out *fuse.EntryOut) fuse.Status {
+	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
+		return r.makeEntry(entry, out, func(name string) error {
+			if mode := mounts.FileMode(in.Mode); !mode.IsRegular() {
+				return r.view.Mknod(name, mode)
+			}
+			file, err := r.view.OpenHandle(name, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_EXCL, permissions(in.Mode))
+			if err != nil {
+				return err
+			}
+			return file.Close()
+		})
+	})
+}
+
+func permissions(mode uint32) fs.FileMode { return mounts.FileMode(mode) &^ fs.ModeType }
+
+func (f *filesystem) Symlink(interrupted <-chan struct{}, header *fuse.InHeader, text, entry string, out *fuse.EntryOut) fuse.Status {
+	return f.changeEntry(interrupted, header, entry, func(r *request) error {
+		return r.makeEntry(entry, out, func(name string) error { return r.view.Symlink(text, name) })
+	})
+}
+
+func (f *filesystem) Link(interrupted <-chan struct{}, in *fuse.LinkIn, entry string, out *fuse.EntryOut) fuse.Status {
+	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
+		source := r.tree.get(in.Oldnodeid)
+		return r.makeEntry(entry, out, func(name string) error {
+			return r.at(source, "", func(oldname string) error { return r.view.Link(oldname, name) })
+		})
+	})
+}
+
+func (f *filesystem) Readlink(interrupted <-chan struct{}, header *fuse.InHeader) ([]byte, fuse.Status) {
+	var text string
+	status := f.serve(interrupted, header, func(r *request) error {
+		return r.at(r.node, "", func(name string) (err error) {
+			text, err = r.view.Readlink(name)
+			return err
+		})
+	})
+	return []byte(text), status
+}
+
+func (f *filesystem) Unlink(interrupted <-chan struct{}, header *fuse.InHeader, entry string) fuse.Status {
+	return f.changeEntry(interrupted, header, entry, func(r *request) error { return r.removeEntry(entry, r.view.Unlink) })
+}
+
+func (f *filesystem) Rmdir(interrupted <-chan struct{}, header *fuse.InHeader, entry string) fuse.Status {
+	return f.changeEntry(interrupted, header, entry, func(r *request) error { return r.removeEntry(entry, r.view.Rmdir) })
+}
+
+func (r *request) removeEntry(entry string, remove func(name string) error) error {
+	at := link{r.node, entry}
+	victim := r.tree.child(at)
+	settle := r.outlive(victim)
+	err := r.at(r.node, entry, remove)
+	if err == nil {
+		r.tree.remove(at, victim)
+	}
+	settle()
+	return err
+}
+
+// outlive opens a file that is about to lose a name, since in the cached mode nobody tells us
+// whether it is in use. If it has no name left when settle is called, it stays open until the
+// kernel forgets it.
+func (r *request) outlive(victim *node) (settle func()) {
+	if victim == nil || !victim.kind.IsRegular() {
+		return func() {}
+	}
+	release := func() {}
+	if r.plan.cached() {
+		if _, releaseHeld, err := r.hold(victim, true); err == nil { // otherwise nobody can be using it either
+			release = releaseHeld
+		}
+	}
+	return func() {
+		if r.tree.path(victim, "") == "" {
+			victim.unlinked.Store(true)
+			r.files.pin(victim)
+		}
+		release()
+	}
+}
+
+func (f *filesystem) Rename(interrupted <-chan struct{}, in *fuse.RenameIn, oldEntry, newEntry string) fuse.Status {
+	return f.serve(interrupted, &in.InHeader, func(r *request) error {
+		from, to := link{r.node, oldEntry}, link{r.tree.get(in.Newdir), newEntry}
+		flags := mounts.RenameFlags(in.Flags)
+		defer occupy(from.parent)()
+		defer occupy(to.parent)()
+		if flags == 0 {
+			defer r.outlive(r.tree.child(to))()
+		}
+
+		moved := false
+		commit := func(rename func() error) error {
+			r.renames.Lock()
+			defer r.renames.Unlock()
+			err := rename()
+			if moved = err == nil; moved {
+				r.tree.move(from, to, flags == mounts.Exchange)
+			}
+			return err
+		}
+		err := r.at(from.parent, oldEntry, func(oldname string) error {
+			return r.at(to.parent, newEntry, func(newname string) error { return r.view.RenameInside(commit, oldname, newname, flags) })
+		})
+		if moved && err != nil { // a post hook refused, and the kernel believes that nothing moved
+			r.stale.dropEntry(from)
+			r.stale.dropEntry(to)
+			r.stale.later(from, true)
+			r.stale.later(to, true)
+		}
+		return err
+	})
+}

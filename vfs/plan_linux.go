@@ -1,0 +1,88 @@
+package vfs
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// A plan says what the kernel may be trusted with under one policy.
+type plan struct {
+	// checked is why every open must be judged, or "" in the cached mode.
+	checked string
+
+	statsHooked, listingsHooked, readsHooked bool
+	// listingsExpire is set if some directories change with no notice and no new mtime.
+	listingsExpire bool
+	lateErrors     bool
+	readOnly       bool
+	noExec         bool
+	// checkExec is set if only some of the files may be executed.
+	checkExec bool
+}
+
+// mountsUnder returns the mounts that hold some of the tree at root.
+func mountsUnder(view *dispatcher.View, root string) []mounts.Mount {
+	var under []mounts.Mount
+	for _, m := range view.Mounts() {
+		if _, holdsRoot := mounts.Within(m.Prefix, root); holdsRoot {
+			return append(under, m)
+		}
+		if _, inside := mounts.Within(root, m.Prefix); inside {
+			under = append(under, m)
+		}
+	}
+	return under
+}
+
+func makePlan(session dispatcher.Session, under []mounts.Mount, opts Options, watches *watches) plan {
+	var p plan
+	check := func(format string, args ...any) {
+		if p.checked == "" {
+			p.checked = fmt.Sprintf(format, args...)
+		}
+	}
+	if opts.Checked {
+		check("the configuration asks for it")
+	}
+	if rule := session.Rules.LimitsReading(); rule != nil {
+		check("the rule %s limits reading", rule)
+	}
+	hooked := func(call policy.Call) bool {
+		name, taken := session.Policies.Taker(call)
+		if taken {
+			check("the policy %s takes %s calls", name, call)
+		}
+		return taken
+	}
+	hooked(policy.CallOpen)
+	p.readsHooked, p.statsHooked = hooked(policy.CallRead), hooked(policy.CallStat)
+	p.listingsHooked = hooked(policy.CallReadDir)
+	hooked(policy.CallReadlink)
+
+	for _, m := range under {
+		if why := watches.unwatched(m.Prefix); why != "" {
+			check("changes to %s go unannounced: %s", m.Prefix, why)
+			p.listingsExpire = true
+		}
+		if m.Traits().LateErrors {
+			check("a write to %s can fail as late as close", m.Prefix)
+			p.lateErrors = true
+		}
+	}
+
+	executes := func(m mounts.Mount) bool { return m.Mode == mounts.Exec }
+	p.noExec = !slices.ContainsFunc(under, executes)
+	if i := slices.IndexFunc(under, func(m mounts.Mount) bool { return !executes(m) }); i >= 0 && !p.noExec && !opts.ExecEnforced {
+		check("%s may not execute while other mounts may", under[i].Prefix)
+		p.checkExec = true
+	}
+	// A show can exceed the mode that a profile gave, so a lowered mount may still be written.
+	p.readOnly = len(session.Modes) == 0 && !slices.ContainsFunc(under, func(m mounts.Mount) bool { return m.Mode > mounts.Read })
+	return p
+}
+
+func (p plan) cached() bool { return p.checked == "" }

@@ -1,0 +1,305 @@
+package vfs
+
+import (
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// A node is a file that the kernel knows.
+type node struct {
+	id uint64
+	identity
+	// busy counts the requests in progress that keep a kernel lock on this node.
+	busy atomic.Int32
+	// unlinked is set once a request has taken its last name.
+	unlinked atomic.Bool
+	dir      *directory // nil unless it is one
+
+	// Guarded by tree.mu.
+	lookups uint64
+	names   []link // none once it is unlinked; several for hard links
+	seen    stamp  // its content when it was last opened, in the checked mode
+
+	// Guarded by heldFiles.mu.
+	held  *heldFile
+	opens []*openFile
+}
+
+// An identity tells a file from the one that replaces it.
+type identity struct {
+	dev, ino uint64
+	kind     fs.FileMode
+}
+
+func identify(attr mounts.Attr) identity { return identity{attr.Dev, attr.Ino, attr.Mode.Type()} }
+
+// A stamp changes whenever a file's content does.
+type stamp struct{ size, mtime, ctime int64 }
+
+func stampOf(attr mounts.Attr) stamp {
+	return stamp{attr.Size, attr.Mtime.UnixNano(), attr.Ctime.UnixNano()}
+}
+
+// A link is a name in a directory.
+type link struct {
+	parent *node
+	name   string
+}
+
+type directory struct {
+	watch watch
+	// epoch counts the notices about this directory. An answer that was worked out while it
+	// moved may already be wrong, and is not cached.
+	epoch atomic.Uint32
+	// listing is the snapshot that a listing in progress continues from.
+	listing atomic.Pointer[[]dirent]
+
+	children map[string]*node // guarded by tree.mu
+}
+
+// A tree is the kernel's nodes, and the names that it knows them by.
+type tree struct {
+	rootPath string
+
+	mu     sync.Mutex
+	nodes  map[uint64]*node
+	lastID uint64
+	// shared finds the node of a hard link. A name that a rule bears on gets a node of its
+	// own, since a request says which node it is about but not by which name.
+	shared map[identity]*node
+}
+
+func newTree(rootPath string, root *node) *tree {
+	root.id, root.lookups = fuse.FUSE_ROOT_ID, 1
+	return &tree{rootPath: rootPath, nodes: map[uint64]*node{root.id: root}, lastID: root.id, shared: map[identity]*node{}}
+}
+
+func newNode(attr mounts.Attr) *node {
+	n := &node{identity: identify(attr)}
+	if attr.Mode.IsDir() {
+		n.dir = &directory{}
+	}
+	return n
+}
+
+// get returns a node that the kernel names, and so cannot have forgotten.
+func (t *tree) get(id uint64) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.nodes[id]
+}
+
+func (t *tree) child(at link) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return at.parent.dir.children[at.name]
+}
+
+func (t *tree) sharing(attr mounts.Attr) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.shared[identify(attr)]
+}
+
+// path returns the workspace's name for n, or for the entry of n that is given. It returns ""
+// if n or a directory above it has lost its name.
+func (t *tree) path(n *node, entry string) string {
+	parts := make([]string, 0, 16)
+	if entry != "" {
+		parts = append(parts, entry)
+	}
+	t.mu.Lock()
+	for ; len(n.names) > 0; n = n.names[0].parent {
+		parts = append(parts, n.names[0].name)
+	}
+	t.mu.Unlock()
+	switch {
+	case n.id != fuse.FUSE_ROOT_ID:
+		return ""
+	case len(parts) == 0:
+		return t.rootPath
+	}
+	parts = append(parts, strings.TrimSuffix(t.rootPath, "/"))
+	slices.Reverse(parts)
+	return strings.Join(parts, "/")
+}
+
+// find returns the link at a path of the workspace if the kernel knows its directory. For the
+// root, the link has no name.
+func (t *tree) find(name string) (link, bool) {
+	inner, ok := mounts.Within(t.rootPath, name)
+	if !ok {
+		return link{}, false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	at := link{parent: t.nodes[fuse.FUSE_ROOT_ID]}
+	for part := range strings.SplitSeq(inner[1:], "/") {
+		if at.name != "" {
+			if at.parent = at.parent.dir.children[at.name]; at.parent == nil || at.parent.dir == nil {
+				return link{}, false
+			}
+		}
+		at.name = part
+	}
+	return at, true
+}
+
+// timeout is how long the kernel may trust n's attributes.
+func (t *tree) timeout(n *node) time.Duration {
+	if n.dir != nil {
+		return n.dir.watch.timeout
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(n.names) == 0 {
+		return 0
+	}
+	return n.names[0].parent.dir.watch.timeout
+}
+
+// reuse counts a look-up of the node that already stands for e, or returns nil.
+func (t *tree) reuse(at link, e dispatcher.Entry) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reuseLocked(at, e)
+}
+
+func (t *tree) reuseLocked(at link, e dispatcher.Entry) *node {
+	n := at.parent.dir.children[at.name]
+	if n == nil || n.identity != identify(e.Attr) {
+		if n = t.shared[identify(e.Attr)]; n == nil || e.Attr.Nlink < 2 || e.Ruled {
+			return nil
+		}
+		t.name(at, n)
+	}
+	n.lookups++
+	return n
+}
+
+// add counts a look-up of fresh under a name, unless another request got there first.
+func (t *tree) add(at link, e dispatcher.Entry, fresh *node) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := t.reuseLocked(at, e); n != nil {
+		return n
+	}
+	t.lastID++
+	fresh.id, fresh.lookups = t.lastID, 1
+	t.nodes[fresh.id] = fresh
+	t.name(at, fresh)
+	if fresh.dir == nil && fresh.ino != 0 && !e.Ruled {
+		t.shared[fresh.identity] = fresh
+	}
+	return fresh
+}
+
+func (t *tree) name(at link, n *node) {
+	t.unname(at)
+	if at.parent.dir.children == nil {
+		at.parent.dir.children = map[string]*node{}
+	}
+	at.parent.dir.children[at.name] = n
+	n.names = append(n.names, at)
+}
+
+func (t *tree) unname(at link) {
+	n := at.parent.dir.children[at.name]
+	if n == nil {
+		return
+	}
+	delete(at.parent.dir.children, at.name)
+	n.names = slices.DeleteFunc(n.names, func(l link) bool { return l == at })
+	// With no name left, its inode number may soon be another file's.
+	if len(n.names) == 0 && t.shared[n.identity] == n {
+		delete(t.shared, n.identity)
+	}
+}
+
+// remove takes a name from n, if n still has it.
+func (t *tree) remove(at link, n *node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if at.parent.dir.children[at.name] == n {
+		t.unname(at)
+	}
+}
+
+func (t *tree) move(from, to link, exchange bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	moved, other := from.parent.dir.children[from.name], to.parent.dir.children[to.name]
+	lift := func(n *node, at link) { // unlike unname, this keeps it among the shared
+		delete(at.parent.dir.children, at.name)
+		if n != nil {
+			n.names = slices.DeleteFunc(n.names, func(l link) bool { return l == at })
+		}
+	}
+	lift(moved, from)
+	if exchange {
+		lift(other, to)
+		if other != nil {
+			t.name(from, other)
+		}
+	}
+	if t.unname(to); moved != nil {
+		t.name(to, moved)
+	}
+}
+
+// forget takes back look-ups, and returns the node if the kernel now has none of it.
+func (t *tree) forget(id, lookups uint64) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := t.nodes[id]
+	if n == nil || id == fuse.FUSE_ROOT_ID {
+		return nil
+	}
+	if n.lookups -= min(lookups, n.lookups); n.lookups > 0 {
+		return nil
+	}
+	for len(n.names) > 0 {
+		t.unname(n.names[0])
+	}
+	delete(t.nodes, id)
+	return n
+}
+
+// reopened records n's stamp, and reports whether its content is as it was at the last open.
+func (t *tree) reopened(n *node, attr mounts.Attr) (unchanged bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	unchanged, n.seen = n.seen == stampOf(attr), stampOf(attr)
+	return unchanged
+}
+
+// links returns every name that the kernel knows, and every directory.
+func (t *tree) links() (names []link, dirs []*node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, n := range t.nodes {
+		if names = append(names, n.names...); n.dir != nil {
+			dirs = append(dirs, n)
+		}
+	}
+	return names, dirs
+}
+
+// parent returns the directory that holds n, or n if there is none.
+func (t *tree) parent(n *node) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(n.names) == 0 {
+		return n
+	}
+	return n.names[0].parent
+}

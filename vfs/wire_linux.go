@@ -1,0 +1,84 @@
+package vfs
+
+import (
+	"encoding/binary"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// The little of <linux/fuse.h> that go-fuse's ProtocolServer leaves to its transport.
+
+const (
+	notifyInvalidateInode = 2
+	notifyInvalidateEntry = 3
+	replyHeaderSize       = 16
+)
+
+var opcodeNames = [...]string{
+	1: "LOOKUP", 2: "FORGET", 3: "GETATTR", 4: "SETATTR", 5: "READLINK", 6: "SYMLINK", 8: "MKNOD", 9: "MKDIR",
+	10: "UNLINK", 11: "RMDIR", 12: "RENAME", 13: "LINK", 14: "OPEN", 15: "READ", 16: "WRITE", 17: "STATFS",
+	18: "RELEASE", 20: "FSYNC", 21: "SETXATTR", 22: "GETXATTR", 23: "LISTXATTR", 24: "REMOVEXATTR", 25: "FLUSH",
+	26: "INIT", 27: "OPENDIR", 28: "READDIR", 29: "RELEASEDIR", 30: "FSYNCDIR", 34: "ACCESS", 35: "CREATE",
+	36: "INTERRUPT", 39: "IOCTL", 40: "POLL", 42: "BATCH_FORGET", 43: "FALLOCATE", 44: "READDIRPLUS", 45: "RENAME2",
+	46: "LSEEK", 47: "COPY_FILE_RANGE", 52: "STATX",
+}
+
+func opcodeOf(request []byte) uint32 { return binary.NativeEndian.Uint32(request[4:]) }
+
+func (c *connection) counts() map[string]uint64 {
+	counts := map[string]uint64{}
+	for opcode := range c.byOpcode {
+		name := strconv.Itoa(opcode)
+		if opcode < len(opcodeNames) && opcodeNames[opcode] != "" {
+			name = opcodeNames[opcode]
+		}
+		if n := c.byOpcode[opcode].Load(); n > 0 {
+			counts[name] = n
+		}
+	}
+	return counts
+}
+
+func (c *connection) refuse(request []byte) {
+	_ = c.send(-int32(syscall.EIO), binary.NativeEndian.Uint64(request[8:]), nil) // some requests take no answer
+}
+
+// invalidateAttr drops a node's attributes. It takes no lock in the kernel, so it cannot block.
+func (c *connection) invalidateAttr(node uint64) error { return c.invalidateFrom(node, -1) }
+
+// invalidateContent drops a node's pages or listing too. It waits for a read or write in progress.
+func (c *connection) invalidateContent(node uint64) error { return c.invalidateFrom(node, 0) }
+
+func (c *connection) invalidateFrom(node uint64, offset int64) error {
+	body := binary.NativeEndian.AppendUint64(nil, node)
+	body = binary.NativeEndian.AppendUint64(body, uint64(offset))
+	return c.notify(notifyInvalidateInode, binary.NativeEndian.AppendUint64(body, 0))
+}
+
+// invalidateEntry drops what the kernel knows of a name. It waits for the directory's lock.
+func (c *connection) invalidateEntry(dir uint64, name string) error {
+	body := binary.NativeEndian.AppendUint64(nil, dir)
+	body = binary.NativeEndian.AppendUint32(body, uint32(len(name)))
+	body = binary.NativeEndian.AppendUint32(body, 0)
+	return c.notify(notifyInvalidateEntry, append(append(body, name...), 0))
+}
+
+func (c *connection) notify(code int32, body []byte) error {
+	c.open.RLock()
+	defer c.open.RUnlock()
+	if c.closed {
+		return syscall.ENODEV
+	}
+	return c.send(code, 0, body)
+}
+
+func (c *connection) send(code int32, unique uint64, body []byte) error {
+	message := make([]byte, 0, replyHeaderSize+len(body))
+	message = binary.NativeEndian.AppendUint32(message, uint32(replyHeaderSize+len(body)))
+	message = binary.NativeEndian.AppendUint32(message, uint32(code))
+	message = binary.NativeEndian.AppendUint64(message, unique)
+	_, err := unix.Write(c.fd, append(message, body...))
+	return err
+}
