@@ -4,12 +4,18 @@ package cmds
 import (
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/expr"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/grep"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/sed"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 func families() [][]command.Command {
 	return [][]command.Command{
 		// One line for each family, in alphabetical order.
+		expr.Commands(),
+		grep.Commands(),
+		sed.Commands(),
 	}
 }
 

@@ -58,6 +58,9 @@ type Proc struct {
 	Stdout, Stderr io.Writer
 	// Terminal says which of the three streams are a terminal.
 	Terminal [3]bool
+	// NoInput is set if Stdin is not a pipe, a file or a here-document, and the line was
+	// given no input either. rg then searches the working directory.
+	NoInput bool
 
 	FS FS
 	// Spawn runs another command, judged like any other, as exec would: functions and

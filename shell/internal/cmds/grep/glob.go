@@ -1,0 +1,116 @@
+package grep
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
+)
+
+// maxAlternatives bounds what the braces of one glob may expand to.
+const maxAlternatives = 1024
+
+// A verdict is what a list of globs says of a file.
+type verdict uint8
+
+const (
+	unmatched verdict = iota
+	matched
+	excepted // by a glob that starts with "!"
+)
+
+// A glob is one line of an ignore file, or one -g.
+type glob struct {
+	segments []string
+	anchored bool // else its one segment matches a name at any depth
+	dirsOnly bool
+	verdict  verdict
+	flags    fnmatch.Flags
+}
+
+type globs []glob
+
+func (list globs) add(text string, flags fnmatch.Flags) globs {
+	g := glob{verdict: matched, flags: flags}
+	if rest, negated := strings.CutPrefix(text, "!"); negated {
+		text, g.verdict = rest, excepted
+	}
+	text, g.dirsOnly = strings.CutSuffix(text, "/")
+	g.anchored = strings.Contains(text, "/")
+	for _, alternative := range expandBraces(strings.TrimPrefix(text, "/")) {
+		g.segments = strings.Split(alternative, "/")
+		list = append(list, g)
+	}
+	return list
+}
+
+func parseIgnoreFile(data []byte) (list globs) {
+	for text := range strings.Lines(string(data)) {
+		if text = strings.TrimRight(text, "\r\n"); !strings.HasSuffix(text, `\ `) {
+			text = strings.TrimRight(text, " \t")
+		}
+		if text != "" && text[0] != '#' {
+			list = list.add(text, 0)
+		}
+	}
+	return list
+}
+
+func expandBraces(text string) []string {
+	results := []string{""}
+	for {
+		before, rest, _ := strings.Cut(text, "{")
+		choices, after, closed := strings.Cut(rest, "}")
+		if !closed || strings.HasSuffix(before, `\`) || len(results)*strings.Count(choices, ",") > maxAlternatives {
+			break
+		}
+		var longer []string
+		for _, result := range results {
+			for choice := range strings.SplitSeq(choices, ",") {
+				longer = append(longer, result+before+choice)
+			}
+		}
+		results, text = longer, after
+	}
+	for i := range results {
+		results[i] += text
+	}
+	return results
+}
+
+// judge returns the verdict of the last glob that matches a path, given as its names.
+func (list globs) judge(path []string, isDir bool) verdict {
+	for _, g := range slices.Backward(list) {
+		names := path
+		if !g.anchored {
+			names = path[len(path)-1:]
+		}
+		if (isDir || !g.dirsOnly) && g.matches(names) {
+			return g.verdict
+		}
+	}
+	return unmatched
+}
+
+// matches retries only the last "**", which can absorb whatever an earlier one could.
+func (g glob) matches(names []string) bool {
+	segments := g.segments
+	var afterStars, retry []string
+	for len(names) > 0 {
+		switch {
+		case len(segments) == 1 && segments[0] == "**":
+			return true
+		case len(segments) > 0 && segments[0] == "**":
+			segments = segments[1:]
+			afterStars, retry = segments, names
+		case len(segments) > 0 && fnmatch.Match(segments[0], names[0], g.flags):
+			segments, names = segments[1:], names[1:]
+		case len(retry) == 0:
+			return false
+		default:
+			retry = retry[1:]
+			segments, names = afterStars, retry
+		}
+	}
+	return len(segments) == 0
+}

@@ -1,0 +1,26 @@
+package getopt
+
+import "strings"
+
+// Summary lists the options, one to a line, for --help.
+func (s Spec) Summary() string {
+	var b strings.Builder
+	for entry := range strings.FieldsSeq(string(s)) {
+		if entry == "+" || entry == "#" {
+			continue
+		}
+		spellings := strings.Split(strings.TrimRight(entry, "=?"), "|")
+		for i, spelling := range spellings {
+			spellings[i] = "--"[:min(len(spelling), 2)] + spelling
+		}
+		b.WriteString("  " + strings.Join(spellings, ", "))
+		switch entry[len(entry)-1] {
+		case '=':
+			b.WriteString(" VALUE")
+		case '?':
+			b.WriteString("[=VALUE]")
+		}
+		b.WriteByte('\n')
+	}
+	return b.String()
+}
