@@ -1,0 +1,29 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+TESTFLAGS ?=
+
+# Built outside the module, so that its many dependencies stay out of go.mod.
+LINT_VERSION := v2.15.0
+LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(LINT_VERSION)
+
+.PHONY: build demo test lint bench clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/mirage-mount ./cmd/mirage-mount
+
+demo: build
+	scripts/demo bin/mirage-mount
+
+test:
+	go test $(TESTFLAGS) ./...
+
+lint: $(LINT_DIR)/golangci-lint
+	$< run ./...
+
+$(LINT_DIR)/golangci-lint:
+	GOBIN=$(LINT_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+bench: build
+	go run ./bench $(ONLY)
+
+clean:
+	rm -rf bin

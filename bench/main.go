@@ -1,0 +1,61 @@
+// Command bench times mirage-mount beside its peers. Every figure is taken in one run with
+// those that it is compared to, in turns, so that the ratios hold on a noisy machine.
+//
+//	make bench               all sections
+//	make bench ONLY=mount    the sections that are named
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+)
+
+// sections is filled by the file of each.
+var sections = map[string]func(*bench) error{}
+
+func main() {
+	binary := flag.String("binary", "bin/mirage-mount", "the `program` to measure")
+	rounds := flag.Int("rounds", 7, "how often to time each piece of work; the median counts")
+	rows := flag.String("rows", "", "time only the rows whose name contains this `text`")
+	flag.Parse()
+	if err := run(*binary, *rounds, *rows, flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(binary string, rounds int, rows string, names []string) error {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return err
+	}
+	all := slices.Sorted(maps.Keys(sections))
+	if len(names) == 0 {
+		names = all
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	fmt.Printf("%d cores, %s/%s, median of %d rounds\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, rounds)
+	var failures []error
+	for _, name := range names {
+		section, ok := sections[name]
+		if !ok {
+			return fmt.Errorf("there is no section %q: choose from %v", name, all)
+		}
+		b := &bench{ctx: ctx, binary: binary, rounds: rounds, rows: rows}
+		if err := b.runSection(section); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	return errors.Join(failures...)
+}
