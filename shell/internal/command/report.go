@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 // Errorf prints "name: message" on standard error.
@@ -21,8 +22,16 @@ func (p *Proc) FileError(file string, err error) {
 	p.Errorf("%s: %s", QuoteIfNeeded(file), Describe(err))
 }
 
-// UsageError reports bad arguments as the GNU tools do, and returns status.
+// UsageError reports bad arguments as the GNU tools do, and returns status. It answers
+// --help and --version, which the option parser returns as an error, and returns 0.
 func (p *Proc) UsageError(status int, err error) int {
+	if request, ok := errors.AsType[*getopt.Request](err); ok {
+		fmt.Fprintf(p.Stdout, "%s (mirage-mount built-in)\n", p.Args[0])
+		if options := request.Spec.Describe(); !request.Version && options != "" {
+			fmt.Fprintf(p.Stdout, "It takes these options, with their usual meaning:\n%s", options)
+		}
+		return 0
+	}
 	p.Errorf("%v\nTry '%s --help' for more information.", err, p.Args[0])
 	return status
 }

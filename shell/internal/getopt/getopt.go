@@ -66,9 +66,49 @@ func (a Args) Values(name string) []string {
 	return values
 }
 
-// Parse reads args, which do not include the command's name. An error has GNU's wording.
+// A Request is the error for --help or --version, where a Spec does not list them.
+type Request struct {
+	Version bool
+	Spec    Spec
+}
+
+func (*Request) Error() string { return "--help and --version do not apply here" }
+
+// Describe lists the options for a reader, one to a line.
+func (s Spec) Describe() string {
+	var b strings.Builder
+	for entry := range strings.FieldsSeq(string(s)) {
+		if entry == "+" || entry == "#" {
+			continue
+		}
+		entry, takes := cutValueMark(entry)
+		spellings := strings.Split(entry, "|")
+		for i, spelling := range spellings {
+			spellings[i] = "--"[:min(len(spelling), 2)] + spelling
+		}
+		b.WriteString("  " + strings.Join(spellings, ", "))
+		switch takes {
+		case '=':
+			b.WriteString(" VALUE")
+		case '?':
+			b.WriteString("[=VALUE]")
+		}
+		b.WriteByte('\n')
+	}
+	return b.String()
+}
+
+func cutValueMark(entry string) (spellings string, takes byte) {
+	if last := entry[len(entry)-1]; last == '=' || last == '?' {
+		return entry[:len(entry)-1], last
+	}
+	return entry, 0
+}
+
+// Parse reads args, which do not include the command's name. An error has GNU's wording,
+// or is a [*Request].
 func (s Spec) Parse(args []string) (Args, error) {
-	p := parser{entries: strings.Fields(string(s)), rest: args}
+	p := parser{spec: s, entries: strings.Fields(string(s)), rest: args}
 	for len(p.rest) > 0 {
 		arg := p.next()
 		var err error
@@ -93,6 +133,7 @@ func (s Spec) Parse(args []string) (Args, error) {
 
 type parser struct {
 	Args
+	spec    Spec
 	entries []string
 	rest    []string
 }
@@ -115,10 +156,7 @@ func (p *parser) find(fits func(spelling string) bool) []match {
 		if entry == "+" || entry == "#" {
 			continue
 		}
-		var takes byte
-		if last := entry[len(entry)-1]; last == '=' || last == '?' {
-			entry, takes = entry[:len(entry)-1], last
-		}
+		entry, takes := cutValueMark(entry)
 		name, _, _ := strings.Cut(entry, "|")
 		for spelling := range strings.SplitSeq(entry, "|") {
 			if fits(spelling) {
@@ -133,6 +171,9 @@ func (p *parser) find(fits func(spelling string) bool) []match {
 func (p *parser) long(arg string) error {
 	word, value, attached := strings.Cut(arg, "=")
 	found := p.find(func(s string) bool { return len(s) > 1 && s == word })
+	if len(found) == 0 && (arg == "help" || arg == "version") {
+		return &Request{Version: arg == "version", Spec: p.spec}
+	}
 	if len(found) == 0 && word != "" {
 		found = p.find(func(s string) bool { return len(s) > 1 && strings.HasPrefix(s, word) })
 	}
