@@ -5,8 +5,11 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/expr"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/files"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/find"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/grep"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/sed"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/system"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
@@ -14,8 +17,11 @@ func families() [][]command.Command {
 	return [][]command.Command{
 		// One line for each family, in alphabetical order.
 		expr.Commands(),
+		files.Commands(),
+		find.Commands(),
 		grep.Commands(),
 		sed.Commands(),
+		system.Commands(),
 	}
 }
 
