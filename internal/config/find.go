@@ -40,6 +40,19 @@ func Locate(dir, file string) (Location, error) {
 	return at, nil
 }
 
+// NewPath returns where a new configuration belongs: the file that is named, or else
+// mirage.yaml at the git top level or in the working directory.
+func NewPath(dir, file string) (string, error) {
+	at, err := Locate(dir, file)
+	if err != nil || at.Named {
+		return at.Path, err
+	}
+	if found := above(at.WorkDir, ".git"); len(found) > 0 {
+		return filepath.Join(filepath.Dir(found[0]), FileName), nil
+	}
+	return filepath.Join(at.WorkDir, FileName), nil
+}
+
 func (at Location) named(file string) (Location, error) {
 	at.Name, at.Named = file, true
 	if !filepath.IsAbs(file) {

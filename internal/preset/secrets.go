@@ -16,10 +16,12 @@ import (
 func init() { Register(Secrets, secrets) }
 
 const (
-	secretNames = `.env .env.* id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk .ssh/ .aws/ .netrc
+	// SecretNames holds the patterns that the secrets preset hides.
+	SecretNames = `.env .env.* id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk .ssh/ .aws/ .netrc
 		.git-credentials *.tfstate *.tfstate.backup`
-	notSecret = `!.env.example !.env.sample !.env.template
-		!testdata/ !test-data/ !test_data/ !fixtures/ !__fixtures__/ ` + dependencyDirs
+	notSecret = `!.env.example !.env.sample !.env.template ` + ForeignDirs
+	// ForeignDirs holds the exceptions for directories whose keys are nobody's secret.
+	ForeignDirs = `!testdata/ !test-data/ !test_data/ !fixtures/ !__fixtures__/ ` + dependencyDirs
 
 	// maxSpared is the size of the largest file that is compared with its blob.
 	maxSpared = 32 << 20
@@ -28,7 +30,7 @@ const (
 func secrets(site Site) []rules.Layer {
 	model := rules.PathRule{Effect: rules.Hide, Reason: "it may hold a secret", Source: Source(Secrets)}
 	waiver := &trackedWaiver{ownWork: ownWork{site: site}, hostRepo: sync.OnceValues(site.hostRepo)}
-	return []rules.Layer{{Paths: expand(model, secretNames+" "+notSecret), Waiver: waiver}}
+	return []rules.Layer{{Paths: expand(model, SecretNames+" "+notSecret), Waiver: waiver}}
 }
 
 // trackedWaiver spares what git's history holds anyway, so that hiding it would protect

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mirage-mount/mirage-mount/internal/survey"
+	"github.com/mirage-mount/mirage-mount/workspace"
+)
+
+func init() { register(checkCommand) }
+
+func checkCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "check",
+		Usage: "validate the configuration, and show what each rule matches now",
+		Description: describe("Every profile is validated. A directory that matches counts once, with all that it holds.",
+			"mirage-mount check --profile reviewer --hide '*.pem'"),
+		Flags: workspaceFlags(jsonFlag()),
+		Action: noOperands(func(c *cli.Context) error {
+			return withSession(workspaceOptions(c), func(ws *workspace.Workspace, session *workspace.Session) error {
+				return check(ws, session, c.Bool("json"))
+			})
+		}),
+	}
+}
+
+func check(ws *workspace.Workspace, session *workspace.Session, asJSON bool) error {
+	for _, profile := range slices.Sorted(maps.Keys(ws.Settings().File.Profiles)) {
+		if _, err := ws.NewSession(workspace.SessionOptions{Profile: profile}); err != nil {
+			return err
+		}
+	}
+	report, err := survey.Check(ws.Settings(), session.View())
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(report)
+	}
+
+	say("workspace  %s", report.Name)
+	say("file       %s", cmp.Or(report.File, "none"))
+	if report.Profile != "" {
+		say("profile    %s", report.Profile)
+	}
+	say("presets    %s", cmp.Or(strings.Join(report.Presets, ", "), "none"))
+	for _, m := range report.Mounts {
+		say("mount      %s (%s, %s)", m.Prefix, m.Backend, m.Mode)
+	}
+	for _, rule := range report.Paths {
+		say("")
+		say("%s (%s): %s", rule.Rule, rule.Source, countMatches(rule.Count))
+		for _, name := range rule.Matches {
+			say("  %s", shortPath(ws.Root(), name))
+		}
+		if rule.Count > len(rule.Matches) {
+			say("  and %d more", rule.Count-len(rule.Matches))
+		}
+	}
+	if len(report.Others) > 0 {
+		say("")
+	}
+	for _, rule := range report.Others {
+		say("%s (%s)", rule.Rule, rule.Source)
+	}
+	for _, note := range report.Notes {
+		say("")
+		say("note: %s", note)
+	}
+	return nil
+}
+
+func countMatches(n int) string {
+	switch n {
+	case 0:
+		return "matches nothing now"
+	case 1:
+		return "1 match"
+	}
+	return fmt.Sprintf("%d matches", n)
+}

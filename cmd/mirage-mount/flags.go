@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/workspace"
+)
+
+const workspaceCategory = "Workspace:"
+
+var ruleFlags = []struct {
+	effect rules.Effect
+	usage  string
+}{
+	{rules.Hide, "make what matches `PATTERN` not exist"},
+	{rules.Deny, "refuse to read or change what matches `PATTERN`"},
+	{rules.DenyWrite, "refuse to change what matches `PATTERN`"},
+	{rules.Ask, "ask before reading or changing what matches `PATTERN`"},
+	{rules.AskWrite, "ask before changing what matches `PATTERN`"},
+}
+
+func ruleFlagName(effect rules.Effect) string { return strings.ReplaceAll(effect.String(), "_", "-") }
+
+func jsonFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}
+}
+
+// locationFlags returns the flags that find a configuration, after a command's own.
+func locationFlags(own ...cli.Flag) []cli.Flag {
+	return append(own,
+		&cli.StringFlag{Name: "C", Usage: "start in `DIR`", Category: workspaceCategory, TakesFile: true},
+		&cli.StringFlag{Name: "f", Usage: "use `FILE` as the configuration", Category: workspaceCategory, TakesFile: true},
+	)
+}
+
+// workspaceFlags returns the flags that describe a workspace, after a command's own.
+func workspaceFlags(own ...cli.Flag) []cli.Flag {
+	flags := append(locationFlags(own...),
+		&cli.StringFlag{Name: "profile", Usage: "use the profile `NAME`", Category: workspaceCategory},
+		&cli.StringFlag{Name: "name", Usage: "call the workspace `NAME` (default: from the project's path)", Category: workspaceCategory},
+		&cli.StringSliceFlag{Name: "preset", Usage: "add the preset `NAME`", Category: workspaceCategory},
+		&cli.BoolFlag{
+			Name: "no-presets", Usage: "drop the default presets, and the file's", Category: workspaceCategory, DisableDefaultText: true,
+		},
+	)
+	for _, flag := range ruleFlags {
+		flags = append(flags, &cli.StringSliceFlag{
+			Name: ruleFlagName(flag.effect), Usage: flag.usage, Category: workspaceCategory, KeepSpace: true,
+		})
+	}
+	return flags
+}
+
+// workspaceOptions reads workspaceFlags.
+func workspaceOptions(c *cli.Context) workspace.Options {
+	opts := workspace.Options{
+		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"),
+		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"),
+	}
+	for _, flag := range ruleFlags {
+		name := ruleFlagName(flag.effect)
+		for _, pattern := range c.StringSlice(name) {
+			opts.Rules = append(opts.Rules, rules.PathRule{Effect: flag.effect, Pattern: pattern, Source: "--" + name})
+		}
+	}
+	return opts
+}
+
+// withSession opens a workspace for the length of use, and then names the files that were
+// changed and deserve a look.
+func withSession(opts workspace.Options, use func(*workspace.Workspace, *workspace.Session) error) error {
+	ws, err := workspace.Open(opts)
+	if err != nil {
+		return err
+	}
+	session, err := ws.NewSession(workspace.SessionOptions{})
+	if err == nil {
+		err = use(ws, session)
+	}
+	warnList("these files were changed and can run outside the workspace, so look at them first:", ws.Root(), ws.Flagged())
+	if closeErr := ws.Close(); closeErr != nil {
+		if exit, ok := errors.AsType[*exitError](err); ok && exit.err == nil {
+			return closeErr
+		}
+		return errors.Join(err, closeErr)
+	}
+	return err
+}

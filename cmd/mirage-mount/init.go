@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/survey"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+func init() { register(initCommand) }
+
+func initCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "init",
+		Usage: "write a starter mirage.yaml, and trust it",
+		Description: describe("The file goes at the top of the project. It hides any untracked keys that the\n"+
+			"secrets preset would miss. An existing file is never replaced.",
+			"mirage-mount init && mirage-mount check"),
+		Flags:  locationFlags(),
+		Action: noOperands(writeStarter),
+	}
+}
+
+const starter = `# Rules for agents in this project. Patterns are those of .gitignore; quote any that
+# starts with * ! { or [. "mirage-mount check" shows what each rule matches.
+#
+# The presets "secrets" (hides .env, SSH keys and the like) and "protect" (asks before a
+# write to git hooks or agent settings) are on as well.
+
+paths:
+  # These do not exist for the agent.
+  hide:%s
+  # These are listed, but can be neither read nor changed.
+  deny: []
+  # These can be read, but not changed.
+  deny_write: []
+  # A change to these needs your approval.
+  ask_write: []
+
+# commands:
+#   deny: [git push --force]
+#   ask: [git push]
+`
+
+func writeStarter(c *cli.Context) error {
+	path, err := config.NewPath(c.String("C"), c.String("f"))
+	if err != nil {
+		return err
+	}
+	project := filepath.Dir(path)
+	keys, err := survey.UntrackedKeys(project)
+	if err != nil {
+		return err
+	}
+	data := fmt.Appendf(nil, starter, hideList(keys))
+	if err := writeNew(path, data); err != nil {
+		return err
+	}
+	if err := recordTrust(path, data); err != nil {
+		return err
+	}
+	say("wrote %s", path)
+	for _, key := range keys {
+		say("  it hides %s, which looks like a key and is not in git", key)
+	}
+	return nil
+}
+
+func hideList(names []string) string {
+	if len(names) == 0 {
+		return " []"
+	}
+	var list strings.Builder
+	for _, name := range names {
+		// A file cannot hold every byte that a name can, and "?" covers those.
+		pattern := strings.Map(func(r rune) rune {
+			if r == utf8.RuneError || !unicode.IsPrint(r) {
+				return '?'
+			}
+			return r
+		}, rules.Escape("./"+name))
+		list.WriteString("\n    - " + strconv.Quote(pattern))
+	}
+	return list.String()
+}
+
+func writeNew(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s already exists: edit it, or remove it first", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

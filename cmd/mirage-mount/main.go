@@ -1,0 +1,94 @@
+// Command mirage-mount gives AI agents one workspace in which every file call, command and
+// connection is judged.
+//
+// This package holds flags and printing only. Each subcommand has a file of its own, which
+// calls register from its init function.
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mirage-mount/mirage-mount/internal/suggest"
+)
+
+const program = "mirage-mount"
+
+// version is set by the linker for a release.
+var version string
+
+// commands holds the functions that make the subcommands, so that a re-executed worker
+// pays for none.
+var commands []func() *cli.Command
+
+func register(command func() *cli.Command) { commands = append(commands, command) }
+
+func main() {
+	app := newApp()
+	os.Exit(report(app.Run(flagsFirst(app, os.Args))))
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:    program,
+		Usage:   "a workspace for AI agents in which every file call, command and connection is judged",
+		Version: buildVersion(),
+		Description: describe(`Run "mirage-mount COMMAND --help" for the flags of a command.`,
+			`mirage-mount mount --hide '.env*' --deny-write go.sum /tmp/ws`),
+		Commands:                  build(commands),
+		DisableSliceFlagSeparator: true, // a comma belongs to the pattern {a,b}
+		ExitErrHandler:            func(*cli.Context, error) {},
+		OnUsageError:              flagError,
+	}
+	app.Action = func(c *cli.Context) error { return chooseFrom(c, app.VisibleCommands()) }
+	return app
+}
+
+// build makes commands and gives them what all have in common.
+func build(makers []func() *cli.Command) []*cli.Command {
+	var list []*cli.Command
+	for _, newCommand := range makers {
+		command := newCommand()
+		command.HideHelpCommand = true // "help" may be the name of a file
+		if command.OnUsageError == nil {
+			command.OnUsageError = flagError
+		}
+		list = append(list, command)
+	}
+	slices.SortFunc(list, func(a, b *cli.Command) int { return cmp.Compare(a.Name, b.Name) })
+	return list
+}
+
+// chooseFrom is the action of a command that needs one of its subcommands.
+func chooseFrom(c *cli.Context, choices []*cli.Command) error {
+	var names []string
+	for _, choice := range choices {
+		names = append(names, choice.Name)
+	}
+	if !c.Args().Present() {
+		return usageError(c, "a command is missing: %s", suggest.Fix("", names))
+	}
+	return usageError(c, "unknown command %q: %s", c.Args().First(), suggest.Fix(c.Args().First(), names))
+}
+
+// describe makes the description of a command, which always ends in an example.
+func describe(text string, examples ...string) string {
+	text += "\n\nExample:"
+	for _, example := range examples {
+		text += "\n  " + example
+	}
+	return text
+}
+
+func buildVersion() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return cmp.Or(version, "(devel)")
+	}
+	return fmt.Sprintf("%s (%s)", cmp.Or(version, info.Main.Version, "(devel)"), info.GoVersion)
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// maxListed is how many names a message gives before it counts the rest.
+const maxListed = 20
+
+// printLine writes one line, in which nothing from a name can act on the terminal.
+func printLine(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, safetext.Line(fmt.Sprintf(format, args...)))
+}
+
+func say(format string, args ...any) { printLine(os.Stdout, format, args...) }
+
+func warn(format string, args ...any) { printLine(os.Stderr, program+": "+format, args...) }
+
+// warnList names some paths under a heading, unless there are none.
+func warnList(heading, root string, paths []string) {
+	if len(paths) == 0 {
+		return
+	}
+	warn("%s", heading)
+	for _, name := range paths[:min(len(paths), maxListed)] {
+		printLine(os.Stderr, "  %s", shortPath(root, name))
+	}
+	if len(paths) > maxListed {
+		printLine(os.Stderr, "  and %d more", len(paths)-maxListed)
+	}
+}
+
+// shortPath names a path in a project from the project's top.
+func shortPath(root, name string) string {
+	if inner, ok := mounts.Within(root, name); ok && root != "/" && inner != "/" {
+		return strings.TrimPrefix(inner, "/")
+	}
+	return name
+}
+
+func printJSON(value any) error {
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = os.Stdout.Write(append(safetext.JSON(encoded), '\n'))
+	return err
+}

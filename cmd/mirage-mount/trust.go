@@ -1,0 +1,52 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/state"
+)
+
+func init() { register(trustCommand) }
+
+func trustCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "trust",
+		Usage: "let mirage.yaml, as it stands, do more than hide, deny and ask",
+		Description: describe("A file that was found may come from a stranger's repository, so read it first.\n"+
+			"Any change to the file ends the trust.",
+			"less mirage.yaml && mirage-mount trust"),
+		Flags:  locationFlags(),
+		Action: noOperands(trust),
+	}
+}
+
+func trust(c *cli.Context) error {
+	at, err := config.Locate(c.String("C"), c.String("f"))
+	if err != nil {
+		return err
+	}
+	if at.Path == "" {
+		return config.Errorf("", `there is no %s in %s or above it: write one with "mirage-mount init"`, config.FileName, at.WorkDir)
+	}
+	file, data, err := config.Review(at)
+	if err != nil {
+		return err
+	}
+	if err := recordTrust(at.Path, data); err != nil {
+		return err
+	}
+	say("trusted %s", at.Path)
+	for _, key := range file.Widening {
+		say("  %s: %s", key.Source, key.Text)
+	}
+	return nil
+}
+
+func recordTrust(path string, data []byte) error {
+	dirs, err := state.Find()
+	if err != nil {
+		return err
+	}
+	return dirs.Trust(path, data)
+}
