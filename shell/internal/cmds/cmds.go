@@ -10,6 +10,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/grep"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/sed"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/system"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/text"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
@@ -22,6 +23,7 @@ func families() [][]command.Command {
 		grep.Commands(),
 		sed.Commands(),
 		system.Commands(),
+		text.Commands(),
 	}
 }
 
