@@ -8,6 +8,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/suggest"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -19,6 +20,7 @@ type binding struct {
 	paths    *rules.Set
 	commands *rules.Commands
 	vars     *rules.Vars
+	gate     *netgate.Gate
 	modes    map[string]mounts.Mode
 }
 
@@ -54,6 +56,9 @@ func (w *Workspace) compile(profile string) (b *binding, err error) {
 		return nil, err
 	}
 	if b.commands, err = compileCommands(b.layers); err != nil {
+		return nil, &config.Error{Err: err}
+	}
+	if b.gate, err = w.compileGate(b.layers); err != nil {
 		return nil, &config.Error{Err: err}
 	}
 	if b.paths, err = w.compilePaths(b.layers); err != nil {

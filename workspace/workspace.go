@@ -11,6 +11,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -32,6 +33,10 @@ type Options struct {
 	NoPresets bool
 	// Rules is one more layer of path rules.
 	Rules []rules.PathRule
+	// AllowNet adds to the hosts that the file allows, in the form of a [netgate.Rule].
+	AllowNet []string
+	// Uplink replaces the resolver, dialer or upstream proxy beyond the network gate.
+	Uplink netgate.Uplink
 	// Policies are consulted in order, after the rules.
 	Policies []policy.Policy
 	// Recorder, if set, is told of each event that goes to the audit log.
@@ -50,6 +55,8 @@ type Workspace struct {
 	tree       *tree
 	dispatcher *dispatcher.Dispatcher
 	policies   *policy.Chain
+	// gate lacks only the rules, which depend on the profile.
+	gate netgate.Options
 	// guard and presets are the layers that every profile shares.
 	guard     rules.Layer
 	presets   []rules.Layer
@@ -81,6 +88,7 @@ func (opts Options) request() config.Request {
 		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(),
 	}
 	r.Flags.Paths = slices.Clone(opts.Rules)
+	r.Flags.Network = allowNet(opts.AllowNet)
 	return r
 }
 
@@ -112,6 +120,7 @@ func (w *Workspace) open(opts Options) (err error) {
 		all = append(all, opts.Recorder)
 	}
 	w.dispatcher = dispatcher.New(w.tree.table, all)
+	w.gate = netgate.Options{Policies: w.policies, Recorder: all, Uplink: opts.Uplink}
 
 	_, err = w.bind("")
 	return err

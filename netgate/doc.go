@@ -1,0 +1,18 @@
+// Package netgate is the one place that judges connections.
+//
+// A [Gate] offers a dialer, an HTTP transport and a forward proxy. Each request takes
+// the same steps:
+//
+//  1. The host is normalised, and the [Rules] judge it with its port.
+//  2. The PreNetwork hooks are consulted. An ask refuses without waiting.
+//  3. Only now is the name resolved. Addresses that are denied are dropped, and so are
+//     loopback, private and link-local ones that no rule names.
+//  4. One of the remaining addresses is dialled; the name is not resolved again.
+//  5. However the transfer ends, the PostNetwork hooks are consulted once, if step 2
+//     let it pass.
+//
+// Every request is recorded once, when it is refused or ends. A refusal is a
+// *policy.Refusal, to be found with errors.As.
+//
+// A Gate is safe for concurrent use, and holds no lock while a hook runs.
+package netgate

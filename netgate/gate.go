@@ -1,0 +1,149 @@
+package netgate
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// A Resolver looks up names. A *net.Resolver is one.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Uplink is the network beyond the gate. A nil field stands for the host's own.
+type Uplink struct {
+	Resolver Resolver
+	// Dial is given an address that has been judged, or that of the upstream proxy.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Proxy returns the upstream proxy for a URL, or nil for none. By default it follows
+	// HTTP_PROXY, HTTPS_PROXY and NO_PROXY in this process's environment.
+	Proxy func(*url.URL) (*url.URL, error)
+}
+
+// Options describes a [Gate].
+type Options struct {
+	Rules    *Rules
+	Policies *policy.Chain
+	Recorder policy.Recorder
+	Uplink   Uplink
+}
+
+// Origin says on whose behalf a gate connects.
+type Origin struct {
+	Scope policy.Scope
+	// Line and Mount are as in [policy.NetworkContext].
+	Line, Mount string
+}
+
+// A Gate judges and makes connections.
+type Gate struct {
+	opts   Options
+	origin Origin
+}
+
+// New returns a gate. With no rules it refuses everything.
+func New(opts Options) *Gate {
+	up := &opts.Uplink
+	if up.Resolver == nil {
+		up.Resolver = net.DefaultResolver
+	}
+	if up.Dial == nil {
+		up.Dial = new(net.Dialer).DialContext
+	}
+	if up.Proxy == nil {
+		up.Proxy = func(u *url.URL) (*url.URL, error) { return httpproxy.FromEnvironment().ProxyFunc()(u) }
+	}
+	return &Gate{opts: opts}
+}
+
+// As returns the same gate for another origin. It is cheap.
+func (g *Gate) As(origin Origin) *Gate { return &Gate{g.opts, origin} }
+
+// Rules returns the rules that the gate applies.
+func (g *Gate) Rules() *Rules { return g.opts.Rules }
+
+// DialContext opens a judged TCP connection. Closing it ends the transfer, and returns
+// the refusal of a PostNetwork hook, if there is one.
+func (g *Gate) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if network != "tcp" {
+		return nil, net.UnknownNetworkError(network)
+	}
+	name, port, err := splitPort(address)
+	if err != nil {
+		return nil, err
+	}
+	t, err := g.open(ctx, request{name: name, port: port})
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// A request is what a caller wants to reach.
+type request struct {
+	name string
+	port int
+	// http is set if the gate sends the request itself.
+	http *http.Request
+	// patience, if set, bounds the look-up and the connection.
+	patience time.Duration
+}
+
+// open judges a request and connects. The caller must end the transfer.
+func (g *Gate) open(ctx context.Context, r request) (*transfer, error) {
+	t, err := g.admit(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if r.patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.patience)
+		defer cancel()
+	}
+	if err := t.connect(ctx, r.http != nil && r.http.URL.Scheme == "http"); err != nil {
+		return nil, cmp.Or(t.end(err), err)
+	}
+	return t, nil
+}
+
+func (g *Gate) admit(ctx context.Context, r request) (*transfer, error) {
+	h, err := parseHost(r.name)
+	if err == nil {
+		_, err = parsePort(strconv.Itoa(r.port))
+	}
+	if err != nil {
+		return nil, &net.AddrError{Err: err.Error()}
+	}
+	t := &transfer{gate: g, host: h, ctx: context.WithoutCancel(ctx), started: time.Now()}
+	t.about = policy.NetworkContext{Scope: g.origin.Scope, Host: h.name, Port: r.port, Line: g.origin.Line, Mount: g.origin.Mount}
+	refusal := g.opts.Rules.judge(h, r.port).Refusal
+	if r.http != nil {
+		t.about.Method, t.about.URL = cmp.Or(r.http.Method, http.MethodGet), publicURL(r.http.URL, h)
+		refusal = cmp.Or(refusal, t.judgeHostHeader(r.http.Host))
+	}
+	if refusal == nil {
+		refusal = t.settle(ctx, policy.PreNetwork, g.opts.Policies.PreNetwork(ctx, t.about))
+	}
+	if refusal != nil {
+		t.record(refusal)
+		return nil, refusal
+	}
+	return t, nil
+}
+
+// publicURL leaves out credentials, query and fragment.
+func publicURL(u *url.URL, h host) string {
+	authority := strings.TrimSuffix(net.JoinHostPort(h.name, u.Port()), ":")
+	return u.Scheme + "://" + authority + cmp.Or(u.EscapedPath(), "/")
+}

@@ -1,0 +1,51 @@
+package workspace
+
+import (
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/netgate"
+)
+
+// Gate returns the session's way to the network.
+func (s *Session) Gate() *netgate.Gate {
+	return s.binding.gate.As(netgate.Origin{Scope: s.view.Scope()})
+}
+
+func allowNet(patterns []string) *config.Network {
+	if len(patterns) == 0 {
+		return nil
+	}
+	network := &config.Network{HasAllowed: true, Source: "--allow-net"}
+	for _, pattern := range patterns {
+		network.Allowed = append(network.Allowed, config.Entry{Text: pattern, Source: network.Source})
+	}
+	return network
+}
+
+// compileGate lets the file's top level and the flags grant. A profile, or a file further
+// up, only narrows.
+func (w *Workspace) compileGate(layers []config.Layer) (*netgate.Gate, error) {
+	var all []netgate.Layer
+	for _, layer := range layers {
+		if n := layer.Network; n != nil {
+			all = append(all, netgate.Layer{
+				Allow: networkRules(n.Allowed), Deny: networkRules(n.Denied), Source: n.Source,
+				Narrows: n.HasAllowed && (layer.Profile || layer.Base != ""),
+			})
+		}
+	}
+	rules, err := netgate.Compile(all...)
+	if err != nil {
+		return nil, err
+	}
+	opts := w.gate
+	opts.Rules = rules
+	return netgate.New(opts), nil
+}
+
+func networkRules(entries []config.Entry) []netgate.Rule {
+	rules := make([]netgate.Rule, len(entries))
+	for i, entry := range entries {
+		rules[i] = netgate.Rule{Pattern: entry.Text, Source: entry.Source}
+	}
+	return rules
+}
