@@ -4,6 +4,7 @@ package cmds
 import (
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/archive"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/expr"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/files"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/find"
@@ -17,6 +18,7 @@ import (
 func families() [][]command.Command {
 	return [][]command.Command{
 		// One line for each family, in alphabetical order.
+		archive.Commands(),
 		expr.Commands(),
 		files.Commands(),
 		find.Commands(),
