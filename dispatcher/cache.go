@@ -14,18 +14,23 @@ type Change struct {
 	Name bool
 }
 
-type cache struct {
-	changed func(Change)
-	program func(pid int) string
+// A Kernel is the other side of a FUSE mount.
+type Kernel interface {
+	// Changed is told of each change made through another view, before that call returns.
+	Changed(Change)
+	// Program names a calling thread's program, and Process identifies its process. They are
+	// asked only when a hook, a person or the record needs to know.
+	Program(pid int) string
+	Process(pid int) string
 }
 
+type cache struct{ Kernel }
+
 // Attach returns the view for a kernel mount. It follows no symbolic link, since the
-// kernel does that. Until detach is called, every change that is made through any other
-// view is passed to changed before its call returns. program names a caller, and is asked
-// only when a hook, a person or the record needs to know.
-func (v *View) Attach(changed func(Change), program func(pid int) string) (mounted *View, detach func()) {
+// kernel does that. The kernel hears of changes until detach is called.
+func (v *View) Attach(kernel Kernel) (mounted *View, detach func()) {
 	attached := *v
-	attached.cache = &cache{changed, program}
+	attached.cache = &cache{kernel}
 
 	d := v.d
 	d.mu.Lock()
@@ -46,9 +51,9 @@ func (v *View) announce(c *call) {
 		if other == v.cache {
 			continue
 		}
-		other.changed(Change{Path: c.at.path, Name: c.changesNames()})
+		other.Changed(Change{Path: c.at.path, Name: c.changesNames()})
 		if c.to != nil {
-			other.changed(Change{Path: c.to.path, Name: true})
+			other.Changed(Change{Path: c.to.path, Name: true})
 		}
 	}
 }
@@ -56,7 +61,7 @@ func (v *View) announce(c *call) {
 func (v *View) namedCaller() policy.Caller {
 	caller := v.caller
 	if v.cache != nil {
-		caller.Program = v.cache.program(caller.PID)
+		caller.Program = v.cache.Program(caller.PID)
 	}
 	return caller
 }

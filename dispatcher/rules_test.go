@@ -204,7 +204,7 @@ func TestRefusalsDoNotNameHiddenPaths(t *testing.T) {
 // approveAll counts the asks that it approves.
 type approveAll struct{ asked []policy.Subject }
 
-func (a *approveAll) Approve(_ context.Context, _ policy.Question, about policy.Subject) *policy.Refusal {
+func (a *approveAll) Approve(_ context.Context, _ []policy.Question, about policy.Subject) *policy.Refusal {
 	a.asked = append(a.asked, about)
 	return nil
 }

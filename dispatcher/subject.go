@@ -32,8 +32,11 @@ func (v *View) subject(c call, hook policy.Hook) policy.Subject {
 		c.data = bytes.Clone(c.data)
 		about.Changes = func() []policy.Change { return v.Quiet().preview(&c) }
 	}
-	if v.cache != nil && c.changesNames() {
-		about.MaxHold = maxDirectoryHold
+	if v.cache != nil {
+		about.Process = v.cache.Process(v.caller.PID)
+		if c.changesNames() {
+			about.MaxHold = maxDirectoryHold
+		}
 	}
 	return about
 }

@@ -8,17 +8,24 @@ import (
 
 // A Question is an Ask together with who asked it.
 type Question struct {
-	Policy string
+	Policy string `json:"policy"`
 	// Rule is what an answer of "always" covers.
-	Rule   string
-	Reason string
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
+// Refusal returns the record of a call that this question has stopped.
+func (q Question) Refusal(kind Kind) *Refusal {
+	return &Refusal{Kind: kind, Reason: q.Reason, Policy: q.Policy, Scope: WholeCommand, Rule: q.Rule}
 }
 
 // A Subject describes, for a person, the call that a question is about.
 type Subject struct {
 	SessionID string
 	Caller    Caller
-	Hook      Hook
+	// Process identifies a caller on a FUSE mount, whichever thread calls, and no later process.
+	Process string
+	Hook    Hook
 	// Tool is what acts: a command's name, or "read", "write", "network" or "variable".
 	Tool string
 	// Resource is what it acts on: a path, a line, a host and port, or a variable.
@@ -59,28 +66,24 @@ type Change struct {
 	After  []byte     `json:"after"`
 }
 
-// An Approver gets a person's answer to a question.
+// An Approver gets a person's answer to the questions about one call.
 type Approver interface {
 	// Approve returns nil if the call may go ahead. It gives up when ctx ends.
-	Approve(ctx context.Context, q Question, about Subject) *Refusal
+	Approve(ctx context.Context, questions []Question, about Subject) *Refusal
 }
 
 // Settle turns a verdict into the final word on a call: nil if it may go ahead.
-// It puts each question to the approver, and so may wait for a person.
+// It puts the questions to the approver together, and so may wait for a person.
 func (c *Chain) Settle(ctx context.Context, v Verdict, about Subject) *Refusal {
 	if v.Refusal != nil {
 		return v.Refusal
 	}
-	for _, q := range v.Questions {
-		if slices.Contains(about.Caller.Approved, q) {
-			continue
-		}
-		if c == nil || c.approver == nil {
-			return &Refusal{Kind: Pending, Reason: q.Reason, Policy: q.Policy, Scope: WholeCommand, Rule: q.Rule}
-		}
-		if refusal := c.approver.Approve(ctx, q, about); refusal != nil {
-			return refusal
-		}
+	open := slices.DeleteFunc(slices.Clone(v.Questions), func(q Question) bool { return slices.Contains(about.Caller.Approved, q) })
+	switch {
+	case len(open) == 0:
+		return nil
+	case c == nil || c.approver == nil:
+		return open[0].Refusal(Pending)
 	}
-	return nil
+	return c.approver.Approve(ctx, open, about)
 }

@@ -142,11 +142,13 @@ func TestAnswersCombine(t *testing.T) {
 
 type approveOnly string
 
-func (rule approveOnly) Approve(_ context.Context, q Question, _ Subject) *Refusal {
-	if q.Rule == string(rule) {
-		return nil
+func (rule approveOnly) Approve(_ context.Context, questions []Question, _ Subject) *Refusal {
+	for _, q := range questions {
+		if q.Rule != string(rule) {
+			return q.Refusal(Denied)
+		}
 	}
-	return &Refusal{Kind: Denied, Rule: q.Rule}
+	return nil
 }
 
 func TestEveryAskNeedsApproval(t *testing.T) {

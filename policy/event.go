@@ -8,7 +8,7 @@ type Event struct {
 	Time      time.Time `json:"time"`
 	SessionID string    `json:"session,omitempty"`
 	Caller    Caller    `json:"caller"`
-	// Action is a file [Call], or "command", "line", "variable" or "network".
+	// Action is a file [Call], or "command", "line", "variable", "network" or "ask".
 	Action string `json:"action"`
 	// Path is the file acted on, and Target the new name of a rename or link.
 	Path   string `json:"path,omitempty"`
@@ -20,6 +20,8 @@ type Event struct {
 	Received int64 `json:"received,omitempty"`
 	// Errno names the error that a refused caller saw, such as EACCES or ENOENT.
 	Errno string `json:"errno,omitempty"`
+	// Answer is what a person said to an ask, such as "allow once".
+	Answer string `json:"answer,omitempty"`
 	// Refusal is nil if the call went ahead.
 	Refusal *Refusal `json:"refusal,omitempty"`
 }

@@ -25,7 +25,34 @@ type processes struct {
 	lastComm fs.File
 }
 
-func (p *processes) program(pid int) string {
+// Process returns the id of a thread's process with the time that it started, or "".
+func (p *processes) Process(pid int) string {
+	leader := statusField(p.read(strconv.Itoa(pid), "status"), "Tgid")
+	stat := p.read(leader, "stat")
+	const startTime = 19 // counted from the field after the name, which may hold spaces
+	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > startTime {
+		return leader + "@" + fields[startTime]
+	}
+	return ""
+}
+
+// read returns one of a process's files, or "".
+func (p *processes) read(pid, name string) string {
+	if p.proc == nil {
+		return ""
+	}
+	text, _ := fs.ReadFile(p.proc, pid+"/"+name) // the process may be gone
+	return string(text)
+}
+
+func statusField(status, field string) string {
+	_, rest, _ := strings.Cut(status, "\n"+field+":\t")
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
+
+// Program returns the name that a thread goes by, or "".
+func (p *processes) Program(pid int) string {
 	if p.proc == nil || pid == 0 {
 		return ""
 	}
@@ -77,17 +104,9 @@ func signalSet(signals ...syscall.Signal) (set uint64) {
 
 // isEnding reports whether a thread has a signal pending that kills it or asks it to quit.
 func (p *processes) isEnding(pid int) bool {
-	if p.proc == nil || pid == 0 {
-		return false
-	}
-	status, err := fs.ReadFile(p.proc, strconv.Itoa(pid)+"/status")
-	if err != nil {
-		return false
-	}
+	status := p.read(strconv.Itoa(pid), "status")
 	set := func(field string) uint64 {
-		_, rest, _ := strings.Cut(string(status), "\n"+field+":\t")
-		hex, _, _ := strings.Cut(rest, "\n")
-		value, _ := strconv.ParseUint(hex, 16, 64) // 0 if the field is missing
+		value, _ := strconv.ParseUint(statusField(status, field), 16, 64) // 0 if the field is missing
 		return value
 	}
 	pending := (set("SigPnd") | set("ShdPnd")) &^ set("SigBlk") &^ set("SigIgn")

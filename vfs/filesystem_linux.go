@@ -71,8 +71,14 @@ func newFilesystem(view *dispatcher.View, opts Options, ownAll bool) (*filesyste
 	f.watches.add(root, rootPath)
 	f.plan = makePlan(view.Session(), under, opts, f.watches)
 	f.quiet = view.Quiet()
-	f.view, f.detach = view.Attach(f.stale.now, f.processes.program)
+	f.view, f.detach = view.Attach(kernel{f.stale, f.processes})
 	return f, nil
+}
+
+// kernel is what the dispatcher knows of this mount.
+type kernel struct {
+	*invalidator
+	*processes
 }
 
 func (f *filesystem) close() {

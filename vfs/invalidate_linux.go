@@ -117,8 +117,8 @@ func (inv *invalidator) addEverything(pending map[link]bool) {
 	}
 }
 
-// now invalidates a change made through another view, and waits until that is done.
-func (inv *invalidator) now(change dispatcher.Change) {
+// Changed invalidates a change made through another view, and waits until that is done.
+func (inv *invalidator) Changed(change dispatcher.Change) {
 	at, known := inv.fs.tree.find(change.Path)
 	if !known {
 		return

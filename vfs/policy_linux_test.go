@@ -90,7 +90,7 @@ type person struct {
 
 func newPerson() person { return person{make(chan policy.Subject, 200), make(chan bool)} }
 
-func (p person) Approve(ctx context.Context, _ policy.Question, about policy.Subject) *policy.Refusal {
+func (p person) Approve(ctx context.Context, _ []policy.Question, about policy.Subject) *policy.Refusal {
 	p.asked <- about
 	select {
 	case yes := <-p.answers:

@@ -1,0 +1,109 @@
+package approval
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// Attach says that somebody is there to answer, so that calls are held until detach is called.
+// When the last one leaves, the calls that wait are refused as pending.
+func (q *Queue) Attach() (detach func()) {
+	change := func(by int) {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.attached += by
+		q.announce()
+	}
+	change(1)
+	return sync.OnceFunc(func() { change(-1) })
+}
+
+// attended reports whether calls are held, and returns a channel that closes when that may change.
+func (q *Queue) attended() (bool, <-chan struct{}) {
+	decides := q.Handlers.decides()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.opts.Wait > 0 || q.attached > 0 || decides, q.changed
+}
+
+// Approve returns nil if the call may go ahead, and may hold it until that is known.
+func (q *Queue) Approve(ctx context.Context, questions []policy.Question, about policy.Subject) *policy.Refusal {
+	attended, _ := q.attended()
+	r, e, err := q.enqueue(questions, about, attended && !about.NoHold)
+	switch {
+	case err != nil:
+		refusal := questions[0].Refusal(policy.Denied)
+		refusal.Reason += ": " + err.Error()
+		return refusal
+	case e != nil:
+		r = q.leave(e, q.wait(ctx, e, about.MaxHold))
+	}
+	return r.refusal()
+}
+
+// Why a call stops waiting.
+type ending uint8
+
+const (
+	answered  ending = iota
+	silence          // the time ran out
+	postponed        // it cannot wait longer, or nobody is left to answer
+	cancelled        // its caller is gone
+)
+
+func (q *Queue) wait(ctx context.Context, e *entry, maxHold time.Duration) ending {
+	limit, atLimit := q.timeout(), silence
+	if maxHold > 0 && maxHold < limit {
+		limit, atLimit = maxHold, postponed
+	}
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	for {
+		attended, changed := q.attended()
+		if !attended {
+			return postponed
+		}
+		select {
+		case <-e.answered.Done():
+			return answered
+		case <-timer.C:
+			return atLimit
+		case <-ctx.Done():
+			return cancelled
+		case <-changed:
+		}
+	}
+}
+
+// leave takes a call off its request, and returns the request as it stands for that call.
+func (q *Queue) leave(e *entry, why ending) Request {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if e.waiting--; e.Outcome != Pending {
+		return e.Request
+	}
+	if e.waiting == 0 {
+		e.process, e.Deadline = "", time.Time{}
+		q.announce()
+	}
+	switch {
+	case why == silence:
+		q.resolve(e, Answer{Outcome: Deny, Scope: Once, Note: "nobody answered in " + q.timeout().String()})
+	case why == postponed:
+		e.reported = true
+	case e.waiting == 0 && !e.reported:
+		q.dropWhere(func(other *entry) bool { return other == e })
+	}
+	return e.Request
+}
+
+func (q *Queue) consultHandlers(answered context.Context, r Request) {
+	ctx, cancel := context.WithTimeout(answered, q.timeout())
+	defer cancel()
+	if answer, decides := q.Handlers.consult(ctx, r); decides && ctx.Err() == nil {
+		_, _ = q.Record(r.ID, answer) // somebody else may have been first
+	}
+}
