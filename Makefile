@@ -8,7 +8,7 @@ LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(
 .PHONY: build demo test lint bench clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/mirage-mount ./cmd/mirage-mount
+	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o bin/mirage-mount ./cmd/mirage-mount
 
 demo: build
 	scripts/demo bin/mirage-mount
