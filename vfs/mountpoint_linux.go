@@ -17,6 +17,9 @@ const (
 	fsType = "fuse." + fsName
 )
 
+// ErrNotMounted is the error from [Unmount] where there is no mount of ours.
+var ErrNotMounted = errors.New("no workspace is mounted")
+
 // Unmount removes the mount of ours at mountpoint, whichever process serves it. A live one that
 // is in use stays; a dead one goes regardless.
 func Unmount(mountpoint string) error {
@@ -25,7 +28,7 @@ func Unmount(mountpoint string) error {
 		return err
 	}
 	if mountedType(mountpoint) != fsType {
-		return fmt.Errorf("no workspace is mounted at %s: `mirage-mount status` lists them", mountpoint)
+		return fmt.Errorf("%w at %s: `mirage-mount status` lists them", ErrNotMounted, mountpoint)
 	}
 	return detach(mountpoint, isDead(mountpoint))
 }

@@ -93,10 +93,18 @@ func (d Dirs) InstanceAt(mountpoint string) (i Instance, found bool, err error) 
 	return readInstance(d.livePath(Instance{Mountpoint: mountpoint}))
 }
 
-// Forget removes the record of a dead instance.
+// Messages returns the file for the output of an instance that has no terminal.
+func (d Dirs) Messages(i Instance) string { return strings.TrimSuffix(d.livePath(i), ".json") + ".out" }
+
+// Forget removes what an instance that has ended left behind, unless another has taken its place.
 func (d Dirs) Forget(i Instance) error {
-	if err := os.Remove(d.livePath(i)); !errors.Is(err, fs.ErrNotExist) {
+	if now, found, err := readInstance(d.livePath(i)); err != nil || found && now.State == Running {
 		return err
+	}
+	for _, name := range []string{d.Messages(i), d.livePath(i)} {
+		if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	return nil
 }
