@@ -55,7 +55,7 @@ func check(ws *workspace.Workspace, session *workspace.Session, asJSON bool) err
 	}
 	for _, rule := range report.Paths {
 		say("")
-		say("%s (%s): %s", rule.Rule, rule.Source, countMatches(rule.Count))
+		say("%s (%s): %s", rule.Text, rule.Source, countMatches(rule.Count))
 		for _, name := range rule.Matches {
 			say("  %s", shortPath(ws.Root(), name))
 		}
@@ -67,7 +67,7 @@ func check(ws *workspace.Workspace, session *workspace.Session, asJSON bool) err
 		say("")
 	}
 	for _, rule := range report.Others {
-		say("%s (%s)", rule.Rule, rule.Source)
+		say("%s (%s)", rule.Text, rule.Source)
 	}
 	for _, note := range report.Notes {
 		say("")

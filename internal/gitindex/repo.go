@@ -50,7 +50,10 @@ func At(files afero.Fs, dir string) (Repo, bool) {
 	}
 	if !info.IsDir() {
 		target, ok := follow(files, repo.GitDir, "gitdir: ")
-		if _, err := files.Stat(target); !ok || err != nil {
+		if ok && !exists(files, target) {
+			target, ok = nestedWorktree(files, dir, path.Base(target))
+		}
+		if !ok {
 			return Repo{}, false
 		}
 		repo.GitDir = target
@@ -60,6 +63,23 @@ func At(files afero.Fs, dir string) (Repo, bool) {
 		repo.CommonDir = common
 	}
 	return repo, true
+}
+
+func exists(files afero.Fs, name string) bool {
+	_, err := files.Stat(name)
+	return err == nil
+}
+
+// nestedWorktree finds the git directory of a worktree inside its own repository. One that
+// was added through a mount points there by way of the mountpoint.
+func nestedWorktree(files afero.Fs, dir, name string) (string, bool) {
+	for dir != path.Dir(dir) {
+		dir = path.Dir(dir)
+		if gitDir := path.Join(dir, ".git/worktrees", name); exists(files, gitDir) {
+			return gitDir, true
+		}
+	}
+	return "", false
 }
 
 // follow reads a file that holds a path, which starts from the file's directory.

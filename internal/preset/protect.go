@@ -51,8 +51,10 @@ func protect(site Site) []rules.Layer {
 	if repo, ok := site.hostRepo(); ok {
 		waiver.commonDir = repo.CommonDir
 		fixed = append(fixed, site.namedByRepo(repo, hook, setting)...)
-		setting.Base = repo.CommonDir
-		judged = append(judged, expand(setting, "./config ./config.worktree worktrees/*/config.worktree worktrees/*/commondir")...)
+		for _, name := range []string{"config", "config.worktree", "worktrees/*/config.worktree", "worktrees/*/commondir"} {
+			setting.Pattern = rules.Escape(repo.CommonDir) + "/" + name
+			judged = append(judged, setting)
+		}
 	}
 	fixed = append(fixed, expand(hook, "!*.sample")...)
 	return []rules.Layer{{Paths: fixed}, {Paths: judged, Waiver: waiver}}

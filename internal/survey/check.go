@@ -39,7 +39,7 @@ type Mount struct {
 
 // A Rule is a rule and the place where it was written.
 type Rule struct {
-	Rule   string `json:"rule"`
+	Text   string `json:"rule"`
 	Source string `json:"source"`
 }
 
