@@ -26,11 +26,10 @@ func (p *Proc) FileError(file string, err error) {
 // --help and --version, which the option parser returns as an error, and returns 0.
 func (p *Proc) UsageError(status int, err error) int {
 	if request, ok := errors.AsType[*getopt.Request](err); ok {
-		fmt.Fprintf(p.Stdout, "%s (mirage-mount built-in)\n", p.Args[0])
-		if options := request.Spec.Describe(); !request.Version && options != "" {
-			fmt.Fprintf(p.Stdout, "It takes these options, with their usual meaning:\n%s", options)
+		if request.Version {
+			return p.answer(p.Args[0] + " (mirage-mount)\n")
 		}
-		return 0
+		return p.Help("Usage: "+p.Args[0]+" [OPTION]... [OPERAND]...\n", request.Spec.Summary()+"  --help\n")
 	}
 	p.Errorf("%v\nTry '%s --help' for more information.", err, p.Args[0])
 	return status

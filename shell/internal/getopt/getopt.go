@@ -74,30 +74,6 @@ type Request struct {
 
 func (*Request) Error() string { return "--help and --version do not apply here" }
 
-// Describe lists the options for a reader, one to a line.
-func (s Spec) Describe() string {
-	var b strings.Builder
-	for entry := range strings.FieldsSeq(string(s)) {
-		if entry == "+" || entry == "#" {
-			continue
-		}
-		entry, takes := cutValueMark(entry)
-		spellings := strings.Split(entry, "|")
-		for i, spelling := range spellings {
-			spellings[i] = "--"[:min(len(spelling), 2)] + spelling
-		}
-		b.WriteString("  " + strings.Join(spellings, ", "))
-		switch takes {
-		case '=':
-			b.WriteString(" VALUE")
-		case '?':
-			b.WriteString("[=VALUE]")
-		}
-		b.WriteByte('\n')
-	}
-	return b.String()
-}
-
 func cutValueMark(entry string) (spellings string, takes byte) {
 	if last := entry[len(entry)-1]; last == '=' || last == '?' {
 		return entry[:len(entry)-1], last

@@ -9,12 +9,13 @@ func (s Spec) Summary() string {
 		if entry == "+" || entry == "#" {
 			continue
 		}
-		spellings := strings.Split(strings.TrimRight(entry, "=?"), "|")
+		entry, takes := cutValueMark(entry)
+		spellings := strings.Split(entry, "|")
 		for i, spelling := range spellings {
 			spellings[i] = "--"[:min(len(spelling), 2)] + spelling
 		}
 		b.WriteString("  " + strings.Join(spellings, ", "))
-		switch entry[len(entry)-1] {
+		switch takes {
 		case '=':
 			b.WriteString(" VALUE")
 		case '?':

@@ -245,7 +245,7 @@ func (f *finder) option(t *term) (p predicate, err error) {
 }
 
 func (f *finder) describe(inFull bool) {
-	if f.Print("find (mirage-mount built-in)\n"); inFull {
+	if f.Print("find (mirage-mount)\n"); inFull {
 		f.Printf("It takes these primaries, with their usual meaning:\n  %s\n  %s\n  %s -fprintf -newerXY\n", bare, withArgument, withCommand)
 	}
 	f.acts, f.quit, f.minDepth = true, true, math.MaxInt

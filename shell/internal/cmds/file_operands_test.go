@@ -1,0 +1,102 @@
+package cmds
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
+)
+
+// markOperands writes each path with w for Write, l for NoFollow and s for Subtree, and
+// then "..." if the command walks.
+func markOperands(operands command.Operands) string {
+	var words []string
+	for _, o := range operands.Paths {
+		marks := ""
+		for i, set := range []bool{o.Write, o.NoFollow, o.Subtree} {
+			if set {
+				marks += "wls"[i : i+1]
+			}
+		}
+		words = append(words, strings.TrimSuffix(o.Path+":"+marks, ":"))
+	}
+	if operands.Walks {
+		words = append(words, "...")
+	}
+	return strings.Join(words, " ")
+}
+
+var fileOperands = map[string]string{
+	"ls":                          ".",
+	"ls -lR -I x a b":             "a:l b:l ...",
+	"stat -c %s a":                "a:l",
+	"stat -L a":                   "a",
+	"du -d 1":                     ".:l ...",
+	"tree -L 2 a":                 "a ...",
+	"file a -":                    "a:l",
+	"mkdir -m 700 a":              "a:wl",
+	"rmdir -p a/b":                "a/b:wls a:wls",
+	"touch -r a b":                "b:w a",
+	"truncate -s 0 a":             "a:w",
+	"mktemp -p d XXX":             "d/XXX:wl",
+	"chmod -R u+x a":              "a:w ...",
+	"chmod -w a":                  "a:w",
+	"chmod --reference=a b":       "b:w a",
+	"rm a -rf":                    "a:wls ...",
+	"unlink a":                    "a:wl",
+	"cp a b":                      "a b:w",
+	"cp -r x/a b d":               "x/a:l b:l d/a:w d/b:w ...",
+	"cp --parents x/a d":          "x/a d/x/a:w",
+	"mv -t d a":                   "a:wls d/a:wl",
+	"mv a d/":                     "a:wls d/a:wl",
+	"ln a b":                      "a:l b:wl",
+	"ln -s ../a d/l":              "d/../a d/l:wl",
+	"ln -s /x/a":                  "/x/a ./a:wl",
+	"readlink a":                  "a:l",
+	"realpath --relative-to=d a":  "a d",
+	"find":                        ".:l ...",
+	"find -L a b -newer c":        "a b c ...",
+	"find a -name -delete":        "a:l ...",
+	"find a -exec rm -delete ;":   "a:l ...",
+	"find a -fprint o -delete":    "a:wl o:w ...",
+	"xargs -a list rm x":          "list",
+	"env -C d ls x":               "d",
+	"date -r a":                   "a",
+	"tar czf t.tgz -C d a -C e b": "t.tgz:w d/a:l d/e/b:l ...",
+	"tar c --remove-files a":      "a:wls ...",
+	"tar xf t.tar -C d member":    "t.tar d:w ...",
+	"tar tf t.tar -X skip":        "t.tar skip",
+	"gzip a":                      "a:w a.gz:wl",
+	"gunzip -k a.tgz":             "a.tgz a.tar:wl",
+	"zcat a.gz -":                 "a.gz",
+	"zip -r z a -x b c":           "z.zip:w a ...",
+	"unzip z.zip member":          "z.zip .:w ...",
+	"unzip -l z.zip":              "z.zip",
+}
+
+func TestFileOperands(t *testing.T) {
+	for line, want := range fileOperands {
+		words := strings.Fields(line)
+		c, _ := Lookup(words[0])
+		if got := markOperands(c.Operands(words[1:])); got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+// Operands runs in the parent, on words that an agent chose: it must survive any.
+func FuzzFileOperands(f *testing.F) {
+	for line := range fileOperands {
+		for end := range len(line) {
+			f.Add(line[:end])
+		}
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		words := strings.Split(line, " ")
+		if c, ok := Lookup(words[0]); ok && c.Operands != nil {
+			if c.Operands(words[1:]); strings.Join(words, " ") != line {
+				t.Errorf("%q was changed to %q", line, words)
+			}
+		}
+	})
+}
