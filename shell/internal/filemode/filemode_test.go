@@ -2,7 +2,6 @@ package filemode
 
 import (
 	"io/fs"
-	"math/bits"
 	"testing"
 )
 
