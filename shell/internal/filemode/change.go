@@ -56,7 +56,7 @@ func parseAction(operator byte, who Bits, letters string) (action, bool) {
 		a.who, a.bits, a.exact = all, Bits(n), true
 		return a, who == 0
 	}
-	if len(letters) == 1 && strings.Contains("ugo", letters) {
+	if len(letters) == 1 && strings.ContainsAny(letters, "ugo") {
 		a.copyFrom = union(letters, "ugo", 0o700, 0o070, 0o007)
 		return a, true
 	}

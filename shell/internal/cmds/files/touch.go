@@ -4,7 +4,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
@@ -84,30 +83,23 @@ func touchOne(j *job.Job, name string, atime, mtime time.Time) {
 	if j.Flags.Has("h") {
 		setTimes = j.FS.Lchtimes
 	}
-	var openErr error
-	if !j.Flags.Has("c", "h") {
-		var file command.File
-		if file, openErr = j.Create(name, syscall.O_NONBLOCK); openErr == nil {
-			openErr = file.Close()
-		}
-	}
-	if openErr == nil && !j.Flags.Has("c", "h", "d", "r", "t") {
-		// The clock of the file system lags ours, and the next file must not look older.
-		if attr, err := j.FS.Stat(name); err == nil && isFresh(attr) {
-			return
-		}
-	}
-	switch err := setTimes(name, atime, mtime); {
-	case err == nil || j.Flags.Has("c") && job.Is(err, syscall.ENOENT):
-	case openErr != nil && !job.Is(openErr, syscall.EISDIR):
-		j.Check(openErr, "cannot touch", name)
-	default:
+	err := setTimes(name, atime, mtime)
+	switch missing := job.Is(err, syscall.ENOENT); {
+	case missing && j.Flags.Has("c"):
+		return
+	case j.Flags.Has("c", "h"):
 		j.Check(err, "setting times of", name)
+		return
+	case missing:
+		var file command.File
+		if file, err = j.Create(name, 0); err == nil {
+			err = file.Close()
+		}
+		// A new file keeps the file system's idea of now, which lags ours: the next file
+		// to be written must not look older.
+		if err == nil && j.Flags.Has("d", "r", "t") {
+			err = setTimes(name, atime, mtime)
+		}
 	}
-}
-
-// isFresh reports whether a file was made within the last tick of the kernel's clock.
-func isFresh(attr mounts.Attr) bool {
-	const tick = 10 * time.Millisecond
-	return attr.Size == 0 && attr.Mtime.Equal(attr.Atime) && time.Since(attr.Mtime).Abs() < tick
+	j.Check(err, "cannot touch", name)
 }

@@ -151,7 +151,7 @@ func (p *parser) primary() (*term, error) {
 
 func isNewerXY(name string) bool {
 	xy, ok := strings.CutPrefix(name, "-newer")
-	return ok && len(xy) == 2 && strings.Contains("acm", xy[:1]) && strings.Contains("acmt", xy[1:])
+	return ok && len(xy) == 2 && strings.ContainsAny(xy[:1], "acm") && strings.ContainsAny(xy[1:], "acmt")
 }
 
 func (p *parser) strayWord(word string) error {

@@ -77,18 +77,18 @@ func (r *runner) wait() {
 
 func (r *runner) judge(done result) {
 	status := someFailed
-	switch {
-	case done.status == 0:
+	switch done.status {
+	case 0:
 		return
-	case done.status == math.MaxUint8:
+	case math.MaxUint8:
 		status = aborted
 		fmt.Fprintf(r.template.Stderr, "xargs: %s: exited with status 255; aborting\n", done.name)
-	case done.status == command.StatusBrokenPipe:
+	case command.StatusBrokenPipe:
 		status = killed
 		fmt.Fprintf(r.template.Stderr, "xargs: %s: terminated by signal %d\n", done.name, int(syscall.SIGPIPE))
-	case done.status == cannotRun:
+	case cannotRun:
 		status = cannotRun
-	case done.status == notFound:
+	case notFound:
 		// A shell that ran, and could not find something, gives the same status.
 		if _, exists := r.job.LookPath(done.name); !exists {
 			status = notFound
