@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/archive"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/awk"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/expr"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/files"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/find"
@@ -19,6 +20,7 @@ func families() [][]command.Command {
 	return [][]command.Command{
 		// One line for each family, in alphabetical order.
 		archive.Commands(),
+		awk.Commands(),
 		expr.Commands(),
 		files.Commands(),
 		find.Commands(),

@@ -1,0 +1,9 @@
+package awk_test
+
+import (
+	"testing"
+
+	"github.com/mirage-mount/mirage-mount/shell/internal/shelltest"
+)
+
+func TestRowsOnBash(t *testing.T) { shelltest.Confirm(t) }
