@@ -16,12 +16,13 @@ import (
 type binding struct {
 	profile *config.Profile
 	// layers runs from the farthest file to the flags.
-	layers   []config.Layer
-	paths    *rules.Set
-	commands *rules.Commands
-	vars     *rules.Vars
-	gate     *netgate.Gate
-	modes    map[string]mounts.Mode
+	layers     []config.Layer
+	paths      *rules.Set
+	pathLayers []rules.Layer // what paths was compiled from
+	commands   *rules.Commands
+	vars       *rules.Vars
+	gate       *netgate.Gate
+	modes      map[string]mounts.Mode
 }
 
 var errClosed = errors.New("the workspace is closed")
@@ -61,7 +62,10 @@ func (w *Workspace) compile(profile string) (b *binding, err error) {
 	if b.gate, err = w.compileGate(b.layers); err != nil {
 		return nil, &config.Error{Err: err}
 	}
-	if b.paths, err = w.compilePaths(b.layers); err != nil {
+	if b.pathLayers, err = w.pathLayers(b.layers); err == nil {
+		b.paths, err = rules.Compile(w.settings.Roots(), b.pathLayers...)
+	}
+	if err != nil {
 		return nil, &config.Error{Err: err}
 	}
 	return b, nil
@@ -80,7 +84,7 @@ func (w *Workspace) modes(profile *config.Profile) (map[string]mounts.Mode, erro
 	return modes, nil
 }
 
-func (w *Workspace) compilePaths(layers []config.Layer) (*rules.Set, error) {
+func (w *Workspace) pathLayers(layers []config.Layer) ([]rules.Layer, error) {
 	links := newResolver(w.tree.readlink)
 	all := []rules.Layer{w.guard}
 	var exceptions []rules.PathRule
@@ -100,7 +104,7 @@ func (w *Workspace) compilePaths(layers []config.Layer) (*rules.Set, error) {
 		layer.Paths = append(w.tree.coverLinks(layer.Paths, links), exceptions...)
 		all = append(all, layer)
 	}
-	return rules.Compile(w.settings.Roots(), all...)
+	return append(all, w.tree.host.Layer), nil
 }
 
 // commandPaths turns the command rules that have paths into path rules.

@@ -24,7 +24,7 @@ func allowNet(patterns []string) *config.Network {
 // compileGate lets the file's top level and the flags grant. A profile, or a file further
 // up, only narrows.
 func (w *Workspace) compileGate(layers []config.Layer) (*netgate.Gate, error) {
-	var all []netgate.Layer
+	all := []netgate.Layer{w.agentHosts()}
 	for _, layer := range layers {
 		if n := layer.Network; n != nil {
 			all = append(all, netgate.Layer{

@@ -13,6 +13,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
@@ -29,6 +30,7 @@ type tree struct {
 	// windows lists the mounts that show a directory of the host, but for the private /tmp.
 	windows    []window
 	hasScratch bool
+	host       *hostview.View
 	closers    []io.Closer
 }
 
@@ -40,7 +42,7 @@ type window struct {
 	source string
 }
 
-func (t *tree) open(extra []mounts.Mount) (err error) {
+func (t *tree) open(opts Options) (err error) {
 	s := t.settings
 	if !s.WholeTree {
 		project, err := disk.Open(s.Project)
@@ -58,11 +60,14 @@ func (t *tree) open(extra []mounts.Mount) (err error) {
 		t.own(backend)
 		t.add(mounts.Mount{Prefix: m.Prefix, FS: backend, Mode: cmp.Or(m.Mode, s.File.Mode, mounts.Write)}, m.Source)
 	}
-	for _, m := range extra {
+	for _, m := range opts.Mounts {
 		if !path.IsAbs(m.Prefix) {
 			m.Prefix = path.Join(s.Roots().Project, m.Prefix)
 		}
 		t.add(m, "")
+	}
+	if err := t.openHost(opts); err != nil {
+		return err
 	}
 	if !s.WholeTree && !slices.Contains(t.prefixes(), scratchPrefix) {
 		if err := t.openScratch(); err != nil {
@@ -143,7 +148,8 @@ func (t *tree) site() preset.Site {
 		return site
 	}
 	site.Project = t.settings.Project
-	for _, prefix := range t.prefixes() {
+	site.Trees = t.host.Exposed()
+	for _, prefix := range t.host.Taken {
 		apart := !within(site.Project, prefix) && !within(prefix, site.Project)
 		if prefix == site.Project || apart && !t.inScratch(prefix) {
 			site.Trees = append(site.Trees, prefix)

@@ -10,6 +10,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/audit"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -47,6 +48,11 @@ type Options struct {
 	Mounts []mounts.Mount
 	// OnlyMounts makes a whole tree of Mounts alone: no project, no file and no default presets.
 	OnlyMounts bool
+	// Expose mounts paths of the host where they are: PATH read-only, or PATH:rw, or PATH:rwx.
+	Expose []string
+	// Program names the real program that the workspace is opened to run. HOME is then mounted,
+	// hidden but for what that program needs, and an agent's name switches its preset on.
+	Program string
 }
 
 // A Workspace is a tree of mounts and the rules that hold in it.
@@ -87,6 +93,9 @@ func (opts Options) request() config.Request {
 		Dir: opts.Dir, File: opts.File, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
 		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(),
 	}
+	if agent, ok := hostview.AgentOf(opts.Program); ok {
+		r.Presets = append(slices.Clip(r.Presets), agent)
+	}
 	r.Flags.Paths = slices.Clone(opts.Rules)
 	r.Flags.Network = allowNet(opts.AllowNet)
 	return r
@@ -98,7 +107,7 @@ func (w *Workspace) open(opts Options) (err error) {
 	}
 	w.tree = &tree{settings: w.settings}
 	w.closers = append(w.closers, w.tree)
-	if err := w.tree.open(opts.Mounts); err != nil {
+	if err := w.tree.open(opts); err != nil {
 		return err
 	}
 	if w.guard, err = w.tree.guard(); err != nil {

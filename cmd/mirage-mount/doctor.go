@@ -1,8 +1,11 @@
 package main
 
 import (
+	"os"
+
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
@@ -33,12 +36,26 @@ func doctorCommand() *cli.Command {
 		Usage: "test this machine, and say how to fix what is missing",
 		Description: describe("The status is 1 if any check fails.",
 			"mirage-mount doctor"),
-		Flags:  []cli.Flag{jsonFlag()},
+		Flags: []cli.Flag{
+			jsonFlag(),
+			&cli.BoolFlag{Name: "apparmor", Usage: "print the AppArmor profile that the sandbox needs on Ubuntu", DisableDefaultText: true},
+		},
 		Action: noOperands(doctor),
 	}
 }
 
+func printAppArmorProfile() error {
+	binary, err := os.Executable()
+	if err == nil {
+		_, err = os.Stdout.WriteString(sandbox.AppArmorProfile(binary))
+	}
+	return err
+}
+
 func doctor(c *cli.Context) error {
+	if c.Bool("apparmor") {
+		return printAppArmorProfile()
+	}
 	type finding struct {
 		Name   string `json:"name"`
 		OK     bool   `json:"ok"`

@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/survey"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -25,7 +26,7 @@ func initCommand() *cli.Command {
 		Name:  "init",
 		Usage: "write a starter mirage.yaml, and trust it",
 		Description: describe("The file goes at the top of the project. It hides any untracked keys that the\n"+
-			"secrets preset would miss. An existing file is never replaced.",
+			"secrets preset would miss, and allows the registries of the project's toolchains.\nAn existing file is never replaced.",
 			"mirage-mount init && mirage-mount check"),
 		Flags:  locationFlags(),
 		Action: noOperands(writeStarter),
@@ -64,6 +65,8 @@ func writeStarter(c *cli.Context) error {
 		return err
 	}
 	data := fmt.Appendf(nil, starter, hideList(keys))
+	registries := hostview.Registries(c.Context, project)
+	data = append(data, networkSection(registries)...)
 	if err := writeNew(path, data); err != nil {
 		return err
 	}
@@ -74,7 +77,23 @@ func writeStarter(c *cli.Context) error {
 	for _, key := range keys {
 		say("  it hides %s, which looks like a key and is not in git", key)
 	}
+	for _, r := range registries {
+		say("  it lets %s reach %s", r.Tool, strings.Join(r.Hosts, ", "))
+	}
 	return nil
+}
+
+func networkSection(registries []hostview.Registry) string {
+	if len(registries) == 0 {
+		return ""
+	}
+	section := "\nnetwork:\n  # The registries that this machine's toolchains use. No other host can be reached.\n  allowed_domains:\n"
+	for _, r := range registries {
+		for _, host := range r.Hosts {
+			section += fmt.Sprintf("    - %q # %s\n", host, r.Tool)
+		}
+	}
+	return section
 }
 
 func hideList(names []string) string {

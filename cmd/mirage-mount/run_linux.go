@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mirage-mount/mirage-mount/internal/sandbox"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
+	"github.com/mirage-mount/mirage-mount/internal/state"
+	"github.com/mirage-mount/mirage-mount/internal/survey"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/workspace"
+)
+
+// The statuses that a shell gives for a program that it could not start.
+const (
+	exitNotRunnable = 126
+	exitNotFound    = 127
+)
+
+func init() {
+	register(runCommand)
+	registerCheck("sandbox", sandbox.Probe)
+}
+
+func runCommand() *cli.Command {
+	return wrapping(&cli.Command{
+		Name:      "run",
+		Usage:     "run any program in a sandbox where the workspace is all that it can change",
+		ArgsUsage: "-- COMMAND [ARG...]",
+		Description: describe("The project keeps its path, and toolchains and an agent's login keep working.\n"+
+			"The status is the program's, or 125 if the sandbox could not be made.",
+			"mirage-mount run -- claude",
+			"mirage-mount run --publish 3000 --expose ../shared -- npm run dev"),
+		Flags: workspaceFlags(
+			&cli.StringSliceFlag{Name: "env", Usage: "pass the variable `NAME` although it looks secret, or set NAME=VALUE", KeepSpace: true},
+			&cli.StringSliceFlag{Name: "expose", Usage: "show the host's `PATH` read-only, or PATH:rw, or PATH:rwx", KeepSpace: true},
+			&cli.StringSliceFlag{Name: "publish", Usage: "open the sandbox's `PORT` on the host's loopback, or HOSTPORT:PORT"},
+		),
+		Action: runSandboxed,
+	})
+}
+
+func runSandboxed(c *cli.Context) error {
+	if c.Args().First() == "" {
+		return usageError(c, "a command is missing: write it after --")
+	}
+	box := confine.Start() // It gets ready while the workspace opens.
+	defer box.Close()
+	signals := sandbox.CatchSignals()
+
+	var refused sandbox.Summary
+	opts := workspaceOptions(c)
+	opts.Program, opts.Expose, opts.Recorder = c.Args().First(), c.StringSlice("expose"), &refused
+	return withSession(opts, func(ws *workspace.Workspace, session *workspace.Session) error {
+		s, err := sandbox.Open(box, session.Sandbox())
+		if err != nil {
+			return err
+		}
+		status, err := runJob(c, ws, s, signals)
+		if closeErr := s.Close(); closeErr != nil {
+			warn("%v", closeErr)
+		}
+		refused.Print(os.Stderr, ws.Root(), status != exitOK)
+		if err != nil {
+			return err
+		}
+		return exitWith(status)
+	})
+}
+
+func runJob(c *cli.Context, ws *workspace.Workspace, s *sandbox.Sandbox, signals *sandbox.Signals) (status int, err error) {
+	for _, ports := range c.StringSlice("publish") {
+		if err := s.Publish(ports); err != nil {
+			return 0, err
+		}
+	}
+	instance := state.Instance{Name: ws.Name(), Project: ws.Settings().Project, Command: c.Command.Name, Started: time.Now()}
+	instance.Mode, instance.Why = s.Mode()
+	withdraw, err := ws.Settings().Dirs.Announce(instance)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, withdraw()) }()
+	warnOfHistory(ws.Root(), s.Tracked)
+
+	job, err := s.Start(c.Args().Slice(), c.StringSlice("env"), signals)
+	if _, ok := errors.AsType[*policy.Refusal](err); ok {
+		return exitNotRunnable, nil // The summary tells why.
+	}
+	if failure, ok := errors.AsType[*sandbox.StartError](err); ok {
+		if warn("%v", failure); failure.NotFound() {
+			return exitNotFound, nil
+		}
+		return exitNotRunnable, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return job.Wait()
+}
+
+func warnOfHistory(root string, found tracked.Survey) {
+	paths := func(files []tracked.File) (list []string) {
+		for _, f := range files {
+			list = append(list, f.Path())
+		}
+		return list
+	}
+	warnList(survey.HiddenButTracked, root, paths(found.Withheld))
+	warnList(survey.SparedAsTracked, root, paths(found.Spared))
+	for _, problem := range found.Problems {
+		warn("git may take hidden files for deleted: %v", problem)
+	}
+}

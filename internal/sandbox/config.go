@@ -1,0 +1,25 @@
+package sandbox
+
+import (
+	"context"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
+	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+// Config is one session, as a sandbox needs it.
+type Config struct {
+	View *dispatcher.View
+	Gate *netgate.Gate
+	Host *hostview.View
+	Git  tracked.Project
+	// Judge decides about each program that is executed. It is nil if no rule or hook could refuse one.
+	Judge func(ctx context.Context, caller policy.Caller, argv []string, dir string) *policy.Refusal
+	// Env holds the variables that the configuration sets, as NAME=value.
+	Env        []string
+	HiddenVars *rules.Vars
+}

@@ -1,0 +1,189 @@
+package confine
+
+import (
+	"errors"
+	"math"
+	"os"
+	"os/signal"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	initName   = "mirage-mount: sandbox"
+	initSocket = 0
+)
+
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == initName && os.Getpid() == 1 {
+		serveSupervisor()
+		// Not os.Exit, whose hooks in a test binary want files that are not here.
+		unix.Exit(0)
+	}
+}
+
+// A keeper is the state of the init.
+type keeper struct {
+	wire     *wire
+	children *children
+
+	// device holds the FUSE descriptor and a procfs, until the supervisor takes them.
+	device    []int
+	deviceErr error
+
+	prepared   chan struct{} // closed once root or prepareErr is set
+	root       *root
+	prepareErr error
+
+	// ruleset is the Landlock ruleset. It is set last, once the host's root is gone.
+	ruleset atomic.Pointer[ruleset]
+}
+
+// serveSupervisor returns when the supervisor hangs up.
+func serveSupervisor() {
+	k := &keeper{wire: newWire(initSocket), prepared: make(chan struct{}), children: newChildren()}
+	k.device, k.deviceErr = openDevice()
+	go k.prepare()
+	for {
+		request, err := k.wire.receive()
+		if err != nil {
+			return
+		}
+		go k.answer(request)
+	}
+}
+
+func openDevice() ([]int, error) {
+	if err := shieldSelf(); err != nil {
+		return nil, err
+	}
+	fuse, err := mountFUSE()
+	if err != nil {
+		return nil, err
+	}
+	proc, err := newMount("proc", readOnly|unix.MOUNT_ATTR_NOEXEC)
+	return []int{fuse, proc}, failed(StepProc, err)
+}
+
+// shieldSelf keeps the init's memory and descriptors from the programs that it starts.
+func shieldSelf() error {
+	return failed("shield the sandbox's first process", errors.Join(
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
+		unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC),
+	))
+}
+
+// prepare does all that needs no word from the supervisor.
+func (k *keeper) prepare() {
+	defer close(k.prepared)
+	if k.prepareErr = k.deviceErr; k.prepareErr != nil {
+		return
+	}
+	if k.prepareErr = raiseLoopback(); k.prepareErr != nil {
+		return
+	}
+	k.root, k.prepareErr = newRoot()
+
+	// Catch these and do nothing: programs would inherit a signal that is ignored.
+	unheard := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM} {
+		if !signal.Ignored(s) {
+			signal.Notify(unheard, s)
+		}
+	}
+}
+
+func (k *keeper) answer(request message) {
+	reply, err := k.perform(request)
+	if err != nil {
+		reply = message{Failure: asError("", err)}
+	}
+	reply.ID = request.ID
+	closeAll(request.fds)
+	_ = k.wire.send(reply) // A supervisor that is gone ends the receiving loop.
+	closeAll(reply.fds)
+}
+
+func (k *keeper) perform(request message) (reply message, err error) {
+	if request.Op == opDevice {
+		return message{fds: k.device}, k.deviceErr
+	}
+	if <-k.prepared; k.prepareErr != nil {
+		return reply, k.prepareErr
+	}
+	switch request.Op {
+	case opBuild:
+		return reply, k.build(request.Entries)
+	case opSocket:
+		fd, err := unix.Socket(request.Family, request.Type|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		return message{fds: []int{fd}}, failed("make a socket", err)
+	}
+	if k.ruleset.Load() == nil {
+		return reply, errors.New("the sandbox is not built yet")
+	}
+	switch request.Op {
+	case opTerminal:
+		reply.fds, err = openTerminal()
+	case opLookPath:
+		reply.Path, err = request.Launch.lookPath()
+	case opRun:
+		reply.PID, err = k.run(request)
+	case opWait:
+		reply.Status, err = k.children.wait(request.PID)
+	case opSignal:
+		err = unix.Kill(request.PID, unix.Signal(request.Signal))
+	case opClear:
+		k.children.clear()
+	}
+	return reply, err
+}
+
+func (k *keeper) build(entries []Entry) error {
+	if err := k.root.build(entries); err != nil {
+		return err
+	}
+	rules, err := newRuleset(entries)
+	if err != nil {
+		return failed(StepLandlock, err)
+	}
+	k.ruleset.Store(rules)
+	return nil
+}
+
+func openTerminal() ([]int, error) {
+	const step = "open a terminal"
+	master, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, failed(step, err)
+	}
+	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
+		unix.Close(master)
+		return nil, failed(step, err)
+	}
+	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
+	if errno != 0 {
+		unix.Close(master)
+		return nil, failed(step, errno)
+	}
+	return []int{master, int(slave)}, nil
+}
+
+// raiseLoopback also gives the interface a second address: with none but 127.0.0.1,
+// getaddrinfo takes the machine to have no IPv4.
+func raiseLoopback() error {
+	const step = "raise the loopback interface"
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return failed(step, err)
+	}
+	defer unix.Close(fd)
+	up, _ := unix.NewIfreq("lo")
+	up.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	alias, _ := unix.NewIfreq("lo:1")
+	return failed(step, errors.Join(
+		unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, up),
+		alias.SetInet4Addr([]byte{127, 0, 0, 2}),
+		unix.IoctlIfreq(fd, unix.SIOCSIFADDR, alias),
+	))
+}

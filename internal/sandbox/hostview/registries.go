@@ -1,0 +1,132 @@
+package hostview
+
+import (
+	"context"
+	"io/fs"
+	"net/url"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+)
+
+const registryTimeout = 5 * time.Second
+
+// A Registry is where one toolchain of this machine gets its packages.
+type Registry struct {
+	Tool  string
+	Hosts []string
+}
+
+const askPip = `
+from pip._internal.commands import create_command
+from pip._internal.models.index import PyPI
+options, _ = create_command("install").parse_args([])
+print(options.index_url, *options.extra_index_urls)
+if options.index_url == PyPI.simple_url:
+    print("https://" + PyPI.file_storage_domain)
+`
+
+// Registries asks the toolchains that the project uses which hosts they fetch from. They run
+// outside the project and are never taken from it, so that nothing there chooses what runs.
+func Registries(ctx context.Context, project string) []Registry {
+	v := &View{Request: Request{Settings: &config.Settings{}}, home: realOrSame(os.Getenv("HOME")), changeable: []string{project}}
+	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
+	defer cancel()
+	askers := []struct {
+		tool, manifests string
+		ask             func() string
+	}{
+		{"go", "go.mod go.work", func() string { return v.askGo(ctx) }},
+		{"npm", "package.json", func() string { return v.ask(ctx, "npm", "config", "get", "registry") }},
+		{"pip", "pyproject.toml requirements*.txt setup.py Pipfile", func() string { return v.ask(ctx, "python3", "-I", "-c", askPip) }},
+		{"cargo", "Cargo.toml", v.askCargo},
+	}
+	found := make([]Registry, len(askers))
+	var asking sync.WaitGroup
+	for i, a := range askers {
+		if uses(project, a.manifests) {
+			asking.Go(func() { found[i] = Registry{a.tool, hostsIn(a.ask())} })
+		}
+	}
+	asking.Wait()
+	return slices.DeleteFunc(found, func(r Registry) bool { return len(r.Hosts) == 0 })
+}
+
+// uses looks for one of the manifests in the project, and one level down.
+func uses(project, manifests string) bool {
+	for name := range strings.FieldsSeq(manifests) {
+		for _, pattern := range []string{name, "*/" + name} {
+			if matches, _ := fs.Glob(os.DirFS(project), pattern); len(matches) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// ask returns what a program prints, or "" if it is missing or fails.
+func (v *View) ask(ctx context.Context, program string, args ...string) string {
+	dirs := v.searchPath()
+	file := lookPath(dirs, program)
+	if _, target := v.trace(file); target == "" {
+		return ""
+	}
+	cmd := exec.CommandContext(ctx, file, args...)
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	cmd.Env = append(os.Environ(), "PATH="+strings.Join(dirs, ":"), "GOTOOLCHAIN=local", "npm_config_update_notifier=false")
+	out, err := cmd.Output()
+	if err != nil {
+		return ""
+	}
+	return string(out)
+}
+
+func (v *View) askGo(ctx context.Context) string {
+	proxies, sums, _ := strings.Cut(v.ask(ctx, "go", "env", "GOPROXY", "GOSUMDB"), "\n")
+	if name, _, _ := strings.Cut(strings.TrimSpace(sums), "+"); strings.Contains(name, ".") && !strings.Contains(sums, "://") {
+		sums = "https://" + name
+	}
+	return proxies + " " + sums
+}
+
+// askCargo reads what cargo has noted, since it has no stable command that tells. Each index
+// that it has used is a directory named after its host, with a file that says where crates are.
+func (v *View) askCargo() string {
+	settings := v.locate(cargoSettings())
+	if settings == "" {
+		return ""
+	}
+	var text strings.Builder
+	data, _ := os.ReadFile(settings)
+	for line := range strings.Lines(string(data)) {
+		if key, value, _ := strings.Cut(line, "="); slices.Contains([]string{"registry", "index"}, strings.TrimSpace(key)) {
+			text.WriteString(value + " ")
+		}
+	}
+	indexes := os.DirFS(path.Join(path.Dir(settings), "registry/index"))
+	notes, _ := fs.Glob(indexes, "*-*/config.json")
+	for _, note := range notes {
+		name := path.Dir(note)
+		data, _ := fs.ReadFile(indexes, note)
+		text.WriteString("https://" + name[:strings.LastIndexByte(name, '-')] + " " + string(data) + " ")
+	}
+	return text.String()
+}
+
+// hostsIn returns the host of each web address in text, with its port if it gives one.
+func hostsIn(text string) []string {
+	var hosts []string
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n,|\"'", r) }) {
+		address, err := url.Parse(strings.TrimPrefix(word, "sparse+"))
+		if err == nil && strings.HasPrefix(address.Scheme, "http") && address.Host != "" && !slices.Contains(hosts, address.Host) {
+			hosts = append(hosts, address.Host)
+		}
+	}
+	return hosts
+}

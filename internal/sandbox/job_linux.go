@@ -1,0 +1,158 @@
+package sandbox
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/stdio"
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// A Job is a program that stands in for this process: it has our standard streams, gets our
+// signals, and suspends us when it is suspended.
+type Job struct {
+	// Streams can be paused, to show something else on the terminal.
+	*stdio.Streams
+	process *confine.Process
+	box     *confine.Box
+	signals *Signals
+	// suspending is set from when we pass on a SIGTSTP until the program stops.
+	suspending atomic.Bool
+}
+
+// Signals holds the signals that are meant for a job, from before it starts.
+type Signals struct{ caught chan os.Signal }
+
+// CatchSignals starts to hold them. One that this process ignores stays ignored, as under nohup.
+func CatchSignals() *Signals {
+	s := &Signals{caught: make(chan os.Signal, 32)}
+	for _, number := range []os.Signal{
+		unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGWINCH, unix.SIGPIPE,
+	} {
+		if !signal.Ignored(number) {
+			signal.Notify(s.caught, number)
+		}
+	}
+	return s
+}
+
+// Start runs the sandbox's one job. The program is judged like any that it runs in turn, which
+// can wait for a person; a signal to end stops that. NamedEnv is as for [hostview.View.Environ].
+// The error may be a [*policy.Refusal] or a [*StartError].
+func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error) {
+	caller := policy.Caller{Door: policy.DoorExec}
+	dir := s.config.View.Session().State.Dir()
+	if s.config.Judge != nil {
+		ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+		refusal := s.config.Judge(ctx, caller, args, dir)
+		if stop(); refusal != nil {
+			return nil, refusal
+		}
+	}
+	streams, err := stdio.Connect(s.box.OpenTerminal, os.Stdin, os.Stdout, os.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	kept, given := s.config.Host.Environ(namedEnv)
+	env := s.environment(kept, s.ownEnv(), []string{"PWD=" + dir}, s.config.Env, given)
+	process, err := s.run(confine.Program{
+		Args: args, Env: env, Dir: dir, Umask: ownUmask(), Stdio: streams.Files, Job: true,
+	}, caller)
+	if err != nil {
+		streams.Finish()
+		return nil, err
+	}
+	return &Job{Streams: streams, process: process, box: s.box, signals: signals}, nil
+}
+
+// ownUmask reads the mask. For that moment it is strict, lest another goroutine make a file.
+func ownUmask() fs.FileMode {
+	mask := unix.Umask(0o077)
+	unix.Umask(mask)
+	return fs.FileMode(mask)
+}
+
+// Wait returns the program's exit status, once all that it left running has been killed.
+func (j *Job) Wait() (int, error) {
+	defer j.Finish()
+	done := make(chan struct{})
+	defer close(done)
+	go j.forwardSignals(done)
+	for {
+		status, err := j.process.Wait()
+		switch {
+		case err != nil:
+			return 0, err
+		case !status.Stopped():
+			return confine.ExitCode(status), j.box.Clear()
+		case j.suspending.Swap(false) || j.Interactive():
+			j.suspend()
+		}
+	}
+}
+
+func (j *Job) forwardSignals(done <-chan struct{}) {
+	for {
+		select {
+		case <-done:
+			return
+		case caught := <-j.signals.caught:
+			j.forward(caught.(syscall.Signal))
+		}
+	}
+}
+
+func (j *Job) forward(number syscall.Signal) {
+	switch number {
+	case unix.SIGPIPE: // It is about a write of ours, which has failed.
+	case unix.SIGWINCH:
+		j.Resize()
+	case unix.SIGTSTP:
+		j.suspending.Store(true)
+		j.process.SignalGroup(number)
+	case unix.SIGINT, unix.SIGQUIT, unix.SIGHUP: // A terminal sends these to a whole group.
+		j.process.SignalGroup(number)
+	default:
+		j.process.Signal(number)
+	}
+}
+
+// suspend stops this process until its shell continues it, and then continues the program.
+func (j *Job) suspend() {
+	resume := j.Pause()
+	stopSelf(j.Interactive())
+	resume(false)
+	j.process.SignalGroup(unix.SIGCONT)
+}
+
+// sigaction is the kernel's struct sigaction, which starts with the handler.
+type sigaction [4]uintptr
+
+// stopSelf does what Ctrl-Z would have done. Once Go has handled SIGTSTP it never restores the
+// default action, so that is done here for the moment.
+func stopSelf(wholeGroup bool) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	swap := func(action sigaction) (old sigaction) {
+		const maskSize = 8
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP),
+			uintptr(unsafe.Pointer(&action)), uintptr(unsafe.Pointer(&old)), maskSize, 0, 0)
+		return old
+	}
+	byDefault, ignored := sigaction{0}, sigaction{1}
+	defer swap(swap(ignored))
+	if wholeGroup {
+		_ = unix.Kill(0, unix.SIGTSTP)
+	}
+	swap(byDefault)
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGTSTP)
+}

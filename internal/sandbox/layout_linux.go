@@ -1,0 +1,159 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+// layout returns the sandbox's root, but for the system directories and the toolchains.
+func (c Config) layout() ([]confine.Entry, error) {
+	served, err := c.served()
+	if err != nil {
+		return nil, err
+	}
+	direct, err := c.direct()
+	if err != nil {
+		return nil, err
+	}
+	cache, err := c.cache()
+	if err != nil {
+		return nil, err
+	}
+	// Masks come first, so that a mount at the same path covers its own.
+	entries := slices.Concat(c.masks(), served, direct, []confine.Entry{cache})
+	if !slices.ContainsFunc(served, func(e confine.Entry) bool { return e.Path == "/tmp" }) {
+		entries = append(entries, confine.Entry{Kind: confine.Memory, Path: "/tmp"})
+	}
+	return entries, nil
+}
+
+// served binds each mount at its own path. One that lies in another needs a bind only to differ
+// from it in whether files execute.
+func (c Config) served() ([]confine.Entry, error) {
+	var entries []confine.Entry
+	all := c.View.Mounts()
+	for i, m := range all {
+		outer := slices.IndexFunc(all[i+1:], func(o mounts.Mount) bool { return o.Prefix != "/" && within(o.Prefix, m.Prefix) })
+		noExec := m.Mode < mounts.Exec
+		if outer >= 0 && noExec == (all[i+1+outer].Mode < mounts.Exec) {
+			continue
+		}
+		paths, err := c.pathsOf(m)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range paths {
+			if _, err := c.View.Quiet().Lstat(name); err == nil { // Else it is hidden.
+				entries = append(entries, confine.Entry{Kind: confine.Served, Path: name, Writable: true, NoExec: noExec})
+			}
+		}
+	}
+	return entries, nil
+}
+
+// pathsOf returns where a mount shows. Of one at "/", that is each name that the system leaves free.
+func (c Config) pathsOf(m mounts.Mount) ([]string, error) {
+	taken := func(name string) bool { return hostview.Reserved(name) || slices.Contains(confine.SystemDirs(), name) }
+	if m.Prefix != "/" {
+		if hostview.Reserved(m.Prefix) {
+			return nil, fmt.Errorf("real programs need a %s of the sandbox's own: move that mount elsewhere", m.Prefix)
+		}
+		return []string{m.Prefix}, nil
+	}
+	entries, err := c.View.Quiet().ReadDir("/")
+	var paths []string
+	for _, e := range entries {
+		isMount := slices.ContainsFunc(c.View.Mounts(), func(o mounts.Mount) bool { return o.Prefix == "/"+e.Name })
+		if (e.Attr.Mode.IsDir() || e.Attr.Mode.IsRegular()) && !taken("/"+e.Name) && !isMount {
+			paths = append(paths, "/"+e.Name)
+		}
+	}
+	return paths, err
+}
+
+// masks covers what must not show past the dispatcher, where it lies in a system directory.
+func (c Config) masks() []confine.Entry {
+	var entries []confine.Entry
+	s := c.Host.Settings
+	for _, name := range append([]string{s.Dirs.State, s.Dirs.Runtime, s.Home}, c.Host.Roots...) {
+		name, err := filepath.EvalSymlinks(name)
+		inSystem := func(dir string) bool { return dir != name && within(dir, name) }
+		isServed := func(m mounts.Mount) bool { return m.Prefix != "/" && within(m.Prefix, name) }
+		holdsMount := func(m mounts.Mount) bool { return within(name, m.Prefix) }
+		if err != nil || !slices.ContainsFunc(confine.SystemDirs(), inSystem) || slices.ContainsFunc(c.View.Mounts(), isServed) {
+			continue
+		}
+		kind := confine.Mask
+		if name == s.Home || slices.ContainsFunc(c.View.Mounts(), holdsMount) {
+			kind = confine.Memory // Something is yet to be put beneath it.
+		}
+		entries = append(entries, confine.Entry{Kind: kind, Path: name})
+	}
+	return entries
+}
+
+// direct binds the directories that the configuration takes past the dispatcher.
+func (c Config) direct() ([]confine.Entry, error) {
+	var entries []confine.Entry
+	for _, d := range c.Host.Settings.File.Direct {
+		dir := path.Join(c.Host.Settings.Project, d.Text)
+		mode, err := c.admitDirect(dir)
+		if err != nil {
+			return nil, config.Errorf(d.Source, "%s cannot be direct: %w", d.Text, err)
+		}
+		entries = append(entries, confine.Entry{
+			Kind: confine.Host, Path: dir, Source: dir, Writable: mode >= mounts.Write, NoExec: mode < mounts.Exec,
+		})
+	}
+	return entries, nil
+}
+
+// admitDirect makes the directory if it is missing, and returns the mode of its mount.
+func (c Config) admitDirect(dir string) (mounts.Mode, error) {
+	e, err := c.View.Explain(dir, true)
+	switch {
+	case err != nil:
+		return 0, err
+	case e.Path != dir:
+		return 0, fmt.Errorf("it leads through a symbolic link to %s: name a real directory", e.Path)
+	case e.Prefix != c.Host.Settings.Project:
+		return 0, errors.New("it is not a directory of the project itself")
+	}
+	set, query := c.View.Session().Rules, rules.Query{Path: dir, Dir: true}
+	d := set.Judge(query)
+	for _, rule := range append([]*rules.PathRule{d.Hidden, d.Write.Deny, set.Beneath(query).Deny}, d.Write.Asks...) {
+		if rule != nil {
+			return 0, fmt.Errorf("the rule %s could not hold there: drop one of the two", rule)
+		}
+	}
+	return e.Mode, c.View.MkdirAll(dir, 0o777)
+}
+
+// cache binds the workspace's private caches.
+func (c Config) cache() (confine.Entry, error) {
+	s := c.Host.Settings
+	dir := filepath.Join(s.Dirs.Workspace(s.ID), "cache")
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		err = fmt.Errorf("cannot make the build cache: %w: set XDG_STATE_HOME to a directory that you can write to", err)
+	}
+	return confine.Entry{Kind: confine.Host, Path: hostview.CacheDir, Source: dir, Writable: true}, err
+}
+
+func within(dir, name string) bool {
+	_, ok := mounts.Within(dir, name)
+	return ok
+}

@@ -1,0 +1,179 @@
+// Package network joins a sandbox's empty network to the gate. The supervisor holds sockets
+// that belong to the sandbox's network namespace, and nothing else leads out of it:
+//
+//   - the gate's proxy, which the proxy variables name;
+//   - a DNS stub, which gives each allowed name a loopback address where the gate listens;
+//   - a listener at each address and port that the rules allow, such as 127.0.0.1:5432.
+//
+// [Bridge.Publish] leads the other way.
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/netgate"
+)
+
+// acceptPause is the wait after a failed accept, as when descriptors have run out.
+const acceptPause = 50 * time.Millisecond
+
+// A Namespace makes sockets in a sandbox's network.
+type Namespace interface {
+	Socket(family, kind int) (fd int, err error)
+}
+
+// A Bridge serves one sandbox's network until it is closed.
+type Bridge struct {
+	inside Namespace
+	gate   *netgate.Gate
+	proxy  net.Addr
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	serving sync.WaitGroup
+
+	mu    sync.Mutex
+	names map[string]netip.Addr
+}
+
+func loopback() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
+
+// Open starts to serve.
+func Open(inside Namespace, gate *netgate.Gate) (*Bridge, error) {
+	b := &Bridge{inside: inside, gate: gate, names: map[string]netip.Addr{}}
+	b.ctx, b.cancel = context.WithCancel(context.Background())
+	if err := b.open(); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Bridge) open() error {
+	for i, address := range b.gate.Rules().Addresses() {
+		if err := b.forwardAddress(i, address); err != nil {
+			return fmt.Errorf("cannot lead %s out of the sandbox: %w", address, err)
+		}
+	}
+	listener, err := b.listen(netip.AddrPortFrom(loopback(), 0))
+	if err != nil {
+		return fmt.Errorf("cannot start the sandbox's proxy: %w", err)
+	}
+	b.proxy = listener.Addr()
+	b.serving.Go(func() { _ = b.gate.Serve(b.ctx, listener) }) // If it fails, connections are refused.
+	return b.startResolver()
+}
+
+// Env returns the variables that lead programs to the proxy.
+func (b *Bridge) Env() []string {
+	env := []string{"NODE_USE_ENV_PROXY=1"}
+	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy", "no_proxy"} {
+		value := "http://" + b.proxy.String()
+		if name == "no_proxy" {
+			value = "localhost,127.0.0.1,::1,0.0.0.0"
+		}
+		env = append(env, name+"="+value, strings.ToUpper(name)+"="+value)
+	}
+	return env
+}
+
+// Close breaks off every connection, and returns once all are recorded.
+func (b *Bridge) Close() {
+	b.cancel()
+	b.serving.Wait()
+}
+
+// forwardAddress serves an allowed address at that same address inside. An IPv6 one other
+// than ::1 can be reached only through the proxy.
+func (b *Bridge) forwardAddress(number int, address netip.AddrPort) error {
+	switch ip := address.Addr(); {
+	case ip.IsLoopback():
+	case !ip.Is4() || !ip.IsGlobalUnicast():
+		return nil
+	default:
+		if err := b.addAddress(fmt.Sprintf("lo:a%d", number), ip); err != nil && !errors.Is(err, unix.EEXIST) {
+			return err
+		}
+	}
+	return b.forward(address, address.Addr().String())
+}
+
+func (b *Bridge) addAddress(label string, ip netip.Addr) error {
+	fd, err := b.inside.Socket(unix.AF_INET, unix.SOCK_DGRAM)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq(label)
+	if err != nil {
+		return err
+	}
+	return errors.Join(request.SetInet4Addr(ip.AsSlice()), unix.IoctlIfreq(fd, unix.SIOCSIFADDR, request))
+}
+
+// forward hands each connection to an address inside to the gate, as one to that port of host.
+func (b *Bridge) forward(address netip.AddrPort, host string) error {
+	listener, err := b.listen(address)
+	if err != nil {
+		return err
+	}
+	b.accept(listener, func(conn net.Conn) {
+		_ = b.gate.Splice(b.ctx, conn, host, int(address.Port())) // The gate records how it ended.
+	})
+	return nil
+}
+
+func (b *Bridge) accept(listener net.Listener, serve func(net.Conn)) {
+	b.serving.Go(func() {
+		context.AfterFunc(b.ctx, func() { listener.Close() })
+		defer listener.Close()
+		for b.ctx.Err() == nil {
+			if conn, err := listener.Accept(); err == nil {
+				b.serving.Go(func() { serve(conn) })
+			} else if !errors.Is(err, net.ErrClosed) {
+				time.Sleep(acceptPause)
+			}
+		}
+	})
+}
+
+// socket makes a socket inside, and prepares it for an address.
+func (b *Bridge) socket(kind int, address netip.AddrPort, prepare func(fd int, address unix.Sockaddr) error) (*os.File, error) {
+	family, sockaddr := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())})
+	if address.Addr().Is4() {
+		family, sockaddr = unix.AF_INET, &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
+	}
+	fd, err := b.inside.Socket(family, kind)
+	if err != nil {
+		return nil, err
+	}
+	if err := prepare(fd, sockaddr); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), address.String()), nil
+}
+
+func (b *Bridge) listen(address netip.AddrPort) (net.Listener, error) {
+	file, err := b.socket(unix.SOCK_STREAM, address, func(fd int, address unix.Sockaddr) error {
+		if err := unix.Bind(fd, address); err != nil {
+			return err
+		}
+		return unix.Listen(fd, unix.SOMAXCONN)
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return net.FileListener(file)
+}

@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/ram"
+	"github.com/mirage-mount/mirage-mount/vfs"
+)
+
+// Probe makes an empty sandbox and runs a program in it, to see whether this machine can.
+func Probe() (found string, err error) {
+	if err := probe(); err != nil {
+		return "", diagnose(err)
+	}
+	version, err := confine.LandlockVersion()
+	return fmt.Sprintf("namespaces, FUSE, seccomp and Landlock %d work without root", version), err
+}
+
+func probe() error {
+	box := confine.Start()
+	defer box.Close()
+	table, err := mounts.NewTable(mounts.Mount{Prefix: "/tmp", FS: ram.New(0), Mode: mounts.Write})
+	if err != nil {
+		return err
+	}
+	device, proc, err := box.Device()
+	if err != nil {
+		return err
+	}
+	proc.Close()
+	server, err := vfs.Serve(dispatcher.New(table, nil).View(dispatcher.Session{}), device, vfs.Options{})
+	if err != nil {
+		return err
+	}
+	defer server.Unmount() //nolint:errcheck // It has no mountpoint, and so cannot fail.
+	defer box.Close()
+	if err := box.Build([]confine.Entry{{Kind: confine.Served, Path: "/tmp", Writable: true}}); err != nil {
+		return err
+	}
+	process, err := box.Run(confine.Program{Args: []string{"/bin/sh", "-c", "echo >probe"}, Dir: "/tmp"})
+	if err != nil {
+		return err
+	}
+	status, err := await(context.Background(), process)
+	if err == nil && status != 0 {
+		err = fmt.Errorf("/bin/sh could not write a file in the sandbox, and ended with status %d", status)
+	}
+	return err
+}

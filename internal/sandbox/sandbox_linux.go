@@ -1,0 +1,243 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/network"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/stdio"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
+	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/vfs"
+)
+
+const (
+	gitTimeout  = time.Minute
+	gitAttempts = 20
+	gitPause    = 50 * time.Millisecond
+)
+
+// A Sandbox is a session's workspace, at its own paths, in namespaces of its own.
+type Sandbox struct {
+	// Tracked is what git's history holds of the files that rules would keep secret.
+	Tracked tracked.Survey
+
+	config   Config
+	box      *confine.Box
+	proc     *os.Root
+	server   *vfs.Server
+	bridge   *network.Bridge
+	fittings hostview.Fittings
+	marks    *tracked.Marks
+}
+
+// Open furnishes a box from [confine.Start], which it takes over. If any part fails, no
+// program has run.
+func Open(box *confine.Box, config Config) (*Sandbox, error) {
+	s := &Sandbox{config: config, box: box}
+	if err := s.open(); err != nil {
+		return nil, errors.Join(diagnose(err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Sandbox) open() (err error) {
+	var meanwhile sync.WaitGroup
+	var networkErr error
+	meanwhile.Go(func() { s.Tracked = s.config.Git.Survey() })
+	meanwhile.Go(func() {
+		scope := s.config.View.As(context.Background(), policy.Caller{Door: policy.DoorProxy}).Scope()
+		s.bridge, networkErr = network.Open(s.box, s.config.Gate.As(netgate.Origin{Scope: scope}))
+	})
+	err = s.build()
+	if meanwhile.Wait(); err != nil {
+		return err
+	}
+	if networkErr != nil {
+		return networkErr
+	}
+	s.marks, err = s.config.Git.Mark(s.Tracked, s.git)
+	return err
+}
+
+func (s *Sandbox) build() error {
+	entries, err := s.config.layout()
+	if err != nil {
+		return err
+	}
+	s.fittings = s.config.Host.Fittings(s.config.View.Session().Rules)
+	device, proc, err := s.box.Device()
+	if err != nil {
+		return err
+	}
+	s.proc = proc
+	s.server, err = vfs.Serve(s.config.View, device, vfs.Options{
+		Checked: s.config.Host.Settings.File.Checked, ExecEnforced: true, Proc: proc.FS(),
+	})
+	if err != nil {
+		return err
+	}
+	return s.box.Build(append(entries, s.fittings.Entries...))
+}
+
+// Mode returns how the mount caches, and why.
+func (s *Sandbox) Mode() (mode, why string) { return s.server.Mode() }
+
+// Publish opens a port of the sandbox on the host's loopback. It takes PORT, or HOSTPORT:PORT.
+func (s *Sandbox) Publish(ports string) error { return s.bridge.Publish(ports) }
+
+// Close kills all that runs in the sandbox, and undoes what was set for git.
+func (s *Sandbox) Close() (err error) {
+	if s.marks != nil {
+		_ = s.box.Clear() // If the sandbox is gone, git will say so.
+		err = s.marks.Clear()
+	}
+	s.box.Close()
+	if s.bridge != nil {
+		s.bridge.Close()
+	}
+	if s.server != nil {
+		err = errors.Join(err, s.server.Unmount())
+	}
+	if s.proc != nil {
+		s.proc.Close()
+	}
+	return err
+}
+
+// A StartError says that a program could not be executed.
+type StartError struct {
+	Name  string
+	Errno syscall.Errno
+}
+
+func (e *StartError) Error() string {
+	if e.NotFound() && !strings.Contains(e.Name, "/") {
+		return e.Name + ": command not found in the sandbox"
+	}
+	return e.Name + ": " + e.Errno.Error()
+}
+
+// NotFound tells a shell's status 127 from its 126.
+func (e *StartError) NotFound() bool { return e.Errno == syscall.ENOENT }
+
+// run starts a program that has been judged, and judges those that it runs in turn.
+func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process, error) {
+	if s.config.Judge != nil {
+		p.Judge = func(ctx context.Context, e confine.Exec) bool {
+			caller := policy.Caller{Door: policy.DoorExec, PID: e.PID, Approved: caller.Approved}
+			return s.config.Judge(ctx, caller, s.wordsOf(e), e.Dir) == nil
+		}
+	}
+	process, err := s.box.Run(p)
+	switch failure, ok := errors.AsType[*confine.Error](err); {
+	case ok && failure.Step == confine.StepExec:
+		return nil, &StartError{p.Args[0], failure.Errno}
+	case ok && failure.Step == confine.StepEnter:
+		return nil, fmt.Errorf("the working directory %s is not open to the sandbox (%s): start in a directory of the workspace", p.Dir, failure.Cause)
+	}
+	return process, diagnose(err)
+}
+
+// wordsOf names a program by its file, since the process chooses argv[0] freely. One of the
+// host's goes by its bare name, as it would have been typed.
+func (s *Sandbox) wordsOf(e confine.Exec) []string {
+	name := path.Clean(e.Path)
+	isTool := func(tool confine.Entry) bool { return tool.Kind != confine.Dir && within(tool.Path, name) }
+	inSystem := func(dir string) bool { return within(dir, name) && !within(s.config.Host.Settings.Project, name) }
+	if slices.ContainsFunc(confine.SystemDirs(), inSystem) || slices.ContainsFunc(s.fittings.Entries, isTool) {
+		name = path.Base(name)
+	}
+	return append([]string{name}, e.Argv[min(1, len(e.Argv)):]...)
+}
+
+// ownEnv returns the variables by which programs find the caches, settings and proxy.
+func (s *Sandbox) ownEnv() []string { return slices.Concat(s.fittings.Env, s.bridge.Env()) }
+
+// environment joins lists of NAME=value, of which the last counts, and drops the hidden variables.
+func (s *Sandbox) environment(lists ...[]string) []string {
+	var env []string
+	at := map[string]int{}
+	for _, pair := range slices.Concat(lists...) {
+		name, _, _ := strings.Cut(pair, "=")
+		if i, known := at[name]; known {
+			env[i] = pair
+		} else if !s.config.HiddenVars.Hides(name) {
+			at[name], env = len(env), append(env, pair)
+		}
+	}
+	return env
+}
+
+// git runs git for our own ends. It tries again while another git holds the index.
+func (s *Sandbox) git(dir, input string, args ...string) error {
+	for attempt := 1; ; attempt++ {
+		err := s.tryGit(dir, input, args)
+		if err == nil || attempt == gitAttempts || !strings.Contains(err.Error(), "index.lock") {
+			return err
+		}
+		time.Sleep(gitPause)
+	}
+}
+
+func (s *Sandbox) tryGit(dir, input string, args []string) error {
+	theirs, ours, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer theirs.Close()
+	go func() {
+		defer ours.Close()
+		_, _ = ours.WriteString(input) // Git's status tells if it stopped reading.
+	}()
+	var output bytes.Buffer
+	streams, err := stdio.Connect(s.box.OpenTerminal, theirs, &output, &output)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
+	defer cancel()
+	status := 0
+	process, err := s.box.Run(confine.Program{
+		Args: append([]string{"git"}, args...), Env: []string{"PATH=" + confine.DefaultPath + ":" + os.Getenv("PATH"), "LC_ALL=C"},
+		Dir: dir, Umask: 0o022, Stdio: streams.Files,
+	})
+	if err == nil {
+		status, err = await(ctx, process)
+	}
+	streams.Finish()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil // Without git, nothing inside takes a file for deleted.
+	case err == nil && status != 0:
+		firstLine, _, _ := strings.Cut(output.String(), "\n")
+		return fmt.Errorf("git ended with status %d: %s", status, firstLine)
+	}
+	return err
+}
+
+// await returns a process's exit status. It kills the process's group when ctx ends.
+func await(ctx context.Context, process *confine.Process) (int, error) {
+	defer context.AfterFunc(ctx, func() {
+		process.SignalGroup(syscall.SIGKILL)
+		process.Signal(syscall.SIGKILL) // It may have left the group.
+	})()
+	for {
+		if status, err := process.Wait(); err != nil || !status.Stopped() {
+			return confine.ExitCode(status), err
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package workspace
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
+	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+// openHost mounts what real programs need of the host beside the project: the repository of a
+// linked worktree, an agent's login, and what is exposed.
+func (t *tree) openHost(opts Options) (err error) {
+	request := hostview.Request{Settings: t.settings, Taken: t.prefixes(), Program: opts.Program, Expose: opts.Expose}
+	for _, w := range t.windows {
+		request.Roots = append(request.Roots, w.root)
+	}
+	if t.host, err = hostview.New(request); err != nil {
+		return err
+	}
+	for _, w := range t.host.Windows {
+		backend, err := disk.Open(w.Dir)
+		if err != nil {
+			return fmt.Errorf("cannot show %s: %w", w.Dir, err)
+		}
+		t.own(backend)
+		t.add(mounts.Mount{Prefix: w.Dir, FS: backend, Mode: w.Mode}, "")
+	}
+	return nil
+}
+
+// agentHosts grants what the agents of the presets must reach.
+func (w *Workspace) agentHosts() netgate.Layer {
+	var layer netgate.Layer
+	for _, name := range w.settings.Presets {
+		for _, host := range hostview.Hosts(name.Text) {
+			layer.Allow = append(layer.Allow, netgate.Rule{Pattern: host, Source: preset.Source(name.Text)})
+		}
+	}
+	return layer
+}
+
+// Sandbox describes the session to this module's own commands. Its type is internal, and may
+// change in any release.
+func (s *Session) Sandbox() sandbox.Config {
+	w, b := s.workspace, s.binding
+	c := sandbox.Config{
+		View: s.view, Gate: s.Gate(), Host: w.tree.host, HiddenVars: b.vars,
+		Git: tracked.Project{
+			Dir: w.Root(), Files: w.tree.unruled, Session: s.view, RulesID: w.rulesID(b),
+			StateDir: filepath.Join(w.settings.Dirs.State, "git"),
+		},
+	}
+	for _, layer := range b.layers {
+		c.Env = append(c.Env, exported(layer.Env)...)
+	}
+	return c
+}
+
+func exported(variables []config.Var) []string {
+	var pairs []string
+	for _, v := range variables {
+		if v.Export {
+			pairs = append(pairs, v.Name+"="+v.Value)
+		}
+	}
+	return pairs
+}
+
+// rulesID changes with whatever can change which files are withheld.
+func (w *Workspace) rulesID(b *binding) string {
+	sum := sha256.New()
+	for _, layer := range b.pathLayers {
+		for _, rule := range layer.Paths {
+			if rule.Effect == rules.Hide || rule.Effect == rules.Show || rule.Effect == rules.Deny || rule.Effect == rules.Ask {
+				fmt.Fprintf(sum, "%d %q %q %t\n", rule.Effect, rule.Pattern, rule.Base, rule.Command != nil)
+			}
+		}
+		fmt.Fprintln(sum)
+	}
+	return fmt.Sprintf("%x %v", sum.Sum(nil), w.settings.Roots())
+}
