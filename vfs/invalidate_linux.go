@@ -173,7 +173,7 @@ func (inv *invalidator) check(at link, nameChanged bool) (drops []<-chan struct{
 	case same && known.kind != fs.ModeSymlink: // a link's text is cached by its old length
 		return drops, nameChanged
 	case known == nil && errors.Is(err, fs.ErrNotExist):
-		return drops, nameChanged
+		return drops, true // an edit may have hidden a spared file, and a look-up found that out first
 	case !same && known != nil:
 		tree.remove(at, known)
 	}
