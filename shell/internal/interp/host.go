@@ -1,4 +1,4 @@
-// Package interp runs the bash language over mvdan's syntax tree.
+// Package interp runs the bash language.
 //
 // It never touches the machine. Files, programs and verdicts come from a [Host];
 // pipes, here-documents and process substitutions live in memory; subshells and jobs
@@ -80,6 +80,9 @@ type Admission interface {
 	// FS returns the files as this command may use them, its redirections included.
 	// Files opened by "exec >file" stay in use after Done, until the line ends.
 	FS() command.FS
+	// Wrap is called once for a [Program] or a [Builtin], when its redirections are open,
+	// and returns the streams for its own output. shown is set if stdout is the Script's.
+	Wrap(stdout, stderr io.Writer, shown bool) (io.Writer, io.Writer)
 	// Run runs a [Program] and returns its status. It returns soon after Proc.Ctx ends.
 	// Proc.FS wraps FS with the working directory and the files under /dev.
 	Run(*command.Proc) int
@@ -130,6 +133,8 @@ type Config struct {
 	UID, GID int
 	// PID is the value of $$. Jobs get made-up ids above it.
 	PID int
+	// Machine, if set, gives HOSTNAME and the time zone of printf.
+	Machine *command.Host
 }
 
 // A Script is text to run, and its surroundings.
@@ -139,7 +144,8 @@ type Script struct {
 	File string
 	// Final is set if the shell ends with this text, as with sh -c: the EXIT trap runs.
 	Final bool
-	// A nil Stdin is empty. Calls to Stdout and Stderr are serialised.
+	// A nil Stdin is empty; it should be a [command.Lender], so that a read of it can be
+	// called off. Calls to Stdout and Stderr are serialised.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Terminal       [3]bool

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/shell/internal/interp/array"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp/tree"
 )
 
@@ -14,7 +15,7 @@ import (
 type Ref struct {
 	Name string
 	// Key is the subscript after evaluation, if IsElement is set.
-	Key       string
+	Key       array.Key
 	IsElement bool
 }
 

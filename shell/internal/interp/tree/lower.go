@@ -391,7 +391,7 @@ func documentText(text string, redirect *Redirect, quoted bool) string {
 	var joined []string
 	for line := range strings.Lines(text) {
 		line = strings.TrimSuffix(line, "\n")
-		if !quoted && (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 {
+		if !quoted && endsInBackslash(line) {
 			joined = append(joined, line[:len(line)-1])
 			continue
 		}

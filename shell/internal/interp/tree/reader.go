@@ -167,7 +167,7 @@ func (s *source) firstLine() (Line, int) {
 		panic(failure{parsed.err})
 	}
 	text := s.text[:parsed.end]
-	continued := (len(text)-len(strings.TrimRight(text, `\`)))%2 == 1
+	continued := endsInBackslash(strings.TrimSuffix(text, "\n"))
 	line := Line{Text: text, Unclosed: parsed.unclosed || continued}
 	line.Commands = s.list(parsed.file.Stmts)
 	return line, parsed.end

@@ -165,3 +165,6 @@ func (sc *scanner) find(start int, c byte) int {
 	}
 	return len(sc.text)
 }
+
+// endsInBackslash reports whether a line ends in a backslash that is not itself escaped.
+func endsInBackslash(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
