@@ -68,7 +68,7 @@ func (l *Layer) readCommandEntry(v value, rule CommandRule) {
 		v.fail(`an entry names nothing: give it "commands" or "paths"`)
 	}
 	for _, pattern := range paths {
-		l.addPath(pattern, rules.PathRule{Effect: rule.Effect, Reason: rule.Reason, Base: rule.Mount})
+		l.addPath(pattern, rules.PathRule{Effect: rule.Effect, Reason: rule.Reason, Base: rule.Mount, StopsLine: true})
 	}
 	for _, command := range commands {
 		if command.kind == kindMap {

@@ -126,6 +126,9 @@ func (c *Commands) Judge(q CommandQuery) CommandDecision {
 	}
 	var d CommandDecision
 	commands := Runs(q.Argv)
+	if len(commands) > MaxRuns && len(c.rules) > 0 {
+		return CommandDecision{Deny: &CommandRule{Effect: Deny, Pattern: anyWord, Reason: "too many nested commands to judge"}}
+	}
 	for _, rule := range c.rules {
 		if rule.Mount != "" && !q.touches(rule.Mount) || !slices.ContainsFunc(commands, rule.pattern.Accepts) {
 			continue
@@ -148,10 +151,13 @@ func (q CommandQuery) touches(mount string) bool {
 	})
 }
 
+// Empty reports whether there are no rules.
+func (c *Commands) Empty() bool { return c == nil || len(c.lists) == 0 && len(c.rules) == 0 }
+
 // Programs returns the values of [Program] for which Judge can have anything to say,
 // or all if it can for any.
 func (c *Commands) Programs() (names []string, all bool) {
-	if c == nil || len(c.lists) == 0 && len(c.rules) == 0 {
+	if c.Empty() {
 		return nil, false
 	}
 	names = wrapperNames()
@@ -159,4 +165,26 @@ func (c *Commands) Programs() (names []string, all bool) {
 		names = append(names, rule.pattern.Program())
 	}
 	return names, len(c.lists) > 0 || slices.Contains(names, anyWord)
+}
+
+// Restricts reports whether any deny or ask, also one bound to a command, covers reads,
+// and whether any covers writes.
+func (s *Set) Restricts() (reads, writes bool) {
+	if s == nil {
+		return false, false
+	}
+	for _, layer := range s.layers {
+		for _, rule := range layer.Paths {
+			reads = reads || rule.Effect == Deny || rule.Effect == Ask
+			writes = writes || rule.Effect != Hide && rule.Effect != Show
+		}
+	}
+	return reads, writes
+}
+
+// BindsCommands reports whether any rule has a Command.
+func (s *Set) BindsCommands() bool {
+	return s != nil && slices.ContainsFunc(s.layers, func(layer Layer) bool {
+		return slices.ContainsFunc(layer.Paths, func(rule PathRule) bool { return rule.Command != nil })
+	})
 }

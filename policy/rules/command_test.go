@@ -126,6 +126,13 @@ func TestLongCommandsAreNotConfused(t *testing.T) {
 	}
 }
 
+func TestEndlessWrappingIsRefused(t *testing.T) {
+	c := commandsOf(t, CommandLayer{Rules: []CommandRule{{Effect: Deny, Pattern: "rm"}}})
+	if c.Judge(CommandQuery{Argv: argvOf(strings.Repeat("env ", 100_000) + "rm x")}).Deny == nil {
+		t.Error("rm passed")
+	}
+}
+
 func TestBadCommandRules(t *testing.T) {
 	for want, rule := range map[string]CommandRule{
 		"it is empty":  {Effect: Deny, Pattern: " "},

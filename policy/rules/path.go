@@ -40,6 +40,9 @@ type PathRule struct {
 	Mode mounts.Mode
 	// Command, if set, limits the rule to calls made by a command that it accepts.
 	Command func(argv []string) bool
+	// StopsLine marks a rule written among the command rules. A shell line in which it denies
+	// an operand is refused whole, where otherwise only the use of that file fails.
+	StopsLine bool
 }
 
 // String names the rule for a person: "deny_write go.sum (mirage.yaml:4)".

@@ -44,6 +44,10 @@ func wrapperNames() []string {
 	return names
 }
 
+// MaxRuns is the most commands that [Runs] follows. If it returns more, there may be yet
+// others, and the command must be refused.
+const MaxRuns = 64
+
 // Runs returns argv, and then each command that its words say it will run in turn: through
 // env, timeout, sudo, xargs and their kin, or find -exec. It does not read shell text, as
 // given to sh -c or eval.
@@ -52,7 +56,7 @@ func Runs(argv []string) [][]string {
 		return nil
 	}
 	commands := [][]string{argv}
-	for i := 0; i < len(commands); i++ {
+	for i := 0; i < len(commands) && len(commands) <= MaxRuns; i++ {
 		name, args := Program(commands[i][0]), commands[i][1:]
 		if name == "find" {
 			commands = append(commands, findActions(args)...)
@@ -76,7 +80,7 @@ func findActions(args []string) [][]string {
 		for i < len(args) && args[i] != ";" && (args[i] != "+" || args[i-1] != "{}") {
 			i++
 		}
-		if i > start {
+		if i > start && i < len(args) {
 			actions = append(actions, args[start:i])
 		}
 	}

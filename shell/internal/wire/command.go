@@ -97,20 +97,20 @@ type Admission struct {
 	// parent ran.
 	Message string
 	Status  int
-	// Builtins, for a Plan, replaces Line.Builtins.
-	Builtins bool
-	// Limit caps what a command adds to the line's output.
+	// Placement, for a Plan, replaces that of the Line.
+	Placement Placement
+	// Limit caps the lines and bytes that a command adds to the line's output.
 	Limit policy.Limit
 }
 
 // Code implements [Message].
 func (m *Admission) Code(c *Codec) {
-	c.flags(&m.Refused, &m.Builtins, &m.Limit.Fail)
+	c.flags(&m.Refused, &m.Limit.Fail)
+	codePlacement(c, &m.Placement)
 	c.text(&m.Message)
 	number(c, &m.Status)
 	number(c, &m.Limit.MaxLines)
 	number(c, &m.Limit.MaxBytes)
-	number(c, &m.Limit.WalkLimit)
 }
 
 // An Ending says that a command has ended.

@@ -44,10 +44,8 @@ type Line struct {
 	// Setup is nil if the worker ran the session's last line.
 	Setup      *Setup
 	Text, File string
-	// Dir, if set, replaces the working directory.
-	Dir string
-	// Builtins is set if the runtime takes built-in commands.
-	Builtins bool
+	Placement  Placement
+	Gates      Gates
 	// PlanOnly asks for the Plan, and for nothing to run.
 	PlanOnly bool
 	Final    bool
@@ -60,27 +58,35 @@ func (m *Line) Code(c *Codec) {
 	optional(c, &m.Setup, codeSetup)
 	c.text(&m.Text)
 	c.text(&m.File)
-	c.text(&m.Dir)
-	c.flags(&m.Builtins, &m.PlanOnly, &m.Final, &m.HasInput, &m.Terminal[0], &m.Terminal[1], &m.Terminal[2])
+	codePlacement(c, &m.Placement)
+	codeGates(c, &m.Gates)
+	c.flags(&m.PlanOnly, &m.Final, &m.HasInput, &m.Terminal[0], &m.Terminal[1], &m.Terminal[2])
+}
+
+// A Placement says which programs run in the worker: the built-in commands if Builtins is
+// set, but for those in Except. The parent runs all others.
+type Placement struct {
+	Builtins bool
+	Except   []string
+}
+
+func codePlacement(c *Codec, m *Placement) {
+	c.flags(&m.Builtins)
+	c.texts(&m.Except)
 }
 
 // Setup is all that a worker needs to take up a session.
 type Setup struct {
 	State      State
-	Gates      Gates
 	HiddenVars []string
-	// Hosted names the commands that always run in the parent.
-	Hosted []string
-	Limits interp.Limits
+	Limits     interp.Limits
 	// MaxState bounds the encoded State that a line may leave.
 	MaxState int
 }
 
 func codeSetup(c *Codec, m *Setup) {
 	m.State.Code(c)
-	codeGates(c, &m.Gates)
 	c.texts(&m.HiddenVars)
-	c.texts(&m.Hosted)
 	number(c, &m.Limits.Depth)
 	number(c, &m.Limits.Jobs)
 	number(c, &m.Limits.ValueSize)
@@ -116,6 +122,8 @@ func (m *State) Code(c *Codec) {
 type Outcome struct {
 	Status int
 	Exited bool
+	// Refused is set if none of the line ran.
+	Refused bool
 	// Spoiled is set if the line was cut short, after which the worker is of no more use.
 	Spoiled bool
 	// Overflow is set if the state was left out for its size.
@@ -127,7 +135,7 @@ type Outcome struct {
 // Code implements [Message].
 func (m *Outcome) Code(c *Codec) {
 	number(c, &m.Status)
-	c.flags(&m.Exited, &m.Spoiled, &m.Overflow)
+	c.flags(&m.Exited, &m.Refused, &m.Spoiled, &m.Overflow)
 	c.bytes(&m.State)
 }
 

@@ -1,0 +1,19 @@
+package worker
+
+import (
+	"fmt"
+
+	"github.com/landlock-lsm/go-landlock/landlock"
+)
+
+// executable stays right if the binary is replaced or removed while it runs.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+// dropAccess gives up every file, socket and outside process that this kernel's Landlock
+// can withhold.
+func dropAccess() error {
+	if err := landlock.V11.BestEffort().Restrict(); err != nil {
+		return fmt.Errorf("cannot apply Landlock: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
+	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
+)
+
+// files sends file calls to the parent, in the name of a command or else of the shell.
+type files struct {
+	session   *session
+	admission *admission
+}
+
+var _ command.FS = files{}
+
+func (f files) line() *line {
+	if f.admission != nil {
+		return f.admission.line
+	}
+	return f.session.line.Load()
+}
+
+func (f files) do(call *wire.FileCall) (result *wire.FileResult, err error) {
+	if f.admission != nil {
+		if call.Ticket, err = f.admission.ticket(); err != nil {
+			return &wire.FileResult{}, err
+		}
+	}
+	return f.line().file(call)
+}
+
+func (l *line) file(call *wire.FileCall) (*wire.FileResult, error) {
+	var result wire.FileResult
+	err := l.call(context.Background(), wire.OpFile, call, &result)
+	if err == nil {
+		err = result.Err.Err()
+	}
+	return &result, err
+}
+
+func (f files) try(call *wire.FileCall) error {
+	_, err := f.do(call)
+	return err
+}
+
+func (f files) OpenFile(name string, flag int, perm fs.FileMode) (command.File, error) {
+	result, err := f.do(&wire.FileCall{Method: wire.OpenFile, Name: name, Flags: flag, Mode: perm})
+	switch l := f.line(); {
+	case err != nil:
+		return nil, err
+	case result.File == nil:
+		return remoteFile{l, result.Handle}, nil
+	default:
+		file := &handedFile{file: result.File, attr: result.Attr, line: l}
+		l.handed.Store(file, nil)
+		return file, nil
+	}
+}
+
+// ReadFiles asks again for the files that did not fit in one reply.
+func (f files) ReadFiles(names []string, limit int64) []command.Content {
+	contents := make([]command.Content, 0, len(names))
+	for len(contents) < len(names) {
+		const batch = 1024
+		rest := names[len(contents):]
+		result, err := f.do(&wire.FileCall{Method: wire.ReadFiles, Names: rest[:min(len(rest), batch)], Size: limit})
+		if len(result.Contents) == 0 {
+			result.Contents = []command.Content{{Err: cmp.Or(err, context.Canceled)}}
+		}
+		contents = append(contents, result.Contents...)
+	}
+	return contents
+}
+
+func (f files) Stat(name string) (mounts.Attr, error) {
+	result, err := f.do(&wire.FileCall{Method: wire.Stat, Name: name})
+	return result.Attr, err
+}
+
+func (f files) Lstat(name string) (mounts.Attr, error) {
+	result, err := f.do(&wire.FileCall{Method: wire.Lstat, Name: name})
+	return result.Attr, err
+}
+
+func (f files) ReadDir(name string) ([]command.Entry, error) {
+	result, err := f.do(&wire.FileCall{Method: wire.ReadDir, Name: name})
+	return result.Entries, err
+}
+
+func (f files) Readlink(name string) (string, error) {
+	result, err := f.do(&wire.FileCall{Method: wire.Readlink, Name: name})
+	return result.Text, err
+}
+
+func (f files) Realpath(name string) (string, error) {
+	result, err := f.do(&wire.FileCall{Method: wire.Realpath, Name: name})
+	return result.Text, err
+}
+
+func (f files) Statfs(name string) (mounts.Usage, string, error) {
+	result, err := f.do(&wire.FileCall{Method: wire.Statfs, Name: name})
+	if err != nil {
+		return mounts.Usage{}, "", err
+	}
+	return *result.Usage, result.Text, nil
+}
+
+func (f files) Access(name string, use command.Use) error {
+	return f.try(&wire.FileCall{Method: wire.Access, Name: name, Flags: int(use)})
+}
+
+func (f files) Mkdir(name string, perm fs.FileMode) error {
+	return f.try(&wire.FileCall{Method: wire.Mkdir, Name: name, Mode: perm})
+}
+
+func (f files) Symlink(text, name string) error {
+	return f.try(&wire.FileCall{Method: wire.Symlink, Name: name, Other: text})
+}
+
+func (f files) Link(oldname, newname string) error {
+	return f.try(&wire.FileCall{Method: wire.Link, Name: oldname, Other: newname})
+}
+
+func (f files) Unlink(name string) error {
+	return f.try(&wire.FileCall{Method: wire.Unlink, Name: name})
+}
+
+func (f files) Rmdir(name string) error {
+	return f.try(&wire.FileCall{Method: wire.Rmdir, Name: name})
+}
+
+func (f files) Rename(oldname, newname string, flags mounts.RenameFlags) error {
+	return f.try(&wire.FileCall{Method: wire.Rename, Name: oldname, Other: newname, Flags: int(flags)})
+}
+
+func (f files) CheckRename(oldname, newname string) error {
+	return f.try(&wire.FileCall{Method: wire.CheckRename, Name: oldname, Other: newname})
+}
+
+func (f files) Chmod(name string, mode fs.FileMode) error {
+	return f.try(&wire.FileCall{Method: wire.Chmod, Name: name, Mode: mode})
+}
+
+func (f files) Chtimes(name string, atime, mtime time.Time) error {
+	return f.try(&wire.FileCall{Method: wire.Chtimes, Name: name, Atime: atime, Mtime: mtime})
+}
+
+func (f files) Lchtimes(name string, atime, mtime time.Time) error {
+	return f.try(&wire.FileCall{Method: wire.Lchtimes, Name: name, Atime: atime, Mtime: mtime})
+}

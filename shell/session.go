@@ -1,0 +1,181 @@
+package shell
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/shell/internal/interp"
+	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
+)
+
+// A Var is a variable that a session starts with.
+type Var struct {
+	Name, Value      string
+	Export, ReadOnly bool
+}
+
+// SessionOptions configures a [Session]. Only View and Dir are required.
+type SessionOptions struct {
+	// View gives the session its files, its path rules and its hooks.
+	View *dispatcher.View
+	Dir  string
+	// Vars is the whole environment. Of two with one name the later counts.
+	Vars       []Var
+	Rules      *rules.Commands
+	HiddenVars *rules.Vars
+	// Limits are in order of precedence: each field comes from the first that gives it.
+	Limits []CommandLimit
+
+	// Commands run in this process, whatever the runtime, in place of any program of that name.
+	Commands map[string]Command
+	// Runtimes holds the runtimes other than [Auto] and [Workspace].
+	Runtimes map[string]Runtime
+	// Captures maps a command to the runtime that serves it under [Auto].
+	Captures map[string]string
+}
+
+// A Session keeps the working directory, variables, functions and options from line to
+// line. It holds no process and needs no closing. It is safe for concurrent use.
+type Session struct {
+	shell    *Shell
+	opts     SessionOptions
+	policies *policy.Chain
+	gates    wire.Gates
+	// agentLimits and agentGates take the place of the others in a line for an agent.
+	agentLimits []CommandLimit
+	agentGates  wire.Gates
+
+	turn    chan struct{} // held while a line runs
+	state   atomic.Pointer[state]
+	running atomic.Pointer[run]
+}
+
+// A state is what one line left. It is never changed, and no two lines leave the same one,
+// so its address tells whether a worker is up to date.
+type state struct{ wire.State }
+
+// NewSession returns a new session.
+func (sh *Shell) NewSession(opts SessionOptions) (*Session, error) {
+	if opts.View == nil || !path.IsAbs(opts.Dir) {
+		return nil, errors.New("a shell session needs a view and an absolute directory")
+	}
+	s := &Session{shell: sh, opts: opts, policies: opts.View.Session().Policies, turn: make(chan struct{}, 1)}
+	if err := s.checkRuntimes(); err != nil {
+		return nil, err
+	}
+	s.agentLimits = slices.Concat(opts.Limits, agentLimits())
+	s.gates, s.agentGates = s.gatesFor(opts.Limits), s.gatesFor(s.agentLimits)
+
+	first := wire.State{Dir: path.Clean(opts.Dir), Vars: map[string]interp.Variable{}}
+	for _, v := range opts.Vars {
+		variable := interp.Variable{Value: v.Value}
+		if v.Export {
+			variable.Attrs |= interp.Exported
+		}
+		if v.ReadOnly {
+			variable.Attrs |= interp.ReadOnly
+		}
+		first.Vars[v.Name] = variable
+	}
+	s.state.Store(s.adopt(first))
+	return s, nil
+}
+
+// gatesFor works out what the worker must ask about.
+func (s *Session) gatesFor(limits []CommandLimit) wire.Gates {
+	has := s.policies.Has
+	g := wire.Gates{
+		Plan: has(policy.PreExecute) || has(policy.PostExecute), Results: has(policy.PostExecute),
+		Finish: has(policy.PostCommand), BeforeVar: has(policy.PreSession), AfterVar: has(policy.PostSession),
+	}
+	g.Programs, g.All = s.opts.Rules.Programs()
+	g.Reads, g.Writes = s.opts.View.Session().Rules.Restricts()
+	for _, l := range limits {
+		g.Programs = append(g.Programs, l.Command)
+		g.All = g.All || l.Command == AllCommands || l.Command == WholeLine && l.WalkLimit > 0
+	}
+	g.All = g.All || g.Finish || has(policy.PreCommand)
+	return g
+}
+
+// adopt makes a state the session's own. Hidden variables never reach a worker.
+func (s *Session) adopt(next wire.State) *state {
+	maps.DeleteFunc(next.Vars, func(name string, _ interp.Variable) bool { return s.opts.HiddenVars.Hides(name) })
+	return &state{next}
+}
+
+// Dir returns the working directory, as the last line left it.
+func (s *Session) Dir() string { return s.state.Load().Dir }
+
+// Lookup returns a variable, as the last line left it. A hidden one reads as unset.
+func (s *Session) Lookup(name string) (value string, ok bool) {
+	v, ok := s.state.Load().Vars[name]
+	if v.Attrs&(interp.Indexed|interp.Associative) != 0 {
+		if i := slices.Index(v.Keys, "0"); i >= 0 && i < len(v.Values) {
+			return v.Values[i], true
+		}
+		return "", false
+	}
+	return v.Value, ok && v.Attrs&interp.Unset == 0
+}
+
+// Incomplete reports whether text stops inside a command, so that a prompt should ask for more.
+func Incomplete(text string) bool { return interp.Incomplete(text) }
+
+// hookSession is the session as a hook sees it in the middle of a line.
+type hookSession struct {
+	*Session
+	dir string
+	// written, if not nil, is a write that has landed in the worker.
+	written *interp.VarWrite
+}
+
+func (h hookSession) Dir() string { return h.dir }
+
+func (h hookSession) Profile() string {
+	if outer := h.opts.View.Session().State; outer != nil {
+		return outer.Profile()
+	}
+	return ""
+}
+
+func (h hookSession) Lookup(name string) (string, bool) {
+	if w := h.written; w != nil && w.Name == name && w.Verb != policy.VerbMark {
+		return w.Value, w.Verb == policy.VerbSet
+	}
+	return h.Session.Lookup(name)
+}
+
+// scope returns what every hook is told about a call through view.
+func (s *Session) scope(view *dispatcher.View, dir string) policy.Scope {
+	scope := view.Scope()
+	scope.Session = hookSession{Session: s, dir: dir}
+	return scope
+}
+
+func (s *Session) checkRuntimes() error {
+	for name, runtime := range s.opts.Runtimes {
+		if name == "" || name == Auto || name == Workspace || runtime == nil {
+			return fmt.Errorf("%q cannot be registered as a runtime", name)
+		}
+	}
+	for name, command := range s.opts.Commands {
+		if name == "" || command == nil || strings.Contains(name, "/") || interp.IsBuiltin(name) {
+			return fmt.Errorf("%q cannot be registered as a command: it needs a plain name that is no shell builtin", name)
+		}
+	}
+	for _, runtime := range s.opts.Captures {
+		if err := s.checkRuntime(runtime); err != nil {
+			return err
+		}
+	}
+	return nil
+}
