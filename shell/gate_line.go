@@ -75,7 +75,7 @@ func (r *run) route(ctx context.Context, about policy.ExecuteContext) policy.Ver
 	if verdict.Runtime == "" || verdict.Refusal != nil {
 		return verdict
 	}
-	if err := r.checkRuntime(verdict.Runtime); err != nil {
+	if err := r.CheckRuntime(verdict.Runtime); err != nil {
 		reason := fmt.Sprintf("the line cannot be routed: %v", err)
 		return policy.Verdict{Refusal: &policy.Refusal{Kind: policy.Failed, Reason: reason, Policy: "route", Scope: policy.WholeCommand}}
 	}

@@ -66,7 +66,7 @@ func (s *Session) Run(ctx context.Context, line Line) (Result, error) {
 func (s *Session) inTurn(ctx context.Context, line Line, explained *Explanation) (Result, error) {
 	line.Runtime = cmp.Or(line.Runtime, Auto)
 	line.Caller.Door = cmp.Or(line.Caller.Door, policy.DoorShell)
-	if err := s.checkRuntime(line.Runtime); err != nil {
+	if err := s.CheckRuntime(line.Runtime); err != nil {
 		return Result{}, err
 	}
 	select {

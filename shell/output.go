@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -35,11 +36,7 @@ type sink struct {
 
 func (s *sink) Write(p []byte) (int, error) {
 	if s.to != nil && !s.out.withheld {
-		n, err := s.to.Write(p)
-		if err != nil {
-			return n, &abort{status: command.StatusBrokenPipe}
-		}
-		return n, nil
+		return s.to.Write(p)
 	}
 	n := min(len(p), s.out.room)
 	s.kept, s.out.room = append(s.kept, p[:n]...), s.out.room-n
@@ -84,11 +81,20 @@ func (o *output) write(stream int, p []byte) (err error) {
 	case o.capped == nil:
 		_, err = o.stdout.Write(p)
 	default:
-		if _, err = o.capped.Write(p); err != nil && !errors.As(err, new(*abort)) {
-			err = &abort{status: command.StatusBrokenPipe}
-		}
+		_, err = o.capped.Write(p)
 	}
-	return err
+	return writeFailure(err)
+}
+
+// writeFailure says how an error in writing ends the line: as SIGPIPE would if the reader is gone.
+func writeFailure(err error) error {
+	switch _, decided := errors.AsType[*abort](err); {
+	case err == nil || decided:
+		return err
+	case errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe):
+		return &abort{status: command.StatusBrokenPipe}
+	}
+	return &abort{1, "write error: " + command.Describe(err)}
 }
 
 // complain writes a message of our own, for which there is always room.

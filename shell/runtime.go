@@ -65,7 +65,8 @@ type Invocation struct {
 	feed *feed
 }
 
-func (s *Session) checkRuntime(name string) error {
+// CheckRuntime returns an error unless the session has a runtime of that name.
+func (s *Session) CheckRuntime(name string) error {
 	if name == Auto || name == Workspace || s.opts.Runtimes[name] != nil {
 		return nil
 	}

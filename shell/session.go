@@ -127,6 +127,9 @@ func (s *Session) Lookup(name string) (value string, ok bool) {
 	return v.Value, ok && v.Attrs&interp.Unset == 0
 }
 
+// Limits returns the limits of the session's shell.
+func (s *Session) Limits() Limits { return s.shell.limits }
+
 // Incomplete reports whether text stops inside a command, so that a prompt should ask for more.
 func Incomplete(text string) bool { return interp.Incomplete(text) }
 
@@ -173,7 +176,7 @@ func (s *Session) checkRuntimes() error {
 		}
 	}
 	for _, runtime := range s.opts.Captures {
-		if err := s.checkRuntime(runtime); err != nil {
+		if err := s.CheckRuntime(runtime); err != nil {
 			return err
 		}
 	}

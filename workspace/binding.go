@@ -121,7 +121,7 @@ func commandPaths(layer config.Layer) ([]rules.PathRule, error) {
 		for _, pattern := range rule.Paths {
 			list = append(list, rules.PathRule{
 				Effect: rule.Effect, Pattern: pattern.Text, Reason: rule.Reason, Source: pattern.Source,
-				Base: cmp.Or(rule.Mount, layer.Base), Command: command.Accepts,
+				Base: cmp.Or(rule.Mount, layer.Base), Command: command.Accepts, StopsLine: true,
 			})
 		}
 	}

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"crypto/rand"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/shell"
 )
 
 // SessionOptions says what kind of session to start. The zero value takes the defaults.
@@ -27,6 +26,7 @@ type Session struct {
 	workspace *Workspace
 	binding   *binding
 	view      *dispatcher.View
+	shell     *shell.Session
 }
 
 // NewSession starts a session. Sessions are cheap, and last until the workspace is closed.
@@ -35,11 +35,15 @@ func (w *Workspace) NewSession(opts SessionOptions) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	view := w.dispatcher.View(dispatcher.Session{
+	s := &Session{workspace: w, binding: b}
+	s.view = w.dispatcher.View(dispatcher.Session{
 		ID:    cmp.Or(opts.ID, w.settings.File.DefaultSessionID.Text, strings.ToLower(rand.Text()[:10])),
-		State: startState{b, w.startDir(b)}, Rules: b.paths, Policies: w.policies, Modes: b.modes,
+		State: sessionState{s}, Rules: b.paths, Policies: w.policies, Modes: b.modes,
 	})
-	return &Session{workspace: w, binding: b, view: view}, nil
+	if s.shell, err = w.newShell(s); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 func (w *Workspace) startDir(b *binding) string {
@@ -57,7 +61,7 @@ func (w *Workspace) startDir(b *binding) string {
 func (s *Session) ID() string { return s.view.Session().ID }
 
 // Dir returns the working directory.
-func (s *Session) Dir() string { return s.view.Session().State.Dir() }
+func (s *Session) Dir() string { return s.shell.Dir() }
 
 // FS returns the session's files. Paths are those of the workspace, so a project's files
 // lie under [Workspace.Root]; a relative path starts at "/".
@@ -65,29 +69,3 @@ func (s *Session) FS() afero.Fs { return s.view }
 
 // View returns the same files with the calls that afero lacks. It is what a FUSE mount serves.
 func (s *Session) View() *dispatcher.View { return s.view }
-
-// startState is what hooks are told of a session that is as its profile starts it.
-type startState struct {
-	binding *binding
-	dir     string
-}
-
-var _ policy.Session = startState{}
-
-func (s startState) Profile() string { return s.binding.profile.Name }
-
-func (s startState) Dir() string { return s.dir }
-
-func (s startState) Lookup(name string) (value string, ok bool) {
-	if s.binding.vars.Hides(name) {
-		return "", false
-	}
-	for _, layer := range slices.Backward(s.binding.layers) {
-		for _, variable := range layer.Env {
-			if variable.Name == name {
-				return variable.Value, true
-			}
-		}
-	}
-	return "", false
-}

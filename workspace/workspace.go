@@ -15,6 +15,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/shell"
 )
 
 // Options says which workspace to open. The zero value is the project around the working
@@ -43,6 +44,11 @@ type Options struct {
 	// Recorder, if set, is told of each event that goes to the audit log.
 	Recorder policy.Recorder
 
+	// Commands and Runtimes add to the shell, by name. ShellLimits overrides the file's.
+	Commands    map[string]shell.Command
+	Runtimes    map[string]shell.Runtime
+	ShellLimits shell.Limits
+
 	// Mounts adds filesystems, which stay the caller's to close. A relative prefix starts
 	// at the project.
 	Mounts []mounts.Mount
@@ -62,7 +68,8 @@ type Workspace struct {
 	dispatcher *dispatcher.Dispatcher
 	policies   *policy.Chain
 	// gate lacks only the rules, which depend on the profile.
-	gate netgate.Options
+	gate   netgate.Options
+	shells shells
 	// guard and presets are the layers that every profile shares.
 	guard     rules.Layer
 	presets   []rules.Layer
@@ -130,6 +137,9 @@ func (w *Workspace) open(opts Options) (err error) {
 	}
 	w.dispatcher = dispatcher.New(w.tree.table, all)
 	w.gate = netgate.Options{Policies: w.policies, Recorder: all, Uplink: opts.Uplink}
+	if err := w.openShell(opts, all); err != nil {
+		return err
+	}
 
 	_, err = w.bind("")
 	return err

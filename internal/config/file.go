@@ -43,6 +43,7 @@ type File struct {
 	// Direct names directories, relative to the project, that the sandbox binds past the dispatcher.
 	Direct   []Entry
 	Runtimes []Runtime
+	Shell    Shell
 	// MaxMemory, MaxEnv and MaxBodyBytes are in bytes, and 0 where not given.
 	MaxMemory, MaxEnv, MaxBodyBytes int64
 	WorkspaceID, DefaultSessionID   Entry
@@ -63,6 +64,7 @@ func (f *File) keys() keys {
 		"write":              trusted(readWriteMode),
 		"direct":             trusted(f.readDirect),
 		"runtimes":           trusted(f.readRuntimes),
+		"shell":              trusted(f.Shell.read),
 		"max_memory":         trusted(func(v value) { f.MaxMemory = v.size() }),
 		"max_env":            trusted(func(v value) { f.MaxEnv = v.size() }),
 		"max_body_bytes":     trusted(func(v value) { f.MaxBodyBytes = v.size() }),

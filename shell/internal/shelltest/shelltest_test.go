@@ -6,6 +6,8 @@ import (
 	"pgregory.net/rapid"
 )
 
+func TestRows(t *testing.T) { Run(t) }
+
 func TestRowsOnBash(t *testing.T) { Confirm(t) }
 
 func TestAnyResultSurvivesRecording(t *testing.T) {
