@@ -212,6 +212,6 @@ func (h *hooks) PreVFS(_ context.Context, in policy.VFSContext) ([]policy.Action
 // A person answers asks: yes, unless the function says otherwise.
 type person func(policy.Subject) *policy.Refusal
 
-func (p person) Approve(_ context.Context, _ policy.Question, about policy.Subject) *policy.Refusal {
+func (p person) Approve(_ context.Context, _ []policy.Question, about policy.Subject) *policy.Refusal {
 	return p(about)
 }

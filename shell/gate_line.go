@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -17,14 +19,17 @@ func (r *run) admitLine(ctx context.Context, plan *wire.Plan) *wire.Admission {
 		*r.explained = r.explain(ctx, plan)
 		return &wire.Admission{}
 	}
-	if stopped := r.applyRules(ctx, plan); stopped != nil {
-		return stopped
+	denied, asked := r.applyRules(ctx, plan)
+	if denied != nil {
+		return refused(denied.cmd, r.settle(ctx, denied.Verdict, denied.subject, denied.event()))
 	}
 	about := r.describeLine(plan)
 	verdict := r.route(ctx, about)
-	subject := func() policy.Subject { return lineSubject(policy.PreExecute, about) }
-	if r.settle(ctx, verdict, subject, lineEvent(about)) != nil {
-		return refusedWhole(lineName(about))
+	if stopped := r.settleLine(ctx, about, verdict, asked); stopped != nil {
+		return stopped
+	}
+	for _, h := range asked {
+		r.grant(h.cmd, &h.about.Caller, h.Questions)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -32,9 +37,8 @@ func (r *run) admitLine(ctx context.Context, plan *wire.Plan) *wire.Admission {
 	return &wire.Admission{Placement: r.placement(r.runtime)}
 }
 
-// applyRules stops a line for a deny of any literal command, and only then asks.
-func (r *run) applyRules(ctx context.Context, plan *wire.Plan) (stopped *wire.Admission) {
-	var asked []*hearing
+// applyRules returns a literal command whose deny stops the line, or else those to ask about.
+func (r *run) applyRules(ctx context.Context, plan *wire.Plan) (denied *hearing, asked []*hearing) {
 	for i := range plan.Commands {
 		cmd := &plan.Commands[i]
 		if cmd.Partial || !r.gates.Take(cmd) {
@@ -42,23 +46,56 @@ func (r *run) applyRules(ctx context.Context, plan *wire.Plan) (stopped *wire.Ad
 		}
 		switch h := r.hear(ctx, r.callerFor(cmd), r.line.Text, cmd); {
 		case h.stopsLine:
-			return refused(cmd, r.settle(ctx, h.Verdict, h.subject, h.event()))
+			return h, nil
 		case h.Refusal == nil && len(h.Questions) > 0 && cmd.Dir != "":
 			asked = append(asked, h)
 		}
 	}
-	// After one ask is left open the others are raised too, so that one retry is enough.
-	for _, h := range asked {
-		refusal := r.settle(ctx, h.Verdict, h.subject, h.event())
-		if refusal == nil {
-			r.grant(h.cmd, &h.about.Caller, h.Questions)
-			continue
-		}
-		if stopped = cmp.Or(stopped, refusedWhole(h.cmd.Args[0])); refusal.Kind != policy.Pending {
-			break
+	return nil, asked
+}
+
+// settleLine puts all of a line's questions as one. An answer of "once" is spent by the retry
+// that uses it, so two separate asks might never pass together.
+func (r *run) settleLine(ctx context.Context, about policy.ExecuteContext, verdict policy.Verdict, asked []*hearing) *wire.Admission {
+	name, event := lineName(about), lineEvent(about)
+	subject := func() policy.Subject { return askedSubject(about, asked) }
+	if verdict.Clear() && len(asked) > 0 {
+		name, event = asked[0].cmd.Args[0], asked[0].event()
+		if len(asked) == 1 {
+			subject = asked[0].subject
 		}
 	}
-	return stopped
+	for _, h := range asked {
+		for _, q := range h.Questions {
+			verdict.Ask(q)
+		}
+	}
+	if r.settle(ctx, verdict, subject, event) != nil {
+		return refusedWhole(name)
+	}
+	return nil
+}
+
+// askedSubject describes a line. Its tool names every program that is asked about, so that an
+// answer of "always" for one does not cover another.
+func askedSubject(about policy.ExecuteContext, asked []*hearing) policy.Subject {
+	subject := lineSubject(policy.PreExecute, about)
+	if len(asked) == 0 {
+		return subject
+	}
+	var tools []string
+	for _, h := range asked {
+		tools, subject.Paths = append(tools, h.about.Command), append(subject.Paths, h.paths...)
+	}
+	slices.Sort(tools)
+	subject.Tool = strings.Join(slices.Compact(tools), ", ")
+	subject.Changes = func() (changes []policy.Change) {
+		for _, h := range asked {
+			changes = append(changes, h.changes()...)
+		}
+		return changes
+	}
+	return subject
 }
 
 func (r *run) describeLine(plan *wire.Plan) policy.ExecuteContext {

@@ -111,7 +111,7 @@ func TestApprovalCoversOneCommandAtOnePlace(t *testing.T) {
 	}.open(t)
 	for line, want := range map[string][]string{
 		`for i in 1 2 3; do touch a; done`:        {"touch a"},
-		`touch a; touch a`:                        {"touch a", "touch a"},
+		`touch a; touch a`:                        {"touch a; touch a"},
 		`for f in a 'b c' a; do touch "$f"; done`: {"touch a", "touch 'b c'"},
 		`timeout 9 env touch a`:                   {"timeout 9 env touch a"},
 		`echo a | xargs touch`:                    {"xargs touch"},
