@@ -89,7 +89,7 @@ func newSession(setup *wire.Setup, gates wire.Gates, machine *command.Host) (*se
 	}
 	s.runner = interp.New(interp.Config{
 		Host: s, Vars: hooks, Limits: setup.Limits,
-		UID: int(machine.UID), GID: int(machine.GID), PID: os.Getppid(),
+		UID: int(machine.UID), GID: int(machine.GID), PID: os.Getppid(), Machine: machine,
 	}, interp.State(setup.State))
 	return s, nil
 }
