@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/audit"
@@ -14,6 +15,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/approval"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
@@ -41,6 +43,8 @@ type Options struct {
 	Uplink netgate.Uplink
 	// Policies are consulted in order, after the rules.
 	Policies []policy.Policy
+	// AskWait, if not zero, holds each ask for so long even if nobody is attached to answer it.
+	AskWait time.Duration
 	// Recorder, if set, is told of each event that goes to the audit log.
 	Recorder policy.Recorder
 
@@ -67,6 +71,7 @@ type Workspace struct {
 	tree       *tree
 	dispatcher *dispatcher.Dispatcher
 	policies   *policy.Chain
+	asks       *approval.Queue
 	// gate lacks only the rules, which depend on the profile.
 	gate   netgate.Options
 	shells shells
@@ -109,8 +114,8 @@ func (opts Options) request() config.Request {
 }
 
 func (w *Workspace) open(opts Options) (err error) {
-	if w.policies, err = policy.NewChain(policy.Options{}, opts.Policies...); err != nil {
-		return err
+	if opts.AskWait < 0 {
+		return config.Errorf("--ask-wait", "a wait cannot be negative")
 	}
 	w.tree = &tree{settings: w.settings}
 	w.closers = append(w.closers, w.tree)
@@ -134,6 +139,10 @@ func (w *Workspace) open(opts Options) (err error) {
 	}
 	if opts.Recorder != nil {
 		all = append(all, opts.Recorder)
+	}
+	w.openAsks(opts.AskWait, all)
+	if w.policies, err = policy.NewChain(policy.Options{Approver: w.asks}, opts.Policies...); err != nil {
+		return err
 	}
 	w.dispatcher = dispatcher.New(w.tree.table, all)
 	w.gate = netgate.Options{Policies: w.policies, Recorder: all, Uplink: opts.Uplink}
@@ -180,6 +189,9 @@ func (w *Workspace) Close() error {
 	closers := w.closers
 	w.closers, w.closed = nil, true
 	w.mu.Unlock()
+	if w.asks != nil {
+		w.asks.Clear() // so that no held call keeps the rest from closing
+	}
 	return closeAll(closers)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/control"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/workspace"
 )
@@ -42,6 +43,9 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 	flags := append(locationFlags(own...),
 		&cli.StringFlag{Name: "profile", Usage: "use the profile `NAME`", Category: workspaceCategory},
 		&cli.StringFlag{Name: "name", Usage: "call the workspace `NAME` (default: from the project's path)", Category: workspaceCategory},
+		&cli.DurationFlag{
+			Name: "ask-wait", Usage: "hold an ask for `DURATION` even if nobody is attached", Category: workspaceCategory, DefaultText: "none",
+		},
 		&cli.StringSliceFlag{Name: "preset", Usage: "add the preset `NAME`", Category: workspaceCategory},
 		&cli.BoolFlag{
 			Name: "no-presets", Usage: "drop the default presets, and the file's", Category: workspaceCategory, DisableDefaultText: true,
@@ -59,7 +63,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 func workspaceOptions(c *cli.Context) workspace.Options {
 	opts := workspace.Options{
 		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"),
-		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"),
+		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AskWait: c.Duration("ask-wait"),
 	}
 	for _, flag := range ruleFlags {
 		name := ruleFlagName(flag.effect)
@@ -79,7 +83,7 @@ func withSession(opts workspace.Options, use func(*workspace.Workspace, *workspa
 	}
 	session, err := ws.NewSession(workspace.SessionOptions{})
 	if err == nil {
-		err = use(ws, session)
+		err = withControlSocket(ws, func() error { return use(ws, session) })
 	}
 	warnList("these files were changed and can run outside the workspace, so look at them first:", ws.Root(), ws.Flagged())
 	if closeErr := ws.Close(); closeErr != nil {
@@ -89,4 +93,13 @@ func withSession(opts workspace.Options, use func(*workspace.Workspace, *workspa
 		return errors.Join(err, closeErr)
 	}
 	return err
+}
+
+func withControlSocket(ws *workspace.Workspace, use func() error) error {
+	socket, err := control.Serve(ws)
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	return use()
 }

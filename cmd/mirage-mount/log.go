@@ -98,7 +98,7 @@ func printEntry(out io.Writer, e audit.Entry, asJSON bool) error {
 	if e.Target != "" {
 		subject += " -> " + e.Target
 	}
-	outcome := "ok"
+	outcome := cmp.Or(e.Answer, "ok")
 	if r := e.Refusal; r != nil {
 		outcome = string(r.Kind)
 		subject += fmt.Sprintf(": %s [%s]", r.Reason, cmp.Or(r.Rule, r.Policy))

@@ -61,7 +61,7 @@ func runSandboxed(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		status, err := runJob(c, ws, s, signals)
+		status, err := withOverlay(ws, func() (int, error) { return runJob(c, ws, s, signals) })
 		if closeErr := s.Close(); closeErr != nil {
 			warn("%v", closeErr)
 		}

@@ -44,6 +44,7 @@ type File struct {
 	Direct   []Entry
 	Runtimes []Runtime
 	Shell    Shell
+	Asks     Asks
 	// MaxMemory, MaxEnv and MaxBodyBytes are in bytes, and 0 where not given.
 	MaxMemory, MaxEnv, MaxBodyBytes int64
 	WorkspaceID, DefaultSessionID   Entry
@@ -63,6 +64,7 @@ func (f *File) keys() keys {
 		"read":               trusted(f.readFreshness),
 		"write":              trusted(readWriteMode),
 		"direct":             trusted(f.readDirect),
+		"asks":               trusted(f.readAsks),
 		"runtimes":           trusted(f.readRuntimes),
 		"shell":              trusted(f.Shell.read),
 		"max_memory":         trusted(func(v value) { f.MaxMemory = v.size() }),

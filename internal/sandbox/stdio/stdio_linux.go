@@ -120,12 +120,14 @@ func (s *Streams) connectTerminal(open OpenTerminal, stdin *os.File, stdout, std
 			s.Files[i] = s.terminal.slave
 		}
 	}
-	s.terminal.take()
-	s.outputs = append(s.outputs, copyOut(s.terminal.master, host, &s.screen))
-	if uses[0] {
-		s.input, err = copyIn(stdin, s.terminal.master, s.terminal)
-	}
-	return err
+	return s.shareTerminal(host, func(screen io.Writer) (err error) {
+		s.terminal.take()
+		s.outputs = append(s.outputs, copyOut(s.terminal.master, screen, &s.screen))
+		if uses[0] {
+			s.input, err = copyIn(stdin, s.terminal.master, s.terminal)
+		}
+		return err
+	})
 }
 
 func (s *Streams) connectInput(stdin *os.File) error {
@@ -198,6 +200,7 @@ func (s *Streams) Pause() (resume func(redraw bool)) {
 // Finish copies out what has been written so far and restores the terminal. What a process that
 // was left behind writes from then on is dropped.
 func (s *Streams) Finish() {
+	s.leaveTerminal()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.finished = true

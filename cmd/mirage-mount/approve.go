@@ -1,0 +1,46 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/mirage-mount/mirage-mount/internal/control"
+	"github.com/mirage-mount/mirage-mount/internal/screen"
+)
+
+func init() { register(approveCommand) }
+
+func approveCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "approve",
+		Usage: "answer asks on a full screen, with the diff of each",
+		Description: describe("While it is open, calls are held for your answer instead of refused.\n"+whichWorkspaces,
+			"mirage-mount approve"),
+		Flags:  workspaceFlags(),
+		Action: noOperands(approve),
+	}
+}
+
+func onTerminal() bool { return term.IsTerminal(unix.Stdin) && term.IsTerminal(unix.Stdout) }
+
+func approve(c *cli.Context) error {
+	if !onTerminal() {
+		return usageError(c, "the screen needs a terminal: without one, use asks, allow and reject")
+	}
+	find, err := liveWorkspaces(c)
+	if err != nil {
+		return err
+	}
+	opts := screen.Options{Input: os.Stdin, Output: os.Stdout}
+	if settings, err := identify(c); err == nil {
+		opts.Root = settings.Project
+	}
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	return screen.Approve(ctx, &control.Desk{Find: find}, opts)
+}

@@ -1,0 +1,95 @@
+// Package control serves a live workspace's API on a socket that only its owner can use, and is
+// the client through which the management commands reach it.
+//
+// The sockets lie in the runtime directory, which no workspace can see, as NAME.PID.sock.
+package control
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/api"
+	"github.com/mirage-mount/mirage-mount/workspace"
+)
+
+const socketSuffix = ".sock"
+
+// Serve opens the workspace's control socket, until the result is closed.
+func Serve(ws *workspace.Workspace) (io.Closer, error) {
+	dirs := ws.Settings().Dirs
+	if err := dirs.MakeRuntime(); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dirs.Runtime, fmt.Sprintf("%s.%d%s", ws.Name(), os.Getpid(), socketSuffix))
+	_ = os.Remove(path) // an earlier process with our id may have been killed
+
+	var listener *net.UnixListener
+	err := withShortName(path, func(name string) (err error) {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: name})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the control socket: %w", err)
+	}
+	listener.SetUnlinkOnClose(false)
+	s := &server{path: path}
+	s.Handler, s.ReadHeaderTimeout = api.NewHandler(only{ws}), 10*time.Second
+	// Nobody can have connected in between: the directory is private.
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, listener.Close(), s.Close())
+	}
+	go func() { _ = s.Serve(ownerOnly{listener, os.Geteuid()}) }() // it ends when it is closed
+	return s, nil
+}
+
+type server struct {
+	http.Server
+	path string
+}
+
+func (s *server) Close() error {
+	_ = os.Remove(s.path) // a client clears it otherwise
+	return s.Server.Close()
+}
+
+type only struct{ ws *workspace.Workspace }
+
+func (o only) Get(id string) (*workspace.Workspace, bool) { return o.ws, id == o.ws.Name() }
+func (o only) IDs() []string                              { return []string{o.ws.Name()} }
+
+// ownerOnly turns away every other user, root too, whatever the socket's mode has become.
+type ownerOnly struct {
+	*net.UnixListener
+	uid int
+}
+
+func (l ownerOnly) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.AcceptUnix()
+		if err != nil {
+			return nil, err
+		}
+		if isFrom(conn, l.uid) {
+			return conn, nil
+		}
+		conn.Close()
+	}
+}
+
+func isFrom(conn *net.UnixConn, uid int) (is bool) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return false
+	}
+	err = raw.Control(func(fd uintptr) {
+		peer, err := peerUID(int(fd))
+		is = err == nil && peer == uid
+	})
+	return is && err == nil
+}

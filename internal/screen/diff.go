@@ -1,0 +1,210 @@
+package screen
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// maxDiffed bounds the work of comparing and laying out one file.
+const maxDiffed = 1 << 20
+
+// A diffMode is a way to lay a diff out.
+type diffMode int
+
+const (
+	unified diffMode = iota
+	sideBySide
+	inContext
+	diffModes
+)
+
+func (m diffMode) String() string { return [...]string{"unified", "side by side", "context"}[m] }
+
+// A cell is a line of a file, or a remark about it if it has no mark.
+type cell struct {
+	mark byte // ' ', '-', '+' or '!'
+	text string
+}
+
+// A row has one cell, or two side by side.
+type row []cell
+
+func remark(format string, args ...any) row { return row{{text: fmt.Sprintf(format, args...)}} }
+
+// A hunk is a run of changes with the lines around it.
+type hunk struct {
+	oldStart, newStart int
+	lines              []cell
+}
+
+func (h hunk) without(mark byte) []cell {
+	return slices.DeleteFunc(slices.Clone(h.lines), func(c cell) bool { return c.mark == mark })
+}
+
+func (h hunk) header() row {
+	span := func(start, length int) string {
+		if length == 0 {
+			start--
+		}
+		return fmt.Sprintf("%d,%d", max(start, 0), length)
+	}
+	return remark("@@ -%s +%s @@", span(h.oldStart, len(h.without('+'))), span(h.newStart, len(h.without('-'))))
+}
+
+// diffRows lays out what a change does to its file.
+func diffRows(change policy.Change, mode diffMode) []row {
+	rows := []row{remark("%s %s", change.Kind, visible(change.Path))}
+	hunks, why := compare(change)
+	if why != "" {
+		return append(rows, remark("%s", why))
+	}
+	for _, h := range hunks {
+		switch mode {
+		case sideBySide:
+			rows = append(append(rows, h.header()), h.sideBySide()...)
+		case inContext:
+			rows = append(rows, h.inContext()...)
+		default:
+			rows = append(append(rows, h.header()), single(h.lines)...)
+		}
+		if slices.ContainsFunc(h.lines, func(c cell) bool { return strings.HasSuffix(c.text, noNewline) }) {
+			rows = append(rows, remark("%s marks a last line with no line break", noNewline))
+		}
+	}
+	return rows
+}
+
+const noNewline = "∎"
+
+// compare returns the hunks of a change, or else why there are none to show.
+func compare(change policy.Change) (hunks []hunk, why string) {
+	before, after := change.Before, change.After
+	sizes := fmt.Sprintf("%d bytes before, %d after", len(before), len(after))
+	switch {
+	case change.Kind == policy.Added && after == nil:
+		return nil, "It would be made. What it will hold is not known."
+	case change.Kind == policy.Deleted && before == nil:
+		return nil, "It would be removed. What it holds is not shown."
+	case change.Kind == policy.Modified && (before == nil || after == nil):
+		return nil, "It would be changed, in a way that cannot be shown."
+	case max(len(before), len(after)) > maxDiffed:
+		return nil, "It is too large to show: " + sizes + "."
+	case bytes.IndexByte(before, 0) >= 0 || bytes.IndexByte(after, 0) >= 0:
+		return nil, "It is binary: " + sizes + "."
+	case len(before)+len(after) == 0:
+		return nil, "It is empty."
+	case bytes.Equal(before, after):
+		return nil, "Its content stays the same."
+	}
+
+	diff, err := udiff.ToUnifiedDiff("", "", string(before), udiff.Lines(string(before), string(after)), udiff.DefaultContextLines)
+	if err != nil {
+		return nil, "It cannot be compared: " + err.Error()
+	}
+	marks := map[udiff.OpKind]byte{udiff.Equal: ' ', udiff.Delete: '-', udiff.Insert: '+'}
+	for _, found := range diff.Hunks {
+		h := hunk{oldStart: found.FromLine, newStart: found.ToLine}
+		for _, line := range found.Lines {
+			text, ended := strings.CutSuffix(line.Content, "\n")
+			if text = visible(text); !ended {
+				text += noNewline
+			}
+			h.lines = append(h.lines, cell{marks[line.Kind], text})
+		}
+		hunks = append(hunks, h)
+	}
+	return hunks, ""
+}
+
+func single(cells []cell) []row {
+	rows := make([]row, len(cells))
+	for i, c := range cells {
+		rows[i] = row{c}
+	}
+	return rows
+}
+
+// eachBlock visits the hunk as pairs: a line that stays, twice, or the old and the new lines of one change.
+func (h hunk) eachBlock(visit func(before, after []cell)) {
+	for rest := h.lines; len(rest) > 0; {
+		end := slices.IndexFunc(rest, func(c cell) bool { return c.mark == ' ' })
+		if end < 0 {
+			end = len(rest)
+		}
+		block := hunk{lines: rest[:max(end, 1)]}
+		visit(block.without('+'), block.without('-'))
+		rest = rest[len(block.lines):]
+	}
+}
+
+func (h hunk) sideBySide() (rows []row) {
+	h.eachBlock(func(before, after []cell) { rows = append(rows, zip(before, after)...) })
+	return rows
+}
+
+func zip(left, right []cell) []row {
+	rows := make([]row, max(len(left), len(right)))
+	for i := range rows {
+		rows[i] = row{{mark: ' '}, {mark: ' '}}
+		if i < len(left) {
+			rows[i][0] = left[i]
+		}
+		if i < len(right) {
+			rows[i][1] = right[i]
+		}
+	}
+	return rows
+}
+
+// inContext shows the old lines and then the new, as diff -c does.
+func (h hunk) inContext() []row {
+	var oldLines, newLines []cell
+	h.eachBlock(func(before, after []cell) {
+		if len(before) > 0 && len(after) > 0 && before[0].mark != ' ' {
+			for _, side := range [][]cell{before, after} {
+				for i := range side {
+					side[i].mark = '!'
+				}
+			}
+		}
+		oldLines, newLines = append(oldLines, before...), append(newLines, after...)
+	})
+	span := func(start int, lines []cell) string {
+		if len(lines) == 0 {
+			return "0"
+		}
+		return fmt.Sprintf("%d,%d", start, start+len(lines)-1)
+	}
+	return slices.Concat(
+		[]row{remark("*** %s ****", span(h.oldStart, oldLines))}, single(oldLines),
+		[]row{remark("--- %s ----", span(h.newStart, newLines))}, single(newLines))
+}
+
+// wrapped breaks each row into rows that fit. A row that goes on has the same mark.
+func wrapped(rows []row, width int) (fitting []row) {
+	pieces := func(c cell, width int) (cells []cell) {
+		if c.mark != 0 {
+			width -= len("+ ")
+		}
+		for _, text := range wrap(c.text, width) {
+			cells = append(cells, cell{c.mark, text})
+		}
+		return cells
+	}
+	for _, r := range rows {
+		if len(r) == 1 {
+			fitting = append(fitting, single(pieces(r[0], width))...)
+		} else {
+			fitting = append(fitting, zip(pieces(r[0], halfOf(width)), pieces(r[1], halfOf(width)))...)
+		}
+	}
+	return fitting
+}
+
+func halfOf(width int) int { return (width - 1) / 2 }
