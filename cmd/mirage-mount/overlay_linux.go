@@ -1,39 +1,18 @@
 package main
 
 import (
-	"errors"
-	"os"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/stdio"
-	"github.com/mirage-mount/mirage-mount/internal/screen"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
-// withOverlay brings the approval screen up over whatever use runs, if that has a terminal.
-func withOverlay[T any](ws *workspace.Workspace, use func() (T, error)) (T, error) {
-	if !onTerminal() {
-		return use()
-	}
-	stop := screen.Overlay(ws.Asks(), func(show func(screen.Options) error) error {
-		if group, err := unix.IoctlGetUint32(unix.Stdin, unix.TIOCGPGRP); err == nil && int(group) != unix.Getpgrp() {
-			return errors.New("this job is in the background")
-		}
-		defer stdio.Borrow()()
-		defer discardTyped()
+// borrowTerminal keeps the keys that were meant for a program from the screen, and the other way round.
+func borrowTerminal() (giveBack func()) {
+	discardTyped := func() { _ = unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH) } // the screen also waits for a pause
+	resume := stdio.Borrow()
+	discardTyped()
+	return func() {
 		discardTyped()
-		return show(screen.Options{Input: os.Stdin, Output: os.Stdout, Root: ws.Root()})
-	})
-	defer func() {
-		if err := stop(); err != nil {
-			warn("asks were refused as pending, since the approval screen could not come up: %v", err)
-		}
-	}()
-	return use()
-}
-
-// discardTyped keeps the keys that were meant for the program from the screen, and the other way round.
-func discardTyped() {
-	_ = unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH) // the screen's own pause covers a failure
+		resume()
+	}
 }

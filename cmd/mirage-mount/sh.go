@@ -44,7 +44,7 @@ func sh(c *cli.Context) error {
 	if c.Bool("json") && (c.IsSet("c") || c.Args().Present()) {
 		return usageError(c, "--json reads its lines from standard input, and takes no -c or file")
 	}
-	return withSession(workspaceOptions(c), func(_ *workspace.Workspace, session *workspace.Session) error {
+	return withSession(workspaceOptions(c), func(ws *workspace.Workspace, session *workspace.Session) error {
 		s := session.Shell()
 		line := shell.Line{Runtime: c.String("runtime"), Stdout: os.Stdout, Stderr: os.Stderr}
 		if err := s.CheckRuntime(line.Runtime); err != nil {
@@ -59,7 +59,7 @@ func sh(c *cli.Context) error {
 		case c.Bool("json"):
 			return serveJSON(ctx, s, line.Runtime)
 		case !c.IsSet("c") && !c.Args().Present() && isTerminal(os.Stdin):
-			return prompt(ctx, s, line)
+			return prompt(ctx, ws, s, line)
 		}
 		ctx, stop = untilSignal(ctx, syscall.SIGINT)
 		defer stop()

@@ -13,10 +13,11 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/safetext"
 	"github.com/mirage-mount/mirage-mount/shell"
+	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // prompt runs the lines that a person types, until exit or Ctrl-D.
-func prompt(ctx context.Context, s *shell.Session, line shell.Line) error {
+func prompt(ctx context.Context, ws *workspace.Workspace, s *shell.Session, line shell.Line) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT) // between lines it means nothing
 	keys := &keyboard{}
 	editor := term.NewTerminal(keys, "")
@@ -34,7 +35,7 @@ func prompt(ctx context.Context, s *shell.Session, line shell.Line) error {
 			continue
 		}
 		lineCtx, stop := untilSignal(ctx, syscall.SIGINT)
-		last, err = runLine(lineCtx, s, line)
+		last, err = withOverlay(ws, func() (shell.Result, error) { return runLine(lineCtx, s, line) })
 		if interrupted := lineCtx.Err() != nil && ctx.Err() == nil; interrupted {
 			printLine(os.Stderr, "")
 			err = nil
