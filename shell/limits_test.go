@@ -92,6 +92,7 @@ func TestDefaultCapsAreOnlyForAgents(t *testing.T) {
 	w := setup{files: map[string]string{"f": lines(2001)}}.open(t)
 	w.expect(`cat f`, 0, lines(2001), "")
 	w.expectLine(Line{Text: `cat f`, ForAgent: true}, 0, lines(2000), "output truncated")
+	w.expectLine(Line{Text: `timeout 60 cat f`, ForAgent: true}, 0, lines(2000), "output truncated")
 	w.expectLine(Line{Text: `head -2000 f`, ForAgent: true}, 0, lines(2000), "")
 }
 

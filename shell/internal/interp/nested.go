@@ -52,7 +52,7 @@ func (sh *shell) spawn(spec command.Child) int {
 	child.fds.replace(0, stream.Input(spec.Stdin))
 	child.fds.replace(1, stream.Output(spec.Stdout, &output))
 	child.fds.replace(2, stream.Output(spec.Stderr, &output))
-	return child.finish(func() { child.invoke(invocation{args: spec.Args, finds: onlyPrograms, env: env}) })
+	return child.finish(func() { child.status = child.invoke(invocation{args: spec.Args, finds: onlyPrograms, env: env}) })
 }
 
 // readFile returns the text of a script.

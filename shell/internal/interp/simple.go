@@ -151,7 +151,11 @@ func (sh *shell) runAdmitted(target found, in invocation, admission Admission, s
 	case ScriptFile:
 		return sh.runScriptFile(files, target.path, in)
 	}
-	stdout, stderr := admission.Wrap(sh.fds.lend(sh.ctx, 1), sh.stderr(), sh.fds.get(1) == sh.line.stdout)
+	var stdout, stderr io.Writer = sh.fds.lend(sh.ctx, 1), sh.stderr()
+	if sh.fds.get(1) == sh.fds.get(2) {
+		stderr = stdout // so that a real program gets one pipe, which keeps its order
+	}
+	stdout, stderr = admission.Wrap(stdout, stderr, sh.fds.get(1) == sh.line.stdout)
 	if target.kind == Builtin {
 		c := &builtinCall{sh: sh, invocation: in, name: target.path, files: files, stdout: stdout, stderr: stderr, saved: saved}
 		c.args, c.external = in.args[1:], target.external

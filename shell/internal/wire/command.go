@@ -70,7 +70,7 @@ type Operand struct {
 // Code implements [Message].
 func (m *Command) Code(c *Codec) {
 	number(c, &m.Ticket)
-	if c.texts(&m.Args); len(m.Args) == 0 {
+	if c.texts(&m.Args); c.decoding && len(m.Args) == 0 {
 		c.fail()
 	}
 	c.text(&m.Dir)

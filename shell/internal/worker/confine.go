@@ -2,8 +2,12 @@ package worker
 
 import (
 	"fmt"
+	"os"
 	"runtime/debug"
+	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const maxStack = 256 << 20
@@ -19,5 +23,18 @@ func confine(memory int64) error {
 	if err := capMemory(memory); err != nil {
 		return fmt.Errorf("cannot cap memory: %w", err)
 	}
+	closeInherited()
 	return dropAccess()
+}
+
+// closeInherited closes what the parent's own parent left open, which Landlock would not stop.
+// Whatever Go has opened here is close-on-exec.
+func closeInherited() {
+	open, _ := os.ReadDir("/dev/fd") // without it there is no way to know
+	for _, entry := range open {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > socketFD && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			unix.Close(fd)
+		}
+	}
 }

@@ -33,6 +33,7 @@ func TestConfinedProcessReachesNoFileOrPort(t *testing.T) {
 	defer listener.Close()
 	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), "CONFINED_FILE="+file, "CONFINED_ADDRESS="+listener.Addr().String())
+	cmd.ExtraFiles = []*os.File{nil, os.Stdin}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
@@ -48,6 +49,9 @@ func tryConfined(t *testing.T, file, address string) {
 		if !errors.Is(err, fs.ErrPermission) {
 			t.Errorf("attempt %d gives %v", i, err)
 		}
+	}
+	if syscall.Close(socketFD+1) == nil {
+		t.Error("an inherited descriptor is still open")
 	}
 	if !t.Failed() {
 		syscall.Exit(0) // a coverage report could not be written

@@ -11,7 +11,7 @@ import (
 )
 
 // lookers read no content, so they work on a denied file, which is listed and can be stat'ed.
-var lookers = []string{"df", "du", "find", "ls", "readlink", "realpath", "stat", "tree"}
+var lookers = []string{"df", "du", "find", "ln", "ls", "readlink", "realpath", "stat", "tree"}
 
 // describe fills in the files that a command names.
 func describe(cmd *wire.Command, redirects []interp.Redirect) {
