@@ -3,7 +3,9 @@ package workspace
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
@@ -14,6 +16,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/shell"
 )
 
 // openHost mounts what real programs need of the host beside the project: the repository of a
@@ -59,10 +62,34 @@ func (s *Session) Sandbox() sandbox.Config {
 			StateDir: filepath.Join(w.settings.Dirs.State, "git"),
 		},
 	}
+	if s.shell.JudgesCommands() {
+		c.Judge = s.shell.JudgeCommand
+	}
 	for _, layer := range b.layers {
 		c.Env = append(c.Env, exported(layer.Env)...)
 	}
 	return c
+}
+
+// runtimes returns the workspace's runtimes, and a sandbox of the session's own.
+func (s *Session) runtimes() map[string]shell.Runtime {
+	var once sync.Once
+	all := map[string]shell.Runtime{shell.Sandbox: sandbox.NewRuntime(s.Sandbox, func(r *sandbox.Runtime) {
+		once.Do(func() { s.workspace.adopt(r) })
+	})}
+	maps.Copy(all, s.workspace.shells.runtimes)
+	return all
+}
+
+// adopt has a runtime closed with the workspace, or at once if it is too late for that.
+func (w *Workspace) adopt(r *sandbox.Runtime) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		_ = r.Close() // It holds nothing yet.
+		return
+	}
+	w.closers = append(w.closers, r)
 }
 
 func exported(variables []config.Var) []string {

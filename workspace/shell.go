@@ -71,7 +71,7 @@ func (w *Workspace) openShell(opts Options, recorder policy.Recorder) (err error
 
 // captures maps each command to the first runtime that captures it.
 func captures(runtimes []config.Runtime, registered []string) (map[string]string, error) {
-	known := append(registered, shell.Workspace, shell.Auto)
+	known := append(registered, shell.Workspace, shell.Sandbox, shell.Auto)
 	captors := map[string]string{}
 	for _, runtime := range slices.Backward(runtimes) {
 		name := runtime.Name
@@ -89,7 +89,7 @@ func (w *Workspace) newShell(s *Session) (*shell.Session, error) {
 	b := s.binding
 	return w.shells.NewSession(shell.SessionOptions{
 		View: s.view, Dir: w.startDir(b), Vars: w.variables(b), Rules: b.commands, HiddenVars: b.vars,
-		Limits: w.commandLimits(b), Commands: w.shells.commands, Runtimes: w.shells.runtimes, Captures: w.shells.captures,
+		Limits: w.commandLimits(b), Commands: w.shells.commands, Runtimes: s.runtimes(), Captures: w.shells.captures,
 	})
 }
 

@@ -46,6 +46,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 		&cli.DurationFlag{
 			Name: "ask-wait", Usage: "hold an ask for `DURATION` even if nobody is attached", Category: workspaceCategory, DefaultText: "none",
 		},
+		&cli.StringSliceFlag{Name: "allow-net", Usage: "allow connections to `HOST`, or HOST:PORT", Category: workspaceCategory},
 		&cli.StringSliceFlag{Name: "preset", Usage: "add the preset `NAME`", Category: workspaceCategory},
 		&cli.BoolFlag{
 			Name: "no-presets", Usage: "drop the default presets, and the file's", Category: workspaceCategory, DisableDefaultText: true,
@@ -63,7 +64,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 func workspaceOptions(c *cli.Context) workspace.Options {
 	opts := workspace.Options{
 		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"),
-		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AskWait: c.Duration("ask-wait"),
+		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AllowNet: c.StringSlice("allow-net"), AskWait: c.Duration("ask-wait"),
 	}
 	for _, flag := range ruleFlags {
 		name := ruleFlagName(flag.effect)

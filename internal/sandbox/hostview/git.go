@@ -37,12 +37,7 @@ func (v *View) addGitDir() {
 	}
 	fixed := rules.PathRule{Effect: rules.DenyWrite, Reason: "it belongs to the repository's other working trees", Source: GitSource}
 	deny := func(dir, patterns string) { v.Layer.Paths = append(v.Layer.Paths, beneath(dir, patterns, fixed)...) }
-	spare := func(dir, patterns string) {
-		for _, rule := range beneath(dir, patterns, fixed) {
-			rule.Pattern = "!" + rule.Pattern
-			v.Layer.Paths = append(v.Layer.Paths, rule)
-		}
-	}
+	spare := func(dir, patterns string) { v.except(beneath(dir, patterns, fixed)) }
 	deny(repo.CommonDir, "*")
 	spare(repo.CommonDir, shared)
 	deny(repo.CommonDir, "worktrees/*")

@@ -19,6 +19,13 @@ import (
 // HomeSource is the source of the rule that hides the rest of HOME.
 const HomeSource = "the sandbox"
 
+// terminalSettings lists what HOME shows to every program.
+const terminalSettings = ".terminfo .inputrc"
+
+func readOnlyShow() rules.PathRule {
+	return rules.PathRule{Effect: rules.Show, Mode: mounts.Read, Source: HomeSource}
+}
+
 // A Request says what a workspace wants of the host.
 type Request struct {
 	Settings *config.Settings
@@ -76,8 +83,9 @@ func New(r Request) (*View, error) {
 		}
 	}
 	v.addGitDir()
-	if (r.Program != "" || len(v.agents) > 0) && isDir(v.home) {
-		v.narrowWindow(v.home)
+	if (r.Program != "" || len(v.agents) > 0) && isDir(v.home) && !v.mounted(v.home) && v.narrowWindow(v.home) {
+		// With nothing shown in it, HOME itself would not exist.
+		v.Layer.Paths = append(v.Layer.Paths, beneath(v.home, terminalSettings, readOnlyShow())...)
 	}
 	for _, e := range exposures {
 		if err := v.expose(e); err != nil {
@@ -136,6 +144,13 @@ func (v *View) rule(model rules.PathRule, name string) {
 	v.Layer.Paths = append(v.Layer.Paths, model)
 }
 
+func (v *View) except(list []rules.PathRule) {
+	for _, rule := range list {
+		rule.Pattern = "!" + rule.Pattern
+		v.Layer.Paths = append(v.Layer.Paths, rule)
+	}
+}
+
 // admit lets an agent's state write through to the host.
 func (v *View) admit(a agent) error {
 	dir := a.stateDir(v.home)
@@ -148,7 +163,8 @@ func (v *View) admit(a agent) error {
 	}
 	show := rules.PathRule{Effect: rules.Show, Source: preset.Source(a.name)}
 	if v.home != "" {
-		v.Layer.Paths = append(v.Layer.Paths, beneath(v.home, a.beside, show)...)
+		// Exceptions, since a show with a wildcard in its last name is no deeper than the hide.
+		v.except(beneath(v.home, a.beside, rules.PathRule{Effect: rules.Hide, Source: show.Source}))
 	}
 	v.rule(show, dir)
 	target := realOrSame(dir)
@@ -183,8 +199,8 @@ func (v *View) showWhatIsMounted() {
 			continue
 		}
 		if e.Kind == confine.Link {
-			// A restricting rule would be followed to all that the link leads to, and the show with it.
-			v.rule(rules.PathRule{Effect: rules.Show, Mode: mounts.Read, Source: HomeSource}, e.Path)
+			// A deny would also cover all that is reached through the link.
+			v.rule(readOnlyShow(), e.Path)
 			continue
 		}
 		v.rule(show, e.Path)
