@@ -3,6 +3,7 @@ package workspace
 import (
 	"os"
 	"path"
+	"slices"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -14,31 +15,41 @@ const guardSource = "built in"
 // guard returns the layer that keeps the agent from changing its own rules. Nothing carves
 // out of it.
 func (t *tree) guard() (rules.Layer, error) {
-	dirs, host := t.settings.Dirs, newResolver(os.Readlink)
 	fixed := rules.PathRule{Effect: rules.DenyWrite, Reason: "the configuration cannot be changed from inside", Source: guardSource}
 	hidden := rules.PathRule{Effect: rules.Hide, Reason: "mirage-mount keeps its own state there", Source: guardSource}
+	var pins, list []rules.PathRule
+	// A link on the way must stay, or the next workspace would guard another place. What
+	// lies beneath it is free, so these rules go first, where the exception cancels no other.
+	pin := func(link string) bool {
+		for _, rule := range t.throughWindows(link, fixed) {
+			beneath := rule
+			beneath.Pattern = "!" + rule.Pattern + "/*"
+			pins = append(pins, rule, beneath)
+		}
+		return true
+	}
 
-	var layer rules.Layer
-	for _, dir := range []string{dirs.State, dirs.Runtime} {
-		for _, name := range host.names(dir, everyLink) {
-			for _, w := range t.windows {
-				if within(name, w.root) {
-					return layer, config.Errorf(w.source, "%s lies in %s, which no workspace may see: use another directory", w.root, dir)
-				}
+	host := newResolver(os.Readlink)
+	for _, dir := range []string{t.settings.Dirs.State, t.settings.Dirs.Runtime} {
+		for _, name := range host.names(dir, pin) {
+			if i := slices.IndexFunc(t.windows, func(w window) bool { return within(name, w.root) }); i >= 0 {
+				w := t.windows[i]
+				return rules.Layer{}, config.Errorf(w.source, "%s lies in %s, which no workspace may see: use another directory", w.root, dir)
 			}
-			layer.Paths = append(layer.Paths, t.throughWindows(name, hidden)...)
+			list = append(list, t.throughWindows(name, hidden)...)
 		}
 	}
 	for _, file := range t.settings.Files() {
-		for _, name := range host.names(file, everyLink) {
-			layer.Paths = append(layer.Paths, t.throughWindows(name, fixed)...)
+		for _, name := range host.names(file, pin) {
+			list = append(list, t.throughWindows(name, fixed)...)
 		}
 	}
 	for _, w := range t.windows {
-		fixed.Pattern, fixed.Base = config.FileName, w.prefix
-		layer.Paths = append(layer.Paths, fixed)
+		byName := fixed
+		byName.Pattern, byName.Base = config.FileName, w.prefix
+		list = append(list, byName)
 	}
-	return layer, nil
+	return rules.Layer{Paths: append(pins, list...)}, nil
 }
 
 // throughWindows applies a rule to a host path under each name that the workspace has for it.

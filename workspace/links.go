@@ -29,8 +29,6 @@ func newResolver(readlink func(string) (string, error)) *resolver {
 	return &resolver{readlink, map[string]linkAnswer{}}
 }
 
-func everyLink(string) bool { return true }
-
 // names returns a clean absolute name, and what it becomes as each link on its way is
 // followed, for as long as follow agrees. The file need not exist.
 func (r *resolver) names(name string, follow func(link string) bool) []string {

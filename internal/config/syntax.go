@@ -19,7 +19,6 @@ import (
 
 const (
 	maxFileBytes = 256 << 10
-	maxNesting   = 32
 	// maxWeight bounds a document once its aliases are written out, in bytes of text with
 	// nodeWeight more for each value.
 	maxWeight  = 4 << 20
@@ -42,6 +41,7 @@ type node struct {
 	line   int
 	text   string
 	plain  bool // text that was written without quotes
+	folded bool // plain text that YAML joined from several lines
 	items  []*node
 	pairs  []pair
 	weight int
@@ -53,7 +53,9 @@ type pair struct{ key, value *node }
 func (d *document) readTree(data []byte) *node {
 	text := d.decodeText(data)
 	tokens := lexer.Tokenize(text)
-	if d.checkTokens(tokens); d.err != nil {
+	d.checkShape(tokens)
+	d.checkMarks(tokens)
+	if tokens = d.onlyDocument(tokens); d.err != nil {
 		return nil
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -61,20 +63,12 @@ func (d *document) readTree(data []byte) *node {
 		d.failSyntax(err)
 		return nil
 	}
-	var root *node
 	for _, doc := range file.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
-			continue
+		if doc.Body != nil {
+			return d.convert(doc.Body)
 		}
-		if root != nil {
-			d.failAt(doc.Body.GetToken().Position.Line, `a second document starts here: remove the "---" above`)
-		}
-		root = d.convert(doc.Body)
 	}
-	if root == nil {
-		return &node{line: 1}
-	}
-	return root
+	return &node{line: 1}
 }
 
 func (d *document) decodeText(data []byte) string {
@@ -94,43 +88,6 @@ func (d *document) decodeText(data []byte) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 }
 
-// checkTokens refuses nesting that would cost the parser too much, and explains the
-// patterns that YAML takes for a tag or an alias.
-func (d *document) checkTokens(tokens token.Tokens) {
-	anchors := map[string]bool{}
-	brackets, onLine := 0, 0
-	for _, t := range tokens {
-		if t.Prev != nil && t.Prev.Position.Line != t.Position.Line {
-			onLine = 0
-		}
-		following := ""
-		if t.Next != nil && t.Next.Position.Line == t.Position.Line {
-			following = t.Next.Value
-		}
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets--
-		case token.SequenceEntryType, token.MappingKeyType:
-			onLine++
-		case token.AnchorType:
-			anchors[following] = true
-		case token.AliasType:
-			if !anchors[following] {
-				d.failAt(t.Position.Line, `YAML reads a leading "*" as an alias: put the pattern in quotes, as in "*.key"`)
-			}
-		case token.TagType:
-			if t.Value != "!!str" {
-				d.failAt(t.Position.Line, `YAML reads a leading "!" as a tag: put the pattern in quotes, as in "!.env.example"`)
-			}
-		}
-		if brackets+onLine > maxNesting {
-			d.failAt(t.Position.Line, "values are nested more than %d deep: check the brackets", maxNesting)
-		}
-	}
-}
-
 func (d *document) failSyntax(err error) {
 	var located yaml.Error
 	if !errors.As(err, &located) || located.GetToken() == nil {
@@ -138,8 +95,11 @@ func (d *document) failSyntax(err error) {
 		return
 	}
 	fix := "indent with spaces, and quote any text that holds one of * ! { } [ ] : #"
-	if strings.Contains(located.GetMessage(), "already defined") {
+	switch {
+	case strings.Contains(located.GetMessage(), "already defined"):
 		fix = "join the two into one"
+	case strings.Contains(located.GetToken().Origin, "\u00a0"):
+		fix = "replace the no-break space with a plain one"
 	}
 	d.failAt(located.GetToken().Position.Line, "not valid YAML: %s: %s", located.GetMessage(), fix)
 }
@@ -172,6 +132,7 @@ func (d *document) convert(source ast.Node) *node {
 		d.convertMap(n, s.Values)
 	case ast.ScalarNode:
 		n.kind, n.text, n.plain = kindText, s.GetToken().Value, s.GetToken().Type == token.StringType
+		n.folded = n.plain && strings.Contains(strings.TrimSpace(s.GetToken().Origin), "\n")
 	default:
 		d.failAt(n.line, "a YAML %s has no meaning here: use plain keys and values", source.Type().YAMLName())
 	}

@@ -108,6 +108,8 @@ func (v value) entry() Entry {
 		v.fail("an entry is empty: fill it in or remove it")
 	case strings.IndexAny(text, "“”‘’„") == 0:
 		v.fail(`%s has typographic quotes, which YAML takes for part of the text: use " instead`, text)
+	case v.folded:
+		v.fail(`%q runs over several lines: start each entry with "- ", all indented alike`, text)
 	case strings.Contains(text, "\n"):
 		v.fail(`an entry has several lines: write a list, with "- " before each`)
 	case strings.TrimSpace(text) != text:
