@@ -37,7 +37,7 @@ func TestShellEndsCleanlyOnSignalsAndClosedPipes(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, nil)
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE} {
-		cmd := p.command(binary, "sh", "-c", "echo x > /tmp/scratch; while :; do echo y; done")
+		cmd := p.command(binary, "sh", "-c", "echo x > /tmp/litter; while :; do echo y; done")
 		out, err := cmd.StdoutPipe()
 		must(t, err)
 		must(t, cmd.Start())
@@ -54,7 +54,7 @@ func TestShellEndsCleanlyOnSignalsAndClosedPipes(t *testing.T) {
 			t.Errorf("after %v: %v", signal, err)
 		}
 	}
-	p.bash(p.Root, "find . -name scratch").ok().prints("")
+	p.bash(p.Root, "find . -name litter").ok().prints("")
 }
 
 // A typist sits at a program's terminal.

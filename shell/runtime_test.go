@@ -87,13 +87,13 @@ func TestGoCommand(t *testing.T) {
 
 func TestRealProcessLeavesUnreadInput(t *testing.T) {
 	testenv.NeedPrograms(t, "sh")
-	real := func(ctx context.Context, call *Invocation) int {
+	process := func(ctx context.Context, call *Invocation) int {
 		cmd := exec.CommandContext(ctx, "sh", "-c", call.Args[1])
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = must(call.StdinFile()), call.Stdout, call.Stderr
 		must(0, cmd.Run())
 		return 0
 	}
-	w := setup{files: map[string]string{"f": "1\n2\n3\n"}, session: SessionOptions{Commands: map[string]Command{"real": real}}}.open(t)
+	w := setup{files: map[string]string{"f": "1\n2\n3\n"}, session: SessionOptions{Commands: map[string]Command{"real": process}}}.open(t)
 	const loop = `while read x; do real "echo $x"; done`
 	w.expect(loop+` < f`, 0, "1\n2\n3\n", "")
 	w.expect(`cat f | `+loop, 0, "1\n2\n3\n", "")

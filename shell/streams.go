@@ -175,7 +175,7 @@ func (f *feed) close() {
 	f.writer.Close()
 	unsent := <-f.unsent
 	unread, _ := io.ReadAll(f.reader) // what cannot be read back is lost to the next command
-	if rest := append(unread, unsent...); len(rest) > 0 {
+	if rest := slices.Concat(unread, unsent); len(rest) > 0 {
 		_, _ = f.source.call(context.Background(), wire.OpUnread, wire.Chunk{Data: rest}) // likewise
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
@@ -133,24 +134,30 @@ func runLine(ctx context.Context, s *shell.Session, line shell.Line) (shell.Resu
 }
 
 // untilSignal returns a context that one of the signals ends. Its cause is then an exit with
-// the status of a program that the signal killed. A second signal does kill this one.
+// the status of a program that the signal killed. If stop does not follow soon, as when a write
+// to a full pipe blocks, the signal does kill this one.
 func untilSignal(parent context.Context, signals ...os.Signal) (_ context.Context, stop func()) {
+	const grace = 5 * time.Second
 	ctx, cancel := context.WithCancelCause(parent)
-	arrived := make(chan os.Signal, 1)
+	arrived, stopped := make(chan os.Signal, 1), make(chan struct{})
 	for _, s := range signals {
 		if !signal.Ignored(s) {
 			signal.Notify(arrived, s)
 		}
 	}
 	go func() {
-		defer signal.Stop(arrived)
 		select {
 		case s := <-arrived:
+			signal.Stop(arrived)
 			cancel(exitWith(128 + int(s.(syscall.Signal))))
-		case <-ctx.Done():
+			defer time.AfterFunc(grace, func() { _ = syscall.Kill(os.Getpid(), s.(syscall.Signal)) }).Stop()
+			<-stopped
+		case <-stopped:
+			signal.Stop(arrived)
+			cancel(nil)
 		}
 	}()
-	return ctx, func() { cancel(nil) }
+	return ctx, func() { close(stopped) }
 }
 
 // interruptibly gives up waiting for read when ctx ends, after which the program must exit.

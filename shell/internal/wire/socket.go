@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"io"
 	"os"
 	"syscall"
@@ -45,10 +46,10 @@ func sendWithFile(socket *os.File, data []byte, file *os.File) error {
 	var sent int
 	var sendErr error
 	if err := raw.Write(func(fd uintptr) bool {
-		for sendErr = unix.EINTR; sendErr == unix.EINTR; {
+		for sendErr = unix.EINTR; errors.Is(sendErr, unix.EINTR); {
 			sent, sendErr = unix.SendmsgN(int(fd), data, rights, nil, 0)
 		}
-		return sendErr != unix.EAGAIN
+		return !errors.Is(sendErr, unix.EAGAIN)
 	}); err != nil {
 		return err
 	}
@@ -73,10 +74,10 @@ func (r *fileReceiver) Read(p []byte) (n int, err error) {
 	}
 	var controlSize, flags int
 	if waitErr := raw.Read(func(fd uintptr) bool {
-		for err = unix.EINTR; err == unix.EINTR; {
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 			n, controlSize, flags, _, err = unix.Recvmsg(int(fd), p, r.control[:], 0)
 		}
-		return err != unix.EAGAIN
+		return !errors.Is(err, unix.EAGAIN)
 	}); waitErr != nil {
 		return 0, waitErr
 	}
