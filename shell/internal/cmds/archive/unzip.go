@@ -58,6 +58,8 @@ type unzipper struct {
 	overwrite string
 	zone      *time.Location
 	site      *site
+	// links holds the lines with which unzip sums up the links that it made.
+	links []string
 }
 
 func runUnzip(j *job.Job) error {
@@ -232,6 +234,9 @@ func (u *unzipper) unpack(files []*zip.File) {
 			u.extract(f)
 		}
 	}
+	if len(u.links) > 0 {
+		u.sayf("finishing deferred symbolic links:\n%s", strings.Join(u.links, ""))
+	}
 }
 
 func (u *unzipper) openSite() bool {
@@ -258,7 +263,7 @@ func (u *unzipper) localName(name string) string {
 	if path.IsAbs(name) {
 		u.complainf(unzipWarning, "warning:  stripped absolute path spec from %s", job.Mask(name))
 	}
-	if hasDotDot(name) {
+	if hasDotDot(name) && u.quiet == 0 {
 		u.complainf(unzipWarning, `warning:  skipped "../" path component(s) in %s`, job.Mask(name))
 	}
 	parts := slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." || part == ".." })
@@ -301,6 +306,7 @@ func (u *unzipper) create(f *zip.File, m member, content io.Reader) (readErr, wr
 			return err, nil
 		}
 		u.sayf("    linking: %-22s  -> %s \n", u.shown(m.name), job.Mask(string(text)))
+		u.links = append(u.links, fmt.Sprintf("  %-22s -> %s\n", u.shown(m.name), job.Mask(string(text))))
 		return nil, u.site.symlink(m, string(text))
 	}
 	verb := "  inflating"

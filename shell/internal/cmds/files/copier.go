@@ -22,6 +22,8 @@ type copier struct {
 	recursive bool
 	overwrite string // "i", "n" or ""
 	keep      preserved
+	// earlierBackup is the one that mv made of a file before it turned to copying.
+	earlierBackup string
 	// linked holds the first copy of each file that has several names.
 	linked map[fileID]string
 
@@ -127,7 +129,7 @@ func (c *copier) place(n *walk.Node, t transfer) error {
 		return c.copyDir(n, t, exists)
 	}
 	if c.verb == "move" {
-		t.announce(c.Job, "copied ", backup)
+		t.announce(c.Job, "copied ", c.earlierBackup)
 	} else {
 		t.announce(c.Job, "", backup)
 	}

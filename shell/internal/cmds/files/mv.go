@@ -96,6 +96,9 @@ func (m *mover) moveAcross(t transfer, source mounts.Attr, backup string) {
 		}
 	}
 	c := newCopier(m.Job, "move")
+	if !source.Mode.IsDir() {
+		c.earlierBackup = backup
+	}
 	c.recursive, c.keep = true, preserved{mode: true, times: true, links: true}
 	if c.copyTree(t) {
 		r := remover{Job: m.Job, recursive: true, verbose: m.Flags.Has("v")}

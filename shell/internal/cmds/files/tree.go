@@ -215,7 +215,7 @@ func (t *treePrinter) arrange(b *branch) {
 
 func (t *treePrinter) print(b *branch, lead, indent string) {
 	switch {
-	case b.Depth == 0 && (b.isDir() && len(b.children) == 0 || b.Attr.Nlink == 0):
+	case b.Depth == 0 && (b.isDir() && len(b.children) == 0 && b.note == "" || b.Attr.Nlink == 0):
 	case b.isDir():
 		t.dirs++
 	default:

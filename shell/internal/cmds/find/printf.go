@@ -57,7 +57,8 @@ func (f *finder) escape(text string) (p piece, rest string) {
 	return literal(`\` + text[:1]), text[1:]
 }
 
-func (f *finder) directive(format string) (p piece, rest string, err error) {
+func (f *finder) directive(format string) (piece, string, error) {
+	var p piece
 	field, rest := job.CutField(format[1:])
 	if rest == "" {
 		return nil, "", job.Fatalf("error: %s at end of format string", format)
@@ -122,8 +123,11 @@ func (f *finder) namePiece(letter byte) piece {
 		}
 	case 'h':
 		p = func(n *walk.Node) string {
-			if slash := strings.LastIndexByte(job.TrimSlashes(n.Path), '/'); slash >= 0 {
-				return n.Path[:slash]
+			// In a start point such as "d/", find takes the trailing slash for want of another.
+			for _, name := range []string{job.TrimSlashes(n.Path), n.Path} {
+				if slash := strings.LastIndexByte(name, '/'); slash >= 0 {
+					return name[:slash]
+				}
 			}
 			return "."
 		}
