@@ -32,7 +32,7 @@ func checkNothingRefused(p *project, mnt string) {
 
 func TestPresetsLeaveGitAlone(t *testing.T) {
 	files := map[string]string{"a.txt": "a\n", ".env.test": "A=public\n", ".aws/task.json": "{}\n", ".idea/x.xml": "1\n"}
-	inEachCacheMode(t, files, func(t *testing.T, p *project, mnt string) {
+	inEachCacheMode(t, files, func(_ *testing.T, p *project, mnt string) {
 		p.bash(mnt, `
 			git init -q --bare ../remote.git
 			git remote add origin ../remote.git

@@ -34,10 +34,11 @@ func TestWhatThePresetsCover(t *testing.T) {
 		"hidden": ".env a/.env.local id_rsa a/id_ed25519 .ssh/config .aws/credentials .netrc .git-credentials a/b.tfstate",
 		"ask": `.git/hooks/pre-commit .git/config .git/config.worktree .git/commondir HEAD a/.git/config bare.git/hooks/update
 			.git/modules/a/b/hooks/post-merge .git/modules/a/config .git/worktrees/w/config.worktree old/.git
+			.git/modules/vendor/a/config .git/modules/vendor/a/hooks/x vendor/a/.git/config a.sample/.git/hooks/x
 			.husky/pre-commit tools/hooks/pre-push shared.gitconfig .claude/settings.json a/.claude/hooks/x .mcp.json .gemini/settings.json`,
 		"allow": `.env.example .env.sample .env.template id_rsa.pub node_modules/a/.env a/testdata/id_rsa .environment
 			.git/hooks/pre-commit.sample .git/index .git/HEAD .git/refs/heads/config a/HEAD new/.git .git/worktrees/w/commondir
-			node_modules/a/.claude/settings.json .husky/_/h CLAUDE.md .vscode/tasks.json`,
+			vendor/a.git/config/a.go node_modules/a/.claude/settings.json .husky/_/h CLAUDE.md .vscode/tasks.json`,
 	})
 }
 
@@ -96,14 +97,14 @@ func TestASubmoduleMayPointOnlyAtADirectoryOfItsProject(t *testing.T) {
 }
 
 func TestMilderFilesAreFlagged(t *testing.T) {
-	root := layOut(t, map[string]string{".idea/old.xml": "", "node_modules/a/x": "", "w/x": ""})
+	root := layOut(t, map[string]string{".idea/old.xml": "", "node_modules/a/x": ""})
 	ws, session := open(t, workspace.Options{Dir: root})
-	for _, name := range []string{"a.go", ".envrc", "node_modules/a/.npmrc", "w/.git"} {
+	for _, name := range []string{"a.go", ".envrc", "node_modules/a/.npmrc", "node_modules/a/.git"} {
 		must(t, afero.WriteFile(session.FS(), root+"/"+name, []byte("x"), 0o644))
 	}
 	must(t, session.FS().Rename(root+"/a.go", root+"/.idea/run.xml"))
 	must(t, session.FS().Remove(root+"/.idea/old.xml"))
-	if got := ws.Flagged(); !slices.Equal(got, []string{root + "/.envrc", root + "/.idea/run.xml", root + "/w/.git"}) {
+	if got := ws.Flagged(); !slices.Equal(got, []string{root + "/.envrc", root + "/.idea/run.xml", root + "/node_modules/a/.git"}) {
 		t.Errorf("got %v", got)
 	}
 }

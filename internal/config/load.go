@@ -237,7 +237,7 @@ func (f *File) narrowing(profileName string) []Layer {
 	if profile == nil {
 		profile = f.defaultProfile()
 	}
-	layers := []Layer{f.Layer.from(f.Dir), profile.Layer.from(f.Dir)}
+	layers := []Layer{f.from(f.Dir), profile.from(f.Dir)}
 	if f.Mode == mounts.Read {
 		readOnly := Layer{Paths: []rules.PathRule{{Effect: rules.DenyWrite, Pattern: ".", Reason: "mode is read", Source: f.Name}}}
 		layers = append(layers, readOnly.from(f.Dir))

@@ -12,20 +12,23 @@ import (
 
 func init() { Register(Protect, protect) }
 
+// The patterns within a git directory, for which GITDIR stands.
 const (
-	// The names "*.git" take in bare repositories too.
-	gitHooks = `**/*.git/hooks/* **/*.git/modules/**/hooks/* **/.husky/* **/.githooks/* !**/.husky/_/`
-	// A HEAD at the top would let the project pass for a bare repository, with settings to match.
-	gitLayout     = `**/*.git/commondir ./HEAD`
+	gitHooks    = `GITDIR/hooks/* GITDIR/modules/**/hooks/* !GITDIR/hooks/*.sample !GITDIR/modules/**/hooks/*.sample`
+	gitSettings = `GITDIR/config GITDIR/config.worktree GITDIR/commondir
+		GITDIR/worktrees/*/config.worktree GITDIR/worktrees/*/commondir
+		GITDIR/modules/**/config GITDIR/modules/**/config.worktree GITDIR/modules/**/commondir`
+)
+
+const (
+	// gitPointers matches a .git that is a file.
+	gitPointers   = `**/.git !**/.git/`
+	trackedHooks  = `**/.husky/* **/.githooks/* !**/.husky/_/`
 	agentSettings = `**/.claude/settings.json **/.claude/settings.local.json **/.claude/hooks **/.claude/commands
 		**/.claude/agents **/.claude/skills **/.cursor/hooks.json **/.cursor/mcp.json .mcp.json .codex .gemini .agents`
 	// These matter where the project is the home directory, or holds what they link to.
 	homeFiles = `~/.bashrc ~/.bash_profile ~/.bash_login ~/.profile ~/.zshrc ~/.zshenv ~/.zprofile
 		~/.config/fish ~/.gitconfig ~/.config/git`
-
-	gitSettings = `**/.git !**/.git/ **/*.git/config **/*.git/config.worktree
-		**/*.git/worktrees/*/config.worktree **/*.git/worktrees/*/commondir
-		**/*.git/modules/**/config **/*.git/modules/**/config.worktree **/*.git/modules/**/commondir`
 )
 
 func protect(site Site) []rules.Layer {
@@ -34,44 +37,60 @@ func protect(site Site) []rules.Layer {
 	}
 	hook := asking("git would run it outside the workspace")
 	setting := asking("git's settings can name programs that run outside the workspace")
-	exempt := inEach(site.Trees, hook, dependencyDirs)
+	repo, inRepo := site.hostRepo()
 
 	fixed := slices.Concat(
-		inEach(site.Trees, hook, gitHooks),
-		inEach(site.Trees, setting, gitLayout),
+		inEach(site.Trees, hook, trackedHooks),
 		inEach(site.Trees, asking("an agent's settings can run commands outside the workspace"), agentSettings),
-		exempt,
+		site.inGitDirs(repo, hook, gitHooks),
+		// With this, the project could pass for a bare repository, with settings to match.
+		inEach(site.Trees, setting, "./HEAD"),
 	)
+	if inRepo {
+		fixed = append(fixed, site.namedByRepo(repo, hook, setting)...)
+	}
 	if site.Home != "" {
 		fixed = append(fixed, expand(asking("it runs by itself outside the workspace"), homeFiles)...)
 	}
-	judged := append(inEach(site.Trees, setting, gitSettings), exempt...)
 
-	waiver := &settingsWaiver{ownWork: ownWork{site: site}}
-	if repo, ok := site.hostRepo(); ok {
-		waiver.commonDir = repo.CommonDir
-		fixed = append(fixed, site.namedByRepo(repo, hook, setting)...)
-		for _, name := range []string{"config", "config.worktree", "worktrees/*/config.worktree", "worktrees/*/commondir"} {
-			setting.Pattern = rules.Escape(repo.CommonDir) + "/" + name
-			judged = append(judged, setting)
-		}
+	waiver := &settingsWaiver{ownWork: ownWork{site: site}, commonDir: repo.CommonDir}
+	return []rules.Layer{
+		{Paths: fixed},
+		{Paths: inEach(site.Trees, setting, gitPointers), Waiver: waiver},
+		{Paths: site.inGitDirs(repo, setting, gitSettings), Waiver: waiver},
 	}
-	fixed = append(fixed, expand(hook, "!*.sample")...)
-	return []rules.Layer{{Paths: fixed}, {Paths: judged, Waiver: waiver}}
+}
+
+// inGitDirs applies patterns in bare repositories, then exempts dependency directories from all
+// earlier rules, and then applies them in each .git. Those are never exempt: git on the host
+// enters a submodule wherever it lies, and vendor/ is a common place for one.
+func (s Site) inGitDirs(repo gitindex.Repo, model rules.PathRule, patterns string) []rules.PathRule {
+	list := inEach(s.Trees, model, strings.ReplaceAll(patterns, "GITDIR", "**/*.git")+" "+dependencyDirs+" "+
+		strings.ReplaceAll(patterns, "GITDIR", "**/.git"))
+	if repo.CommonDir == "" {
+		return list
+	}
+	// The project's own may have any name and lie anywhere.
+	for _, rule := range expand(model, patterns) {
+		rule.Pattern = strings.Replace(rule.Pattern, "GITDIR", rules.Escape(repo.CommonDir), 1)
+		list = append(list, rule)
+	}
+	return list
 }
 
 // namedByRepo protects the hooks and included files of the project's repository, wherever
 // its settings put them.
 func (s Site) namedByRepo(repo gitindex.Repo, hook, include rules.PathRule) []rules.PathRule {
-	hook.Pattern = rules.Escape(repo.CommonDir) + "/hooks/*"
-	list := []rules.PathRule{hook}
+	var list []rules.PathRule
 	settings, _ := repo.Settings() // git stops at settings that it cannot read, and so runs nothing
 	for _, setting := range settings {
 		switch {
 		case setting.Value == "":
 		case setting.Key == gitconfig.Key{Section: "core", Name: "hookspath"} && !strings.HasSuffix(setting.Value, ".husky/_"):
 			hook.Pattern = rules.Escape(s.absolute(setting.Value, repo.WorkTree)) + "/*"
-			list = append(list, hook)
+			samples := hook
+			samples.Pattern = "!" + hook.Pattern + ".sample"
+			list = append(list, hook, samples)
 		case setting.Name == "path" && (setting.Section == "include" || setting.Section == "includeif"):
 			include.Pattern = rules.Escape(s.absolute(setting.Value, repo.CommonDir))
 			list = append(list, include)

@@ -11,7 +11,7 @@ import (
 
 // milder are the files that run outside only when a person does something, and that
 // ordinary work changes too often for an ask.
-const milder = `**/.git !**/.git/ **/*.git/worktrees/*/commondir .gitmodules .vscode .idea .devcontainer .envrc
+const milder = `.gitmodules .vscode .idea .devcontainer .envrc
 	**/.husky/_/* .pre-commit-config.yaml lefthook.yml .lefthook.yml .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs
 	**/.yarn/plugins **/.yarn/releases **/.cargo/config **/.cargo/config.toml .mvn .bazelrc .ripgreprc
 	**/.github/workflows .gitlab-ci.yml ` + dependencyDirs
@@ -33,7 +33,9 @@ func NewWatchlist(trees []string) *Watchlist {
 	return &Watchlist{
 		changed: map[string]bool{},
 		rules: sync.OnceValues(func() (*rules.Set, error) {
-			return rules.Compile(rules.Roots{}, rules.Layer{Paths: inEach(trees, rules.PathRule{Effect: rules.AskWrite}, milder)})
+			model := rules.PathRule{Effect: rules.AskWrite}
+			pointers := inEach(trees, model, gitPointers+" **/*.git/worktrees/*/commondir")
+			return rules.Compile(rules.Roots{}, rules.Layer{Paths: inEach(trees, model, milder)}, rules.Layer{Paths: pointers})
 		}),
 	}
 }
