@@ -6,6 +6,8 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/archive"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/awk"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/diff"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/encoding"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/expr"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/files"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/find"
@@ -21,6 +23,8 @@ func families() [][]command.Command {
 		// One line for each family, in alphabetical order.
 		archive.Commands(),
 		awk.Commands(),
+		diff.Commands(),
+		encoding.Commands(),
 		expr.Commands(),
 		files.Commands(),
 		find.Commands(),

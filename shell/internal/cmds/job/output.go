@@ -4,7 +4,10 @@ import (
 	"bufio"
 	"cmp"
 	"os"
+	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
@@ -75,4 +78,18 @@ func (j *Job) FailFile(file string, err error) {
 // FileError returns the error "file: cause".
 func FileError(file string, err error) error {
 	return Fatalf("%s: %s", command.QuoteIfNeeded(file), command.Describe(err))
+}
+
+// RuneWidth is wcwidth, with 0 for what cannot be printed.
+func RuneWidth(r rune) int {
+	switch {
+	case r < utf8.RuneSelf && r >= ' ' && r != 0x7f:
+		return 1
+	case !unicode.IsGraphic(r) || unicode.In(r, unicode.Mn, unicode.Me):
+		return 0
+	}
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
 }

@@ -48,7 +48,7 @@ func column(j *job.Job) error {
 func textWidth(text string) int {
 	total := 0
 	for _, r := range text {
-		total += runeWidth(r)
+		total += job.RuneWidth(r)
 	}
 	return total
 }

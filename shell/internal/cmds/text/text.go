@@ -7,10 +7,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/text/width"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -139,18 +135,4 @@ func comparison(j *job.Job) func(a, b []byte) int {
 func cutDigits(text string) (digits, rest string) {
 	rest = strings.TrimLeft(text, "0123456789")
 	return text[:len(text)-len(rest)], rest
-}
-
-// runeWidth is wcwidth, with 0 for what cannot be printed.
-func runeWidth(r rune) int {
-	switch {
-	case r < utf8.RuneSelf && r >= ' ' && r != 0x7f:
-		return 1
-	case !unicode.IsGraphic(r) || unicode.In(r, unicode.Mn, unicode.Me):
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
 }

@@ -155,7 +155,7 @@ func (s *wordScanner) scan(text []byte) []byte {
 			if r, size = utf8.DecodeRune(text); size == 1 {
 				s.counts[countChars]-- // a stray byte is no character
 			} else if unicode.IsGraphic(r) || unicode.In(r, unicode.Cf, unicode.Co) {
-				s.advance(runeWidth(r), !unicode.IsSpace(r) && r != '\u2060')
+				s.advance(job.RuneWidth(r), !unicode.IsSpace(r) && r != '\u2060')
 			}
 		}
 		s.counts[countChars]++
