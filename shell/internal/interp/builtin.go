@@ -92,6 +92,8 @@ func builtinNamed(name string) builtin {
 		return builtinPopd
 	case "printf":
 		return builtinPrintf
+	case "ps":
+		return builtinPs
 	case "pushd":
 		return builtinPushd
 	case "pwd":

@@ -213,7 +213,7 @@ func builtinBuiltin(c *builtinCall) int {
 	return c.delegate(args.Operands, notFunctions)
 }
 
-func isShellBuiltin(name string) bool { return IsBuiltin(name) && name != "sh" && name != "bash" }
+func isShellBuiltin(name string) bool { return IsBuiltin(name) && !listed("sh bash ps", name) }
 
 func builtinLet(c *builtinCall) int {
 	operands := c.operands()

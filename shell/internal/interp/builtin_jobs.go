@@ -216,13 +216,35 @@ func builtinKill(c *builtinCall) (status int) {
 		if j := c.sh.findJob(operand); j != nil {
 			pid, err = j.pid, nil
 		}
-		if target, ok := c.sh.line.processes.Load(pid); ok && err == nil {
+		if operand == "0" {
+			c.sh.line.signalAll(s)
+		} else if target, ok := c.sh.line.processes.Load(pid); ok && err == nil {
 			target.(*process).send(s)
 		} else {
 			status = c.fail("(%s) - No such process", operand)
 		}
 	}
 	return status
+}
+
+func (l *line) signalAll(s signal) {
+	for _, target := range l.processes.Range {
+		target.(*process).send(s)
+	}
+}
+
+// builtinPs lists the shell and its jobs. With arguments, it is the real program's task.
+func builtinPs(c *builtinCall) int {
+	if len(c.args) > 0 {
+		return c.delegate(slices.Concat([]string{c.name}, c.args), onlyPrograms)
+	}
+	out := fmt.Sprintf("%7s CMD\n%7d %s\n", "PID", c.sh.rootPID, c.sh.name)
+	for _, j := range c.sh.numberedJobs() {
+		if !j.ended() {
+			out += fmt.Sprintf("%7d %s\n", j.pid, j.chain)
+		}
+	}
+	return c.print(out)
 }
 
 func (c *builtinCall) listSignals(operands []string) (status int) {

@@ -22,7 +22,7 @@ func (sh *shell) runText(text string, opts tree.Options, script bool) {
 	ran := false
 	for reader := tree.NewReader(text, opts); reader.More() && sh.jump.kind == noJump; {
 		sh.poll()
-		line, err := reader.Next(sh.activeAliases())
+		line, err := reader.Next(tree.Dialect{Aliases: sh.activeAliases(), PlainGlobs: !sh.opts.extglob})
 		if syntaxErr, ok := errors.AsType[*tree.Error](err); ok {
 			sh.lineNo = syntaxErr.Line
 			sh.report(err)

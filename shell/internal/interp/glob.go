@@ -29,6 +29,9 @@ type globStep struct {
 func (sh *shell) glob(text string) (matches []string, isPattern bool) {
 	var steps []globStep
 	for segment := range strings.SplitSeq(text, "/") {
+		if isPattern && steps[len(steps)-1] == (globStep{}) {
+			steps = steps[:len(steps)-1] // after a wildcard, several slashes count as one
+		}
 		step := globStep{matcher: sh.compile(segment, sh.opts.extglob, sh.opts.nocaseglob)}
 		if name, ok := step.matcher.Literal(); ok {
 			steps = append(steps, globStep{name: name})

@@ -104,6 +104,9 @@ func builtinShell(c *builtinCall) int {
 func (sh *shell) runShell(name string, args, env []string, load func(name string) (string, error)) int {
 	child := sh.newProcess(sh.ctx, env)
 	child.name = name
+	if sh.execDepth > 0 && sh.execDepth == sh.depth {
+		sh.line.processes.Store(sh.process.pid, child.process)
+	}
 	return child.finish(func() {
 		child.setDefaultVariables()
 		child.importFunctions(env)

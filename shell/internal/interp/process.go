@@ -175,6 +175,9 @@ func (sh *shell) runWithoutFork(command *tree.Command) {
 		inline := *command
 		inline.Node, command = &tree.Group{Body: group.Body}, &inline
 	}
+	if _, simple := command.Node.(*tree.Simple); simple {
+		sh.execDepth = sh.depth
+	}
 	sh.runCommand(command)
 }
 

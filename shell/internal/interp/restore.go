@@ -52,7 +52,7 @@ func (r *Runner) restore(state State) *shell {
 // readFunction returns the function that text defines, if it does nothing else.
 func (sh *shell) readFunction(text string) *tree.Func {
 	reader := tree.NewReader(text, sh.reading())
-	line, err := reader.Next(nil)
+	line, err := reader.Next(tree.Dialect{})
 	if err != nil || reader.More() || len(line.Commands) != 1 {
 		return nil
 	}

@@ -94,6 +94,8 @@ func (r *Runner) Run(ctx context.Context, script Script) Result {
 		sh.runExitTrap()
 	}
 	sh.release()
+	// As at bash's prompt, set -n does not outlast its line.
+	sh.opts.noexec, sh.nesting = false, 0
 	l.running.Wait()
 
 	result := Result{Status: sh.status, Exited: exited, Err: ctx.Err()}
@@ -127,7 +129,7 @@ func LiteralWord(word *syntax.Word) (value string, ok bool) {
 // should ask for another line.
 func Incomplete(text string) bool {
 	for reader := tree.NewReader(text, tree.Options{Depth: Limits{}.withDefaults().Depth}); reader.More(); {
-		line, err := reader.Next(nil)
+		line, err := reader.Next(tree.Dialect{})
 		if err != nil {
 			syntaxErr, ok := errors.AsType[*tree.Error](err)
 			return ok && syntaxErr.Incomplete

@@ -50,8 +50,10 @@ type shell struct {
 	runningTraps []string
 	trapStatus   int
 
-	jobs    []*job
-	lastJob int
+	// execDepth is the depth at which a nested shell takes this one's place, as by exec.
+	execDepth int
+	jobs      []*job
+	lastJob   int
 
 	status     int
 	pipeStatus []int

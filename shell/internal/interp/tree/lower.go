@@ -1,8 +1,6 @@
 package tree
 
 import (
-	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -56,12 +54,38 @@ func (s *source) chain(root *syntax.Stmt) *Chain {
 			if timed.Stmt != nil {
 				todo = append(todo, step{stmt: timed.Stmt})
 			}
+		} else if subshell := s.negatedSubshell(stmt); subshell != nil {
+			pipeline.Commands, pipeline.Negated = append(pipeline.Commands, subshell), !pipeline.Negated
 		} else {
 			pipeline.Commands = append(pipeline.Commands, s.command(stmt))
 		}
 		pipeline.Negated = pipeline.Negated != stmt.Negated
 	}
 	return chain
+}
+
+// negatedGroup returns "(...)" for a word "!(...)" that is not a glob, or "".
+func (s *source) negatedGroup(word *syntax.Word) string {
+	if glob, ok := word.Parts[0].(*syntax.ExtGlob); ok && s.plainGlobs && len(word.Parts) == 1 && glob.Op == syntax.GlobExcept {
+		return s.text[offset(word.Pos())+1 : offset(word.End())]
+	}
+	return ""
+}
+
+// negatedSubshell returns the subshell of "!(...)", which the parser takes for a glob.
+func (s *source) negatedSubshell(stmt *syntax.Stmt) *Command {
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) != 1 || len(call.Assigns) > 0 || s.negatedGroup(call.Args[0]) == "" {
+		return nil
+	}
+	subshell := s.command(&syntax.Stmt{Position: stmt.Position, Redirs: stmt.Redirs})
+	subshell.Node = s.firstNode(s.negatedGroup(call.Args[0]), offset(call.Pos())+1)
+	return subshell
+}
+
+// firstNode reads the command that text starts with.
+func (s *source) firstNode(text string, offset int) Node {
+	return s.nested(text, offset).whole()[0].Pipelines[0].Commands[0].Node
 }
 
 func isAndOr(binary *syntax.BinaryCmd) bool {
@@ -282,130 +306,4 @@ func (s *source) function(decl *syntax.FuncDecl) *Func {
 		s.fail(offset(decl.Body.Pos()), "a function's body must be a compound command, such as { ...; }")
 	}
 	return &Func{Name: s.literal(decl.Name), Body: body}
-}
-
-// test restores the precedence of !, && and ||, which the parser nests to the right.
-func (s *source) test(expr syntax.TestExpr) *Test {
-	s.enter()
-	defer s.leave()
-	either, both := &Test{Op: "||"}, &Test{Op: "&&"}
-	negated := false
-	for expr != nil {
-		if not, ok := expr.(*syntax.UnaryTest); ok && not.Op == syntax.TsNot {
-			negated, expr = !negated, not.X
-			continue
-		}
-		operand, endsRun := expr, true
-		expr = nil
-		if binary, ok := operand.(*syntax.BinaryTest); ok && (binary.Op == syntax.AndTest || binary.Op == syntax.OrTest) {
-			operand, expr, endsRun = binary.X, binary.Y, binary.Op == syntax.OrTest
-		}
-		test := s.primary(operand)
-		if negated {
-			test, negated = &Test{Op: "!", Tests: []*Test{test}}, false
-		}
-		both.Tests = append(both.Tests, test)
-		if endsRun {
-			either.Tests, both = append(either.Tests, simplest(both)), &Test{Op: "&&"}
-		}
-	}
-	return simplest(either)
-}
-
-func simplest(test *Test) *Test {
-	if len(test.Tests) == 1 {
-		return test.Tests[0]
-	}
-	return test
-}
-
-func (s *source) primary(expr syntax.TestExpr) *Test {
-	switch expr := expr.(type) {
-	case *syntax.ParenTest:
-		return &Test{Op: "(", Tests: []*Test{s.test(expr.X)}}
-	case *syntax.UnaryTest:
-		return &Test{Op: expr.Op.String(), Words: []*Word{s.operand(expr.X, inWord)}}
-	case *syntax.BinaryTest:
-		context := inWord
-		if expr.Op == syntax.TsReMatch {
-			context = inRegex
-		}
-		return &Test{Op: expr.Op.String(), Words: []*Word{s.operand(expr.X, inWord), s.operand(expr.Y, context)}}
-	}
-	return &Test{Op: "-n", Words: []*Word{s.operand(expr, inWord)}}
-}
-
-func (s *source) operand(expr syntax.TestExpr, context context) *Word {
-	word, ok := expr.(*syntax.Word)
-	if !ok || word.Lit() == "]]" {
-		s.fail(offset(expr.Pos()), "a word is missing in [[ ]]")
-	}
-	return s.word(word, context)
-}
-
-func (s *source) redirect(redirect *syntax.Redirect) *Redirect {
-	result := &Redirect{Op: redirect.Op, Fd: defaultFd(redirect.Op), Target: s.word(redirect.Word, inWord)}
-	if redirect.N != nil {
-		number := s.literal(redirect.N)
-		if fd, err := strconv.Atoi(number); err == nil {
-			result.Fd = fd
-		} else {
-			result.FdVar = strings.Trim(number, "{}")
-		}
-	}
-	if redirect.Op == syntax.Hdoc || redirect.Op == syntax.DashHdoc {
-		s.hereDocument(result, redirect.Hdoc)
-	}
-	return result
-}
-
-func defaultFd(op syntax.RedirOperator) int {
-	if op.String()[0] == '<' {
-		return 0
-	}
-	return 1
-}
-
-func (s *source) hereDocument(redirect *Redirect, body *syntax.Word) {
-	redirect.Delimiter, _ = plainText(redirect.Target.Parts)
-	quoted := strings.ContainsAny(strings.ReplaceAll(redirect.Target.Raw, "\\\n", ""), `'"\`)
-	if body == nil || offset(body.Pos()) >= len(s.text) {
-		redirect.Body = constant("")
-		return
-	}
-	start := strings.LastIndexByte(s.text[:offset(body.Pos())], '\n') + 1
-	text := documentText(s.text[start:], redirect, quoted)
-	if quoted {
-		redirect.Body = constant(text)
-		return
-	}
-	err := s.try(func() { redirect.Body = s.nested(text, start).scan(0, len(text)).word(inDocument) })
-	if err != nil {
-		redirect.Body = &Word{Raw: text, Parts: []Part{&Bad{Message: err.Error()}}}
-	}
-}
-
-// documentText returns the lines of text up to a here-document's delimiter.
-func documentText(text string, redirect *Redirect, quoted bool) string {
-	var body strings.Builder
-	var joined []string
-	for line := range strings.Lines(text) {
-		line = strings.TrimSuffix(line, "\n")
-		if !quoted && endsInBackslash(line) {
-			joined = append(joined, line[:len(line)-1])
-			continue
-		}
-		if joined != nil {
-			line, joined = strings.Join(slices.Concat(joined, []string{line}), ""), nil
-		}
-		if redirect.Op == syntax.DashHdoc {
-			line = strings.TrimLeft(line, "\t")
-		}
-		if line == redirect.Delimiter {
-			break
-		}
-		body.WriteString(line)
-		body.WriteByte('\n')
-	}
-	return body.String()
 }

@@ -14,7 +14,7 @@ func Outline(text string, opts Options) (*syntax.File, error) {
 		if result.err != nil {
 			reader := NewReader(text, opts)
 			for reader.More() && lineErr == nil {
-				_, lineErr = reader.Next(nil)
+				_, lineErr = reader.Next(Dialect{})
 			}
 			s.replace(0, len(s.text), text[:reader.offset])
 			result = s.parse(0, false)

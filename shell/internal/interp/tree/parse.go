@@ -158,6 +158,9 @@ func (f *feed) mend(err *Error) bool {
 		f.tail += "\n" + delimiter + "\n"
 		return unquoteErr == nil && len(f.tail) < maxTail
 	}
+	if strings.HasSuffix(err.Message, "in heredoc words") {
+		return false // a masked delimiter would not match its line
+	}
 	if m, ok := f.maskFor(err); ok && !f.masked(m) {
 		f.masks = append(f.masks, m)
 		return true
@@ -217,6 +220,8 @@ func (f *feed) maskAt(at int) mask {
 		return mask{at, fill(sc.skip(at) - at)}
 	case strings.HasPrefix(rest, "((") && (at == 0 || f.text[at-1] != '$'):
 		return f.maskArithmetic(sc, at)
+	case isGlobOperator(rest[0]) && sc.at(at+1) == '(':
+		return mask{at, fill(sc.closing(at+2, '(', ')') + 1 - at)}
 	case strings.HasPrefix(rest, "=("):
 		return f.maskArray(sc, at)
 	case rest[0] == '[' && !strings.HasPrefix(rest, "[[") && (at == 0 || f.text[at-1] != '['):

@@ -81,8 +81,12 @@ func (p *printer) semicolon(list List) {
 
 // indented prints a list on lines of its own, and then a closing word.
 func (p *printer) indented(list List, closer string) {
-	p.depth++
-	p.newline()
+	if len(list) == 0 {
+		p.write("\n")
+	}
+	if p.depth++; len(list) > 0 {
+		p.newline()
+	}
 	p.list(list)
 	if closer != "}" && closer[0] != ';' {
 		p.semicolon(list)

@@ -50,6 +50,8 @@ type reading struct {
 	// depth and work are what is left of the nesting limit and of the bytes that may be
 	// scanned; nested text is scanned once for each level.
 	depth, work int
+	// plainGlobs is set while extended globs are syntax errors.
+	plainGlobs bool
 }
 
 type failure struct{ err error }
@@ -146,13 +148,21 @@ type Line struct {
 	Unclosed bool
 }
 
+// A Dialect is what earlier lines can change about how the next is read.
+type Dialect struct {
+	Aliases map[string]string
+	// PlainGlobs is set while the extglob option is off.
+	PlainGlobs bool
+}
+
 // Next reads a line. Its error is an [*Error] or [ErrTooDeep].
-func (r *Reader) Next(aliases map[string]string) (line Line, err error) {
+func (r *Reader) Next(dialect Dialect) (line Line, err error) {
 	s := newSource(r.rest, r.opts)
-	s.base, s.line, s.noteWords = r.offset, r.line, len(aliases) > 0
+	s.base, s.line, s.noteWords = r.offset, r.line, len(dialect.Aliases) > 0
+	s.plainGlobs = dialect.PlainGlobs
 	err = s.catch(func() {
 		var length int
-		line, length = s.aliasedLine(aliases)
+		line, length = s.aliasedLine(dialect.Aliases)
 		r.offset += len(r.rest) - (len(s.text) - length)
 		r.line = s.lineAt(length)
 		r.rest = s.text[length:]

@@ -11,6 +11,7 @@ type context uint8
 
 const (
 	inWord          context = iota // a word of a command
+	inPattern                      // the same on the right of == in [[ ]], where globs are always extended
 	inEvalWord                     // the same after let or eval, which take name=(...)
 	inValue                        // the value of an assignment
 	inRegex                        // the right side of =~
@@ -159,8 +160,16 @@ func (p *partList) opensGroup() bool {
 		return false
 	}
 	before := p.text[p.pos-1]
-	return strings.IndexByte("?*+@!", before) >= 0 || before == '=' && p.context == inEvalWord
+	if !isGlobOperator(before) {
+		return before == '=' && p.context == inEvalWord
+	}
+	if p.plainGlobs && p.context != inPattern {
+		p.fail(p.pos, "`%c(` needs `shopt -s extglob` on an earlier line", before)
+	}
+	return true
 }
+
+func isGlobOperator(c byte) bool { return strings.IndexByte("?*+@!", c) >= 0 }
 
 func (p *partList) flush() {
 	if p.plain < p.pos {
