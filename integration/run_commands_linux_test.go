@@ -37,6 +37,7 @@ func TestShellRunsRealProgramsInTheSandbox(t *testing.T) {
 		line(`type -P perl >/dev/null && no-such-program`).exits(127).tells("command not found")
 		line(`perl -e 1`, "--runtime", "workspace").exits(127)
 		line(`cat --version | grep -c GNU; cat .env`, "--runtime", "sandbox").exits(1).prints(d.host("cat --version | grep -c GNU").Stdout)
+		line(`diff <(echo a) <(echo a) && seq 2 | tee >(wc -l) >/dev/null`, "--runtime", "sandbox").ok().prints("2\n")
 
 		c := d.console()
 		c.press("mirage-mount sh --runtime sandbox -c 'stty size; perl -e \"print uc <STDIN>\"'\n", "24 80")

@@ -62,7 +62,7 @@ type Invocation struct {
 	Line      string
 	Caller    policy.Caller
 
-	feed *feed
+	pipes *pipes
 }
 
 // CheckRuntime returns an error unless the session has a runtime of that name.
@@ -130,7 +130,7 @@ func (r *run) exec(ctx context.Context, request *wire.Exec) *wire.Admission {
 		return refusedWhole("sh")
 	}
 	call := r.invocation(ctx, t, request)
-	defer call.feed.close()
+	defer call.pipes.close()
 
 	status, err := 0, exec.ErrNotFound
 	switch registered, runtime := r.provider(call.Args[0]); {
@@ -179,7 +179,7 @@ func (r *run) invocation(ctx context.Context, t *ticket, request *wire.Exec) *In
 		Args: slices.Clone(t.cmd.Args), Env: request.Env, Dir: t.cmd.Dir, Umask: request.Umask & fs.ModePerm,
 		Stdin: stream(0), Stdout: stream(wire.Stdout), Stderr: stream(wire.Stderr),
 		FS: t.view.As(ctx, t.caller), SessionID: t.view.Session().ID, Line: r.line.Text, Caller: t.caller,
-		feed: &feed{source: stream(0)},
+		pipes: &pipes{stream: stream, inputs: request.Inputs, outputs: request.Outputs},
 	}
 	if request.Merged {
 		call.Stderr = call.Stdout

@@ -85,11 +85,12 @@ func TestGoCommand(t *testing.T) {
 	}
 }
 
-func TestRealProcessLeavesUnreadInput(t *testing.T) {
+func TestRealProcessGetsItsStreams(t *testing.T) {
 	testenv.NeedPrograms(t, "sh")
 	process := func(ctx context.Context, call *Invocation) int {
 		cmd := exec.CommandContext(ctx, "sh", "-c", call.Args[1])
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = must(call.StdinFile()), call.Stdout, call.Stderr
+		cmd.Args, cmd.ExtraFiles = append(cmd.Args, call.Args[1:]...), must(call.ExtraFiles())
 		must(0, cmd.Run())
 		return 0
 	}
@@ -100,4 +101,6 @@ func TestRealProcessLeavesUnreadInput(t *testing.T) {
 	w.expectLine(Line{Text: loop, Stdin: strings.NewReader("1\n2\n")}, 0, "1\n2\n", "")
 	w.expect(`seq 100000 | { real 'read x'; head -1; }`, 0, "2\n", "")
 	w.expect(`real 'for i in 1 2 3; do echo o; echo e >&2; done' 2>&1 | tr -d '\n'`, 0, "oeoeoe", "")
+	w.expect(`real 'cat $1 $2 > $3' <(echo a) <(seq 100000) >(wc -l)`, 0, "100001\n", "")
+	w.expect(`real 'head -1 ${1#*=}' --in=<(yes)`, 0, "y\n", "")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -12,8 +13,11 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
 
-// maxBatch bounds the content of one file in a batch, and roughly that of the whole batch.
-const maxBatch = 4 << 20
+// batchSize bounds the content in one reply to ReadFiles. Fresh memory costs more than round
+// trips do, so batches are small and their buffers are used again.
+const batchSize = 1 << 20
+
+var batchBuffers = sync.Pool{New: func() any { return new([batchSize]byte) }}
 
 func walkError(limit int64) error {
 	return fmt.Errorf("the walk is over the limit of %d entries", limit)
@@ -34,7 +38,9 @@ func (r *run) serveFile(_ context.Context, call *wire.FileCall, reply func(wire.
 			defer handed.Close()
 		}
 	case call.Method == wire.ReadFiles:
-		result.Contents = r.readFiles(r.filesOf(t), call)
+		buffer := batchBuffers.Get().(*[batchSize]byte)
+		defer batchBuffers.Put(buffer)
+		result.Contents = r.readFiles(r.filesOf(t), call, buffer[:])
 	case call.Method == wire.ReadDir:
 		result.Entries, err = t.list(r.filesOf(t), call.Name)
 	default:
@@ -71,14 +77,17 @@ func (r *run) open(files viewFS, call *wire.FileCall, result *wire.FileResult) (
 	return nil, nil
 }
 
-// readFiles reads as many of the files as fit in one reply.
-func (r *run) readFiles(files viewFS, call *wire.FileCall) []command.Content {
+// readFiles reads as many of the files as are sure to fit in the buffer, and at least one.
+func (r *run) readFiles(files viewFS, call *wire.FileCall, buffer []byte) []command.Content {
+	limit := max(0, min(call.Size, batchSize/2))
 	var contents []command.Content
-	for total := 0; len(contents) < len(call.Names) && total < maxBatch && r.ctx.Err() == nil; {
-		content := files.readFile(call.Names[len(contents)], min(call.Size, maxBatch))
+	for _, name := range call.Names {
+		if int64(len(buffer)) <= limit || r.ctx.Err() != nil {
+			break
+		}
+		content := files.readFile(name, buffer[:limit+1])
 		content.Err = r.noteError(content.Err)
-		contents = append(contents, content)
-		total += len(content.Data)
+		contents, buffer = append(contents, content), buffer[len(content.Data):]
 	}
 	return contents
 }

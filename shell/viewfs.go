@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -48,13 +49,16 @@ func (v viewFS) OpenFile(name string, flag int, perm fs.FileMode) (command.File,
 
 func (v viewFS) ReadFiles(names []string, limit int64) []command.Content {
 	contents := make([]command.Content, len(names))
+	buffer := make([]byte, min(limit, batchSize)+1)
 	for i, name := range names {
-		contents[i] = v.readFile(name, limit)
+		contents[i] = v.readFile(name, buffer)
+		contents[i].Data = bytes.Clone(contents[i].Data)
 	}
 	return contents
 }
 
-func (v viewFS) readFile(name string, limit int64) command.Content {
+// readFile reads a regular file into buffer, if it is smaller than that.
+func (v viewFS) readFile(name string, buffer []byte) command.Content {
 	file, err := v.open(name, os.O_RDONLY, 0)
 	if mounts.Errno(err) == syscall.ENXIO {
 		return command.Content{Skipped: true}
@@ -63,11 +67,11 @@ func (v viewFS) readFile(name string, limit int64) command.Content {
 	}
 	defer file.Close()
 	attr, err := file.Attr()
-	if err != nil || !attr.Mode.IsRegular() || attr.Size > limit {
+	if err != nil || !attr.Mode.IsRegular() || attr.Size >= int64(len(buffer)) {
 		return command.Content{Skipped: err == nil, Err: err}
 	}
 	// One byte more shows, in the same read, whether the file has grown.
-	data := make([]byte, attr.Size+1)
+	data := buffer[:attr.Size+1]
 	n, err := io.ReadAtLeast(file, data, max(1, int(attr.Size)))
 	switch {
 	case n == len(data):

@@ -45,6 +45,7 @@ func sh(c *cli.Context) error {
 	if c.Bool("json") && (c.IsSet("c") || c.Args().Present()) {
 		return usageError(c, "--json reads its lines from standard input, and takes no -c or file")
 	}
+	shell.Prestart()
 	return withSession(workspaceOptions(c), func(ws *workspace.Workspace, session *workspace.Session) error {
 		s := session.Shell()
 		line := shell.Line{Runtime: c.String("runtime"), Stdout: os.Stdout, Stderr: os.Stderr}

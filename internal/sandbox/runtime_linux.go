@@ -116,6 +116,10 @@ func (r *Runtime) Run(ctx context.Context, call *shell.Invocation) (int, error) 
 	if err != nil {
 		return 0, err
 	}
+	extra, err := call.ExtraFiles()
+	if err != nil {
+		return 0, err
+	}
 	streams, err := stdio.Connect(s.box.OpenTerminal, stdin, call.Stdout, call.Stderr)
 	if err != nil {
 		return 0, err
@@ -123,7 +127,7 @@ func (r *Runtime) Run(ctx context.Context, call *shell.Invocation) (int, error) 
 	defer streams.Finish()
 	process, err := s.run(confine.Program{
 		Args: call.Args, Env: s.environment(s.fittings.Inherited, s.ownEnv(), call.Env),
-		Dir: call.Dir, Umask: call.Umask, Stdio: streams.Files,
+		Dir: call.Dir, Umask: call.Umask, Stdio: streams.Files, Extra: extra,
 	}, call.Caller)
 	if failure, ok := errors.AsType[*StartError](err); ok && failure.NotFound() {
 		return 0, exec.ErrNotFound

@@ -86,10 +86,12 @@ func dropPrivilege() error {
 // attributes gives the program its streams, a process group and, if it has one, its terminal.
 func (l *launch) attributes(fds []int, null int) (*syscall.ProcAttr, error) {
 	attr := &syscall.ProcAttr{Env: l.Env, Sys: &syscall.SysProcAttr{Setpgid: true}}
-	for _, has := range l.Has {
+	for i, has := range l.Has {
 		fd := null
 		if has {
 			fd, fds = fds[0], fds[1:]
+		} else if i > unix.Stderr {
+			fd = -1
 		}
 		attr.Files = append(attr.Files, uintptr(fd))
 	}

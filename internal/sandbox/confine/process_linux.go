@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"slices"
 	"syscall"
 )
 
@@ -18,6 +19,8 @@ type Program struct {
 	// Stdio must be pipes or terminals from [Box.OpenTerminal], since any other file would
 	// be a way to the host. Nil stands for /dev/null.
 	Stdio [3]*os.File
+	// Extra holds pipes for the descriptors from 3 on. Nil stands for a closed one.
+	Extra []*os.File
 	// Job makes the program a job that can be suspended, and the first terminal in Stdio that
 	// of the whole sandbox. Only one program of a sandbox may be a job.
 	Job bool
@@ -30,8 +33,8 @@ type launch struct {
 	Args, Env []string
 	Dir       string
 	Umask     int
-	// Has says which of the standard streams come with the message.
-	Has         [3]bool
+	// Has says which descriptors come with the message.
+	Has         []bool
 	Job, Judged bool
 }
 
@@ -49,16 +52,17 @@ func (b *Box) Run(p Program) (*Process, error) {
 	request := message{Op: opRun, Launch: &launch{
 		Args: p.Args, Env: p.Env, Dir: p.Dir, Umask: int(p.Umask.Perm()), Job: p.Job, Judged: p.Judge != nil,
 	}}
-	for i, file := range p.Stdio {
+	files := slices.Concat(p.Stdio[:], p.Extra)
+	for _, file := range files {
+		request.Launch.Has = append(request.Launch.Has, file != nil)
 		if file != nil {
-			request.Launch.Has[i] = true
 			request.fds = append(request.fds, int(file.Fd()))
 		}
 	}
 	launching := make(chan struct{})
 	reply, err := b.call(request, func(interim message) { go b.serveExecs(interim.fds[0], p.Judge, launching) })
 	close(launching)
-	runtime.KeepAlive(p.Stdio)
+	runtime.KeepAlive(files)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ type message struct {
 }
 
 // maxFiles is the most descriptors that one message carries.
-const maxFiles = 3
+const maxFiles = 32
 
 // A wire carries messages and descriptors over a stream socket. Gob keeps arguments and
 // names byte for byte.

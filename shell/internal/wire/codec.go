@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -52,6 +53,13 @@ func decode(data []byte, file *os.File, m Message) error {
 }
 
 func (c *Codec) fail() { c.failed, c.data = true, nil }
+
+// reserve makes room at once, which append would do in many small steps.
+func (c *Codec) reserve(size int) {
+	if !c.decoding && cap(c.data)-len(c.data) < size {
+		c.data = slices.Grow(c.data, size+size/2)
+	}
+}
 
 type integer interface {
 	~int | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr

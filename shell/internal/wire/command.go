@@ -135,6 +135,9 @@ type Exec struct {
 	Terminal [3]bool
 	// Merged is set if standard output and standard error are one stream.
 	Merged bool
+	// Inputs and Outputs number the further streams that the command's words name, as
+	// process substitutions do.
+	Inputs, Outputs []int
 }
 
 // Code implements [Message].
@@ -143,6 +146,8 @@ func (m *Exec) Code(c *Codec) {
 	c.texts(&m.Env)
 	number(c, &m.Umask)
 	c.flags(&m.Terminal[0], &m.Terminal[1], &m.Terminal[2], &m.Merged)
+	list(c, &m.Inputs, number[int])
+	list(c, &m.Outputs, number[int])
 }
 
 // Lookup asks where a program is. In the reply, Name is its path or empty.

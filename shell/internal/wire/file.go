@@ -137,6 +137,11 @@ func (m *FileResult) Code(c *Codec) {
 		c.text(&e.Name)
 		codeAttr(c, &e.Attr)
 	})
+	size := 0
+	for _, content := range m.Contents {
+		size += len(content.Data) + 16
+	}
+	c.reserve(size)
 	list(c, &m.Contents, codeContent)
 	optional(c, &m.Usage, codeUsage)
 }

@@ -19,8 +19,10 @@ func Pair() (near, far *os.File, err error) {
 	}
 	unix.CloseOnExec(fds[0])
 	unix.CloseOnExec(fds[1])
-	far = os.NewFile(uintptr(fds[1]), "worker socket")
-	if near, err = Adopt(fds[0]); err != nil {
+	near, nearErr := Adopt(fds[0])
+	far, farErr := Adopt(fds[1])
+	if err := errors.Join(nearErr, farErr); err != nil {
+		near.Close()
 		far.Close()
 		return nil, nil, err
 	}

@@ -127,22 +127,6 @@ func (a *admission) Run(p *command.Proc) int {
 	return builtin.Run(p)
 }
 
-func (a *admission) runInParent(p *command.Proc) int {
-	ticket, err := a.ticket()
-	if err != nil {
-		p.Errorf("%s", command.Describe(err))
-		return 126
-	}
-	a.line.lent.Store(ticket, p)
-	defer a.line.lent.Delete(ticket)
-	request := &wire.Exec{Ticket: ticket, Env: p.Env, Umask: p.Umask, Terminal: p.Terminal, Merged: sameWriter(p.Stdout, p.Stderr)}
-	answer := a.line.ask(p.Ctx, wire.OpExec, request, p.Args[0])
-	if answer.Message != "" {
-		_, _ = io.WriteString(p.Stderr, answer.Message) // the status tells of the failure too
-	}
-	return answer.Status
-}
-
 func (a *admission) Done(status int, stderr io.Writer) int {
 	if a.capped != nil {
 		status = a.capped.Finish(a.cmd.Args[0], status, stderr)

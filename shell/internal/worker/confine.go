@@ -12,19 +12,24 @@ import (
 
 const maxStack = 256 << 20
 
-func confine(memory int64) error {
-	debug.SetMaxStack(maxStack)
-	// Collect seldom while there is room, and hard before the cap is reached.
-	debug.SetGCPercent(400)
-	debug.SetMemoryLimit(memory / 2)
+func confine() error {
 	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
 		return fmt.Errorf("cannot switch off core dumps: %w", err)
 	}
-	if err := capMemory(memory); err != nil {
-		return fmt.Errorf("cannot cap memory: %w", err)
-	}
 	closeInherited()
 	return dropAccess()
+}
+
+// limitMemory lets the process use so much memory beyond what it had at the start.
+func limitMemory(baseline uint64, memory int64) error {
+	debug.SetMaxStack(maxStack)
+	// Collect seldom while there is room, and hard before the cap is reached.
+	debug.SetGCPercent(200)
+	debug.SetMemoryLimit(memory / 2)
+	if err := capMemory(baseline + uint64(memory)); err != nil {
+		return fmt.Errorf("cannot cap memory: %w", err)
+	}
+	return nil
 }
 
 // closeInherited closes what the parent's own parent left open, which Landlock would not stop.

@@ -40,7 +40,7 @@ func TestConfinedProcessReachesNoFileOrPort(t *testing.T) {
 }
 
 func tryConfined(t *testing.T, file, address string) {
-	if err := confine(1 << 30); err != nil {
+	if err := confine(); err != nil {
 		t.Fatal(err)
 	}
 	_, readErr := os.ReadFile(file)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
+	"runtime"
+	"sync"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -63,19 +65,32 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (command.File, 
 	}
 }
 
-// ReadFiles asks again for the files that did not fit in one reply.
+// ReadFiles keeps several of the parent's threads busy with a long list.
 func (f files) ReadFiles(names []string, limit int64) []command.Content {
-	contents := make([]command.Content, 0, len(names))
-	for len(contents) < len(names) {
-		const batch = 1024
-		rest := names[len(contents):]
-		result, err := f.do(&wire.FileCall{Method: wire.ReadFiles, Names: rest[:min(len(rest), batch)], Size: limit})
+	const minShare, maxThreads = 16, 4
+	contents := make([]command.Content, len(names))
+	share := max(minShare, len(names)/min(runtime.GOMAXPROCS(0), maxThreads)+1)
+	var others sync.WaitGroup
+	for start := share; start < len(names); start += share {
+		end := min(start+share, len(names))
+		others.Go(func() { f.readInto(contents[start:end], names[start:end], limit) })
+	}
+	f.readInto(contents, names[:min(share, len(names))], limit)
+	others.Wait()
+	return contents
+}
+
+// readInto asks again for the files that did not fit in one reply.
+func (f files) readInto(contents []command.Content, names []string, limit int64) {
+	const maxNames = 1024
+	for len(names) > 0 {
+		result, err := f.do(&wire.FileCall{Method: wire.ReadFiles, Names: names[:min(len(names), maxNames)], Size: limit})
 		if len(result.Contents) == 0 {
 			result.Contents = []command.Content{{Err: cmp.Or(err, context.Canceled)}}
 		}
-		contents = append(contents, result.Contents...)
+		n := copy(contents, result.Contents)
+		contents, names = contents[n:], names[n:]
 	}
-	return contents
 }
 
 func (f files) Stat(name string) (mounts.Attr, error) {

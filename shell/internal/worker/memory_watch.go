@@ -12,11 +12,11 @@ import (
 
 // capMemory watches the heap where RLIMIT_DATA cannot: macOS does not apply it to mappings,
 // and the race detector's own would count.
-func capMemory(memory int64) error {
+func capMemory(memory uint64) error {
 	go func() {
 		samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 		for range time.Tick(10 * time.Millisecond) {
-			if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > uint64(memory) {
+			if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > memory {
 				fmt.Fprintln(os.Stderr, outOfMemory)
 				syscall.Exit(2)
 			}
@@ -24,3 +24,5 @@ func capMemory(memory int64) error {
 	}()
 	return nil
 }
+
+func reservedMemory() uint64 { return 0 }

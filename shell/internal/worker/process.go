@@ -8,25 +8,22 @@
 package worker
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/hostinfo"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
 
 const (
-	processName    = "mirage-mount-worker"
-	memoryVariable = "MIRAGE_MOUNT_WORKER_MEMORY"
-	socketFD       = 3
-	outOfMemory    = "out of memory"
+	processName = "mirage-mount-worker"
+	socketFD    = 3
+	outOfMemory = "out of memory"
 )
 
 func init() {
@@ -45,16 +42,19 @@ func init() {
 }
 
 func work() error {
-	memory, err := strconv.ParseInt(os.Getenv(memoryVariable), 10, 64)
-	if err != nil {
-		return fmt.Errorf("%s: %w", memoryVariable, err)
-	}
 	socket, err := wire.Adopt(socketFD)
 	if err != nil {
 		return err
 	}
-	machine := hostinfo.Read()
-	if err := confine(memory); err != nil {
+	machine, baseline := hostinfo.Read(), reservedMemory()
+	if err := confine(); err != nil {
+		return err
+	}
+	var memory int64
+	if err := binary.Read(socket, binary.LittleEndian, &memory); err != nil {
+		return err
+	}
+	if err := limitMemory(baseline, memory); err != nil {
 		return err
 	}
 	serve(socket, machine)
@@ -75,58 +75,72 @@ type Process struct {
 	lastWords head
 }
 
-// Start starts a worker that may use so many bytes of memory. It does not wait for the
+// spare brings the worker that Prestart started, or nil if that failed.
+var spare atomic.Pointer[chan *Process]
+
+// Prestart starts a worker in the background, for the next call of Start. If none comes, it
+// ends with this process.
+func Prestart() {
+	if ready := make(chan *Process, 1); spare.CompareAndSwap(nil, &ready) {
+		go func() {
+			p, _ := launch() // Start tries again, and reports the error
+			ready <- p
+		}()
+	}
+}
+
+// Start returns a worker that may use so many bytes of memory. It does not wait for the
 // worker to be ready.
-func Start(memory int64) (*Process, error) {
+func Start(memory int64) (p *Process, err error) {
+	if inProcess.Load() {
+		return startGoroutine()
+	}
+	if ready := spare.Swap(nil); ready != nil {
+		p = <-*ready
+	}
+	if p == nil {
+		if p, err = launch(); err != nil {
+			return nil, fmt.Errorf("cannot start the shell's worker process: %w", err)
+		}
+	}
+	_ = binary.Write(p.Socket, binary.LittleEndian, memory) // a worker that has died fails its line, and says why
+	return p, nil
+}
+
+func launch() (*Process, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, err
+	}
 	near, far, err := wire.Pair()
 	if err != nil {
 		return nil, err
 	}
 	defer far.Close()
 	p := &Process{Socket: near}
-	if inProcess.Load() {
-		err = startGoroutine(far)
-	} else {
-		err = p.start(far, memory)
-	}
-	if err != nil {
-		near.Close()
-		return nil, fmt.Errorf("cannot start the shell's worker process: %w", err)
-	}
-	return p, nil
-}
-
-func (p *Process) start(socket *os.File, memory int64) error {
-	self, err := executable()
-	if err != nil {
-		return err
-	}
 	p.cmd = &exec.Cmd{
 		Path: self, Args: []string{processName}, Dir: "/",
-		Env: []string{
-			memoryVariable + "=" + strconv.FormatInt(memory, 10), "USER=" + os.Getenv("USER"), "GOTRACEBACK=none",
-		},
-		ExtraFiles: []*os.File{socket},
+		Env:        []string{"USER=" + os.Getenv("USER"), "GOTRACEBACK=none"},
+		ExtraFiles: []*os.File{far},
 		Stderr:     &p.lastWords,
 		// Ctrl-C is for the parent, which decides what it ends.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	return p.cmd.Start()
+	if err := p.cmd.Start(); err != nil {
+		near.Close()
+		return nil, err
+	}
+	return p, nil
 }
 
-func startGoroutine(far *os.File) error {
-	fd, err := duplicate(far)
+func startGoroutine() (*Process, error) {
+	near, far, err := wire.Pair()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	socket, err := wire.Adopt(fd)
-	if err == nil {
-		go serve(socket, hostinfo.Read())
-	}
-	return err
+	go serve(far, hostinfo.Read())
+	return &Process{Socket: near}, nil
 }
-
-func duplicate(file *os.File) (int, error) { return unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0) }
 
 // Kill ends the worker at once.
 func (p *Process) Kill() {

@@ -36,7 +36,7 @@ type line struct {
 	traffic   wire.Traffic
 	gates     wire.Gates
 	placement wire.Placement
-	// lent maps the ticket of each command that the parent is running to its *command.Proc.
+	// lent maps the ticket of each command that the parent is running to its *loan.
 	lent sync.Map
 	// handed holds each *handedFile that is open.
 	handed sync.Map

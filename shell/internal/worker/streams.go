@@ -3,9 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"reflect"
 	"slices"
 	"syscall"
 
@@ -72,77 +70,3 @@ func (in input) ReadContext(ctx context.Context, p []byte) (int, error) {
 }
 
 func (in input) Unread(p []byte) { in.buffer <- slices.Concat(p, <-in.buffer) }
-
-// handleStream lets a command that runs in the parent use its streams, which are here.
-func (s *server) handleStream(f wire.Frame) (*wire.Task, error) {
-	var request wire.Chunk
-	current := s.session.Load()
-	if f.Op < wire.OpRead || f.Decode(&request) != nil || current == nil {
-		return nil, wire.ErrMalformed
-	}
-	l := current.line.Load()
-	lent, ok := l.lent.Load(request.Ticket)
-	return &wire.Task{Ctx: l.ctx, Run: func(ctx context.Context, reply func(wire.Message)) {
-		var data []byte
-		var err error = syscall.EBADF
-		if ok {
-			data, err = useStream(ctx, lent.(*command.Proc), f.Op, &request)
-		}
-		if errors.Is(err, io.EOF) {
-			err = nil
-		}
-		reply(&wire.Chunk{Data: data, Err: wire.ErrorOf(err)})
-	}}, nil
-}
-
-func useStream(ctx context.Context, p *command.Proc, op wire.Op, request *wire.Chunk) (data []byte, err error) {
-	switch {
-	case op == wire.OpRead:
-		return ReadOnce(ctx, p.Stdin, request.Size)
-	case op == wire.OpUnread:
-		err = unread(p.Stdin, request.Data)
-	case request.Stream == wire.Stdout:
-		_, err = p.Stdout.Write(request.Data)
-	default:
-		_, err = p.Stderr.Write(request.Data)
-	}
-	return nil, err
-}
-
-// ReadOnce reads up to size bytes. It returns when ctx ends even if in does not; unless in
-// is a [command.Lender], what that read then brings is lost.
-func ReadOnce(ctx context.Context, in io.Reader, size int) ([]byte, error) {
-	data := make([]byte, size)
-	if lender, ok := in.(command.Lender); ok {
-		n, err := lender.ReadContext(ctx, data)
-		return data[:n], err
-	}
-	var err error
-	done := make(chan []byte, 1)
-	go func() {
-		var n int
-		n, err = io.ReadAtLeast(in, data, 1)
-		done <- data[:n]
-	}()
-	if _, isFile := in.(command.File); isFile {
-		ctx = context.WithoutCancel(ctx) // it will not be long, and can be undone
-	}
-	select {
-	case data := <-done:
-		return data, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func unread(in io.Reader, data []byte) (err error) {
-	switch in := in.(type) {
-	case command.Lender:
-		in.Unread(data)
-	case io.Seeker:
-		_, err = in.Seek(-int64(len(data)), io.SeekCurrent)
-	}
-	return err
-}
-
-func sameWriter(a, b io.Writer) bool { return reflect.ValueOf(a).Comparable() && a == b }
