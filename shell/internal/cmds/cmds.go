@@ -12,6 +12,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/files"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/find"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/grep"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/jq"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/sed"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/system"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/text"
@@ -29,6 +30,7 @@ func families() [][]command.Command {
 		files.Commands(),
 		find.Commands(),
 		grep.Commands(),
+		jq.Commands(),
 		sed.Commands(),
 		system.Commands(),
 		text.Commands(),

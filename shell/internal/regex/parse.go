@@ -53,7 +53,7 @@ func (p *parser) parse(pattern string) (*node, error) {
 	switch p.opts.Syntax {
 	case Fixed:
 		return p.text(pattern), nil
-	case Perl, Rust:
+	case Perl, Rust, Oniguruma:
 		return p.perlPattern()
 	}
 	return p.alternatives()

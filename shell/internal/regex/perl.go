@@ -124,6 +124,8 @@ func (p *parser) perlAtom() (*node, error) {
 		return p.bracket()
 	case p.eat("^"):
 		return p.anchor(textStart, lineStart), nil
+	case p.opts.Syntax == Oniguruma && !p.flags.multiline && p.eat("$"):
+		return p.endOfLastLine(), nil
 	case p.eat("$"):
 		return p.anchor(textEnd, lineEnd), nil
 	case p.eat(`\`):
@@ -248,8 +250,7 @@ func (p *parser) perlEscape() (*node, error) {
 	case p.eat("z"):
 		return assert(textEnd), nil
 	case p.eat("Z"):
-		p.inexact = true
-		return &node{kind: nodeLook, subs: []*node{concat(repeat(p.char('\n'), 0, 1), assert(textEnd))}}, nil
+		return p.endOfLastLine(), nil
 	case p.eat("E"):
 		return concat(), nil
 	case p.eat("K"):
@@ -275,6 +276,11 @@ func (p *parser) perlEscape() (*node, error) {
 		return p.classNode(m.class, false), nil
 	}
 	return p.char(m.c), err
+}
+
+func (p *parser) endOfLastLine() *node {
+	p.inexact = true
+	return concat(assert(lineEnd), &node{kind: nodeLook, subs: []*node{concat(repeat(p.char('\n'), 0, 1), assert(textEnd))}})
 }
 
 func (p *parser) numberedBackref() (*node, error) {

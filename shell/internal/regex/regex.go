@@ -1,6 +1,6 @@
 // Package regex matches the regular expressions of the shell and its commands: POSIX
-// basic and extended ones with GNU's additions, and the dialects of awk, find, grep -P
-// and rg.
+// basic and extended ones with GNU's additions, and the dialects of awk, find, grep -P,
+// rg and jq.
 //
 // The standard library's engine cannot serve: it has no back-references, takes an
 // invalid byte for U+FFFD, cannot start at an offset, and is many times slower than
@@ -18,20 +18,21 @@ import (
 	"unsafe"
 )
 
-// Syntax is a dialect. Perl and Rust prefer the first alternative that matches; the
+// Syntax is a dialect. Perl and those after it prefer the first alternative that matches; the
 // others prefer the longest match.
 type Syntax uint8
 
 // The dialects.
 const (
-	Basic    Syntax = iota // grep, sed, expr, nl
-	Extended               // sed -E, [[ =~ ]]
-	Egrep                  // Extended, but a misplaced operator is text or is ignored
-	Awk                    // Egrep with C escapes, in brackets too, and no back-references
-	Emacs                  // find's default: Basic, with plain + and ? and no intervals
-	Fixed                  // plain text
-	Perl                   // grep -P
-	Rust                   // rg: Perl with Unicode classes and nothing that backtracks
+	Basic     Syntax = iota // grep, sed, expr, nl
+	Extended                // sed -E, [[ =~ ]]
+	Egrep                   // Extended, but a misplaced operator is text or is ignored
+	Awk                     // Egrep with C escapes, in brackets too, and no back-references
+	Emacs                   // find's default: Basic, with plain + and ? and no intervals
+	Fixed                   // plain text
+	Perl                    // grep -P
+	Rust                    // rg: Perl with Unicode classes and nothing that backtracks
+	Oniguruma               // jq: Perl with Unicode classes, where $ may have a last newline after it
 )
 
 // Options say how to read a pattern.
@@ -115,7 +116,7 @@ func CompileAny(patterns []string, opts Options) (*Regexp, error) {
 	return re, err
 }
 
-func (o Options) longest() bool { return o.Syntax != Perl && o.Syntax != Rust }
+func (o Options) longest() bool { return o.Syntax < Perl }
 
 // Groups returns the number of capturing groups.
 func (re *Regexp) Groups() int { return re.groups }
@@ -124,6 +125,16 @@ func (re *Regexp) Groups() int { return re.groups }
 func (re *Regexp) GroupIndex(name string) (index int, ok bool) {
 	index, ok = re.names[name]
 	return index, ok
+}
+
+// GroupName returns the name of a group, or "".
+func (re *Regexp) GroupName(index int) string {
+	for name, group := range re.names {
+		if group == index {
+			return name
+		}
+	}
+	return ""
 }
 
 // Match reports whether text holds a match.

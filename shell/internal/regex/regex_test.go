@@ -178,11 +178,11 @@ func TestAgreesWithStandardLibrary(t *testing.T) {
 }
 
 func FuzzCompile(f *testing.F) {
-	for syntax := range Rust + 1 {
+	for syntax := range Oniguruma + 1 {
 		f.Add(uint8(syntax), `^(a|\(b\))*[[:alpha:]-]{1,2}\1(?<=x)\b$`, "ab\xffé")
 	}
 	f.Fuzz(func(t *testing.T, syntax uint8, pattern, text string) {
-		re, err := Compile(pattern, Options{Syntax: Syntax(syntax) % (Rust + 1)})
+		re, err := Compile(pattern, Options{Syntax: Syntax(syntax) % (Oniguruma + 1)})
 		if err != nil {
 			return
 		}
