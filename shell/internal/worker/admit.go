@@ -120,10 +120,6 @@ func (a *admission) Run(p *command.Proc) int {
 		p.Args = slices.Concat([]string{builtin.Name}, p.Args[1:])
 	}
 	p.Host = a.session.machine
-	p.LookPath = func(name string) (string, bool) {
-		searchPath, _ := p.LookupEnv("PATH")
-		return a.session.Lookup(p.Ctx, name, searchPath)
-	}
 	return builtin.Run(p)
 }
 

@@ -109,7 +109,7 @@ func (p *parser) operand() (*term, error) {
 		return nil, job.Fatalf("expected an expression between '%s' and ')'", p.previous)
 	case p.at("-a", "-and", "-o", "-or", ","):
 		return nil, job.Fatalf("invalid expression; you have used a binary operator '%s' with nothing before it.", p.words[0])
-	case p.accept("!", "-not"):
+	case p.accept("!", "-!", "-not"):
 		t, err := p.operand()
 		return &term{name: "!", operands: []*term{t}}, err
 	case p.accept("("):
