@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -16,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // maxHead bounds the start line and headers of a request or response.
@@ -64,6 +67,9 @@ func (tr *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 func (tr *Transport) connect(req *http.Request) (*transfer, net.Conn, error) {
 	if req.URL.Scheme != "http" && req.URL.Scheme != "https" || req.URL.Opaque != "" || req.Method == http.MethodConnect {
 		return nil, nil, errors.New("the gate sends only plain requests for http and https URLs")
+	}
+	if req.Method != "" && !httpguts.ValidHeaderFieldName(req.Method) {
+		return nil, nil, fmt.Errorf("%.20q is not a method", req.Method)
 	}
 	port, err := portOf(req.URL)
 	if err != nil {

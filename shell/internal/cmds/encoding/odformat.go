@@ -42,9 +42,10 @@ func odFormats(args getopt.Args) ([]odFormat, error) {
 }
 
 func cutFormat(text, whole string) (f odFormat, rest string, err error) {
-	f, rest = odFormat{kind: text[0], size: 1, width: 3}, text[1:]
+	f, rest = odFormat{kind: text[0], size: 1}, text[1:]
 	switch f.kind {
 	case 'a', 'c':
+		f.width = 3
 	case 'f':
 		if f.size, rest = cutSize(rest, map[byte]int{'F': 4, 'D': 8, 'L': 16}, 8); f.size != 4 && f.size != 8 {
 			return f, "", job.Fatalf("floating-point numbers of %d bytes are not supported", f.size)

@@ -27,7 +27,7 @@ func newOrderCheck(j *job.Job) *orderCheck {
 }
 
 func (c *orderCheck) watches(side int) bool {
-	return !c.off && !c.warned[side] && (c.strict || c.unpaired)
+	return !c.off && !c.warned[side] && !c.halted() && (c.strict || c.unpaired)
 }
 
 func (c *orderCheck) warn(side int, format string, args ...any) {

@@ -194,6 +194,8 @@ func (s *splitter) inChunks(spec string) error {
 	chosen, _ := strconv.Atoi(chosenText)
 	_, attr, regular := s.in.Regular()
 	switch {
+	case countText == "0":
+		return job.Fatalf("invalid number of chunks: ‘0’: Numerical result out of range")
 	case count < 1:
 		return job.Fatalf("invalid number of chunks: %s", job.Curly(countText))
 	case chosen < 1 || chosen > count:

@@ -51,9 +51,9 @@ func newGrouper(j *job.Job) (*grouper, error) {
 		counted: has("c"), end: lineEnd(j),
 	}
 	var errs [5]error
-	g.fields, errs[0] = j.Number(j.Flags.Last("#", "f"), 0, 0, "invalid number of fields to skip")
-	g.chars, errs[1] = j.Number("s", 0, 0, "invalid number of bytes to skip")
-	g.width, errs[2] = j.Number("w", math.MaxInt, 0, "invalid number of bytes to compare")
+	g.fields, errs[0] = uniqCount(j, j.Flags.Last("#", "f"), 0, "fields to skip")
+	g.chars, errs[1] = uniqCount(j, "s", 0, "bytes to skip")
+	g.width, errs[2] = uniqCount(j, "w", math.MaxInt, "bytes to compare")
 	g.parting, errs[3] = job.Choose("--all-repeated", cmp.Or(j.ValueOr("all-repeated", ""), "none"), "none prepend separate")
 	if has("group") {
 		g.parting, errs[4] = job.Choose("--group", cmp.Or(j.ValueOr("group", ""), "separate"), "prepend append separate both")
@@ -65,6 +65,14 @@ func newGrouper(j *job.Job) (*grouper, error) {
 		return nil, job.Usagef("printing all duplicated lines and repeat counts is meaningless")
 	}
 	return g, cmp.Or(errs[:]...)
+}
+
+func uniqCount(j *job.Job, option string, fallback int, what string) (int, error) {
+	count, err := j.Number(option, fallback, 0, "")
+	if err != nil {
+		return 0, job.Fatalf("%s: invalid number of %s", j.ValueOr(option, ""), what)
+	}
+	return count, nil
 }
 
 func (g *grouper) key(line []byte) []byte {
