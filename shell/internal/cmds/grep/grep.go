@@ -271,6 +271,11 @@ func (g *grep) compile(given []string) error {
 	if opts.Syntax == regex.Perl && len(patterns) > 1 {
 		return errors.New("the -P option only supports a single pattern")
 	}
+	// Like GNU grep, do not even open the files if no line can be selected.
+	selectsAll := len(patterns) == 1 && patterns[0] == "" && !opts.Word && !opts.Whole
+	if len(patterns) == 0 && !g.query.invert || selectsAll && g.query.invert {
+		g.query.maxCount = 0
+	}
 	g.out.validOnly = !opts.Bytes && g.binary != binaryText
 	var err error
 	g.query.re, err = regex.CompileAny(patterns, opts)

@@ -21,6 +21,7 @@ type input struct {
 	name    string // empty until one is opened
 	file    io.Closer
 	decoder decoder
+	partial string  // a last line with no newline, which goes on in the next file
 	queued  []value // events of --stream
 }
 
@@ -93,6 +94,9 @@ func (s *session) readOne() (value, error) {
 	in := &s.input
 	for len(in.queued) == 0 {
 		if in.file == nil && !s.openNext() {
+			if in.partial != "" {
+				return in.finishLine(nil), nil
+			}
 			return nil, io.EOF
 		}
 		v, err := in.decode()
@@ -130,13 +134,22 @@ func (in *input) decode() (value, error) {
 	if !ok {
 		return nil, io.EOF
 	}
-	if terminated {
-		in.decoder.line++
+	if !terminated {
+		in.partial += string(line)
+		return nil, io.EOF
 	}
-	if terminated && in.slurp {
-		return validText(line) + "\n", nil
+	in.decoder.line++
+	if in.slurp {
+		return in.finishLine(line) + "\n", nil
 	}
-	return validText(line), nil
+	return in.finishLine(line), nil
+}
+
+func (in *input) finishLine(end []byte) string {
+	if in.partial != "" {
+		end, in.partial = append([]byte(in.partial), end...), ""
+	}
+	return validText(end)
 }
 
 func (s *session) openNext() bool {

@@ -240,11 +240,11 @@ func (m *machine) change(in *instruction) {
 	case 'g':
 		m.pattern = space{append(m.pattern.text[:0], m.hold.text...), m.hold.unterminated}
 	case 'G':
-		m.pattern.text = append(append(m.pattern.text, m.terminator), m.hold.text...)
+		m.pattern = space{append(append(m.pattern.text, m.terminator), m.hold.text...), m.hold.unterminated}
 	case 'h':
 		m.hold = space{append(m.hold.text[:0], m.pattern.text...), m.pattern.unterminated}
 	case 'H':
-		m.hold.text = append(append(m.hold.text, m.terminator), m.pattern.text...)
+		m.hold = space{append(append(m.hold.text, m.terminator), m.pattern.text...), m.pattern.unterminated}
 	case 'x':
 		m.pattern, m.hold = m.hold, m.pattern
 	case 'y':

@@ -80,7 +80,7 @@ func (p *parser) resolveLabels() error {
 		if in := &p.script[i]; in.name == 'b' || in.name == 't' || in.name == 'T' {
 			var known bool
 			if in.target, known = labels[in.text]; !known {
-				return failure{statusBadUsage, fmt.Sprintf("can't find label for jump to `%s'", in.text)}
+				return failure{statusPanic, fmt.Sprintf("can't find label for jump to `%s'", in.text)}
 			}
 		}
 	}
