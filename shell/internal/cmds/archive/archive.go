@@ -5,10 +5,11 @@
 package archive
 
 import (
-	"compress/flate"
 	"io"
 	"path"
 	"strconv"
+
+	"github.com/klauspost/compress/flate"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"

@@ -2,10 +2,11 @@ package archive
 
 import (
 	"bufio"
-	"compress/flate"
-	"compress/gzip"
 	"errors"
 	"io"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )

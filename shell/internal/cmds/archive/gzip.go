@@ -3,14 +3,17 @@ package archive
 import (
 	"bufio"
 	"cmp"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"syscall"
+	"time"
 	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -322,10 +325,19 @@ func (g *gzipper) compress(out io.Writer, in io.Reader, header gzip.Header) (rea
 		return err, nil
 	}
 	zipped.Header, zipped.OS = header, unix
+	zipped.ModTime = gzipTime(header.ModTime)
 	if readErr, writeErr = g.Copy(zipped, in, 0); readErr != nil || writeErr != nil {
 		return readErr, writeErr
 	}
 	return nil, zipped.Close()
+}
+
+// gzipTime turns a time that a header cannot hold into the one that means "none".
+func gzipTime(t time.Time) time.Time {
+	if t.Unix() < 0 || t.Unix() > math.MaxUint32 {
+		return time.Unix(0, 0)
+	}
+	return t
 }
 
 func (g *gzipper) expand(out io.Writer, in io.Reader, name string) (header gzip.Header, readErr, writeErr error) {

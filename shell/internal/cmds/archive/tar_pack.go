@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bufio"
 	"cmp"
-	"compress/gzip"
 	"errors"
 	"io"
 	"io/fs"
@@ -15,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
@@ -192,6 +193,7 @@ func (p *packer) writeArchive(out io.Writer, start int64, compress bool) error {
 	finish := func() error { return nil }
 	if compress {
 		zipped := gzip.NewWriter(out)
+		zipped.ModTime = gzipTime(time.Time{})
 		out, finish = zipped, zipped.Close
 	}
 	written := &counter{out, start}
