@@ -45,6 +45,8 @@ type lister struct {
 	*job.Job
 	lsSettings
 	headings, started bool
+	// inColor is set once the first colour is printed, which a reset precedes.
+	inColor bool
 	// open holds the real names of the directories being listed, when links are followed.
 	open []string
 }

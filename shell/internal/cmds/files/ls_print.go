@@ -181,7 +181,11 @@ func (l *lister) colored(name string, mode fs.FileMode) string {
 	if !ok {
 		return name
 	}
-	return "\x1b[" + code + "m" + name + "\x1b[0m"
+	const reset = "\x1b[0m"
+	if name = "\x1b[" + code + "m" + name + reset; !l.inColor {
+		name, l.inColor = reset+name, true
+	}
+	return name
 }
 
 func (l *lister) quote(name string) string {

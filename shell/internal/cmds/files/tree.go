@@ -233,7 +233,9 @@ func (t *treePrinter) print(b *branch, lead, indent string) {
 
 func (t *treePrinter) label(b *branch) string {
 	name, mode := b.Name, b.Attr.Mode
-	if b.Depth == 0 || t.Flags.Has("f") {
+	if t.Flags.Has("f") {
+		name = job.TrimSlashes(b.Path)
+	} else if b.Depth == 0 {
 		name = b.Path
 	}
 	if name = t.quote(name); b.target != "" {
