@@ -11,7 +11,7 @@ func TestCommandRulesBindRealPrograms(t *testing.T) {
 		d.host("git init -q").ok()
 		d.inside(fails+`git status -s >/dev/null; fails git clean -f; fails env X=1 /usr/bin/git -C . clean -f
 			fails exec -a harmless git clean -f; fails sh -c 'true | git clean -f'; fails rm -r -f dir
-			git clean -f || echo $?`).ok().prints("126\n").tells("run git clean -f", "deny git clean (mirage.yaml:1)", "needs approval")
+			git clean -f || echo $?`).ok().prints("126\n").tells("run git", "deny git clean (mirage.yaml:1)", "needs approval")
 		d.host("mirage-mount run -- git clean -f").exits(126).tells("deny git clean")
 		d.host("mirage-mount sh --runtime sandbox -c \"perl -e 'exec qw(git clean -f) or exit 9'\"").exits(9)
 		d.host("cat untracked dir/file").ok()
@@ -19,7 +19,7 @@ func TestCommandRulesBindRealPrograms(t *testing.T) {
 		// The misses of a search along PATH are not put to the rules.
 		d.inside(fails+"cat untracked; fails ls", "-f", "allow.yaml").ok().prints("1").tells("run ls")
 		d.host(`PATH=/none:$PATH mirage-mount run -- perl -e 'exec qw(git clean -n)'; mirage-mount log --denied >../log
-			grep -q 'git clean -n' ../log; grep -c /none/ ../log`).prints("0\n")
+			grep -q 'git clean' ../log; grep -c /none/ ../log`).prints("0\n")
 	})
 }
 

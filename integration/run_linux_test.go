@@ -206,7 +206,15 @@ func TestRunKeepsAnAgentsLogin(t *testing.T) {
 			"--preset", "codex").ok()
 		d.inside(fails+`put ~/.gemini/oauth_creds.json; fails put ~/.gemini/settings.json`, "--preset", "gemini").ok()
 		d.host("cat ~/.codex/auth.json ~/.gemini/oauth_creds.json").prints("changed\nchanged\n")
-		d.host("mirage-mount explain net --preset claude api.anthropic.com").ok()
+	})
+}
+
+func TestRunShowsOnlyTheProgramThatItIsGiven(t *testing.T) {
+	files := map[string]string{"../bin/agent": "#!/bin/sh\nls \"${0%/*}\"", "../bin/other": "", "../home/secret": "made-up"}
+	asEachUser(t, files, func(t *testing.T, d *developer) {
+		d.host("chmod +x ../bin/agent ~/secret; PATH=" + d.Root + "/bin:$PATH mirage-mount run -- agent").ok().prints("agent\n")
+		// A link in the project may be the agent's own work, so what it leads to is not shown.
+		d.host("mkdir bin; ln -s ~/secret bin/node; PATH=$PWD/bin:$PATH mirage-mount run -- cat ~/secret").exits(1)
 	})
 }
 

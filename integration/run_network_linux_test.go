@@ -206,7 +206,8 @@ func TestPythonWorksInside(t *testing.T) {
 			"../home/.config/pip/pip.conf": "[global]\nindex-url = REGISTRY/pip/\ntrusted-host = 127.0.0.1\ndisable-pip-version-check = true\n",
 			"requirements.txt":             "dep\n",
 		},
-		script: "test -e .venv || python3 -m venv .venv; .venv/bin/pip install -r requirements.txt >&2; .venv/bin/python -c 'import dep; print(dep.N)'",
+		script: `python3 -m venv --clear --without-pip --system-site-packages .venv; . .venv/bin/activate
+			python -m pip install -r requirements.txt >&2; python -c 'import dep; print(dep.N)'`,
 	}.check(t, newDeveloper(t, nil))
 }
 

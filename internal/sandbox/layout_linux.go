@@ -153,6 +153,23 @@ func (c Config) cache() (confine.Entry, error) {
 	return confine.Entry{Kind: confine.Host, Path: hostview.CacheDir, Source: dir, Writable: true}, err
 }
 
+// makeRoomInTmp makes the directories that entries need in the mount at /tmp. The init could not:
+// those on the way to a project under /tmp seem to exist, but can hold nothing until they do.
+func (c Config) makeRoomInTmp(entries []confine.Entry) error {
+	all := c.View.Mounts()
+	for _, e := range entries {
+		i := slices.IndexFunc(all, func(m mounts.Mount) bool { return within(m.Prefix, e.Path) })
+		if i < 0 || all[i].Prefix != "/tmp" || slices.Contains(c.Host.Taken, "/tmp") {
+			continue
+		}
+		inner, _ := mounts.Within("/tmp", e.Path)
+		if err := all[i].FS.MkdirAll(path.Dir(inner), 0o755); err != nil {
+			return fmt.Errorf("cannot make room for %s in the sandbox: %w", e.Path, err)
+		}
+	}
+	return nil
+}
+
 func within(dir, name string) bool {
 	_, ok := mounts.Within(dir, name)
 	return ok

@@ -79,6 +79,9 @@ func (s *Sandbox) build() error {
 		return err
 	}
 	s.fittings = s.config.Host.Fittings(s.config.View.Session().Rules)
+	if err := s.config.makeRoomInTmp(s.fittings.Entries); err != nil {
+		return err
+	}
 	device, proc, err := s.box.Device()
 	if err != nil {
 		return err

@@ -138,7 +138,7 @@ func relative(project, name string) string {
 func (g *refusals) why() string {
 	why := g.refusal.Reason
 	if g.refusal.Kind == policy.Pending {
-		why = "needs approval, " + why
+		why = strings.TrimSuffix("needs approval, "+why, ", no standing approval")
 	}
 	switch {
 	case g.from(hostview.HomeSource) || g.refusal.Reason == unlisted:
