@@ -40,7 +40,7 @@ func TestShellRunsRealProgramsInTheSandbox(t *testing.T) {
 		line(`diff <(echo a) <(echo a) && seq 2 | tee >(wc -l) >/dev/null`, "--runtime", "sandbox").ok().prints("2\n")
 
 		c := d.console()
-		c.press("mirage-mount sh --runtime sandbox -c 'stty size; perl -e \"print uc <STDIN>\"'\n", "24 80")
+		c.press("mirage-mount sh --runtime sandbox -c 'perl -e \"system qw(stty size); print uc <STDIN>\"'\n", "24 80")
 		c.press("typed\n", "TYPED", consolePrompt)
 	})
 }

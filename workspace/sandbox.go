@@ -57,6 +57,10 @@ func (s *Session) Sandbox() sandbox.Config {
 	w, b := s.workspace, s.binding
 	c := sandbox.Config{
 		View: s.view, Gate: s.Gate(), Host: w.tree.host, HiddenVars: b.vars,
+		OwnRules: func() (*rules.Set, error) {
+			guardAndOwn := b.pathLayers[:1+len(b.layers)]
+			return rules.Compile(w.settings.Roots(), guardAndOwn...)
+		},
 		Git: tracked.Project{
 			Dir: w.Root(), Files: w.tree.unruled, Session: s.view, RulesID: w.rulesID(b),
 			StateDir: filepath.Join(w.settings.Dirs.State, "git"),

@@ -16,7 +16,9 @@ type Config struct {
 	View *dispatcher.View
 	Gate *netgate.Gate
 	Host *hostview.View
-	Git  tracked.Project
+	// OwnRules compiles the path rules without the presets and the hiding of HOME.
+	OwnRules func() (*rules.Set, error)
+	Git      tracked.Project
 	// Judge decides about each program that is executed. It is nil if no rule or hook could refuse one.
 	Judge func(ctx context.Context, caller policy.Caller, argv []string, dir string) *policy.Refusal
 	// Env holds the variables that the configuration sets, as NAME=value.

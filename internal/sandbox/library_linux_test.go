@@ -87,7 +87,7 @@ func TestProgramsThatIgnoreProxies(t *testing.T) {
 		Uplink:   netgate.Uplink{Resolver: w, Dial: w.dial, Proxy: func(*url.URL) (*url.URL, error) { return nil, nil }},
 	})
 	expect(t, session, "curl -sS a.test", "a.test\n")
-	expect(t, session, "unset ${!http_@} ${!HTTP@} {all,https}_proxy ALL_PROXY NODE_USE_ENV_PROXY; curl -sS A.test x.b.test:8080 198.51.100.9:81",
+	expect(t, session, "export no_proxy='*' NO_PROXY='*'; curl -sS A.test x.b.test:8080 198.51.100.9:81",
 		"A.test\nx.b.test:8080\n198.51.100.9:81\n")
 	expect(t, session, `node -e 'fetch("http://y.b.test:8080").then(r => r.text()).then(console.log)'`, "y.b.test:8080\n\n")
 	expect(t, session, "for host in c.test x.b.test 198.51.100.9 198.51.100.8:81; do curl -s $host; echo $?; done", "6\n7\n7\n7\n")

@@ -78,7 +78,11 @@ func (s *Sandbox) build() error {
 	if err != nil {
 		return err
 	}
-	s.fittings = s.config.Host.Fittings(s.config.View.Session().Rules)
+	own, err := s.config.OwnRules()
+	if err != nil {
+		return err
+	}
+	s.fittings = s.config.Host.Fittings(own)
 	if err := s.config.makeRoomInTmp(s.fittings.Entries); err != nil {
 		return err
 	}

@@ -20,7 +20,8 @@ type Fittings struct {
 }
 
 // Fittings leaves out whatever one of the rules has a say about: it is then shown through the
-// dispatcher if it lies in a window, and otherwise not at all.
+// dispatcher if it lies in a window, and otherwise not at all. Set is the rules that the person
+// wrote, without those that hide HOME.
 func (v *View) Fittings(set *rules.Set) Fittings {
 	f := Fittings{Env: []string{"TMPDIR=/tmp", "XDG_CACHE_HOME=" + CacheDir + "/xdg"}}
 	if v.home != "" && !v.mounted(v.home) && !Reserved(v.home) {

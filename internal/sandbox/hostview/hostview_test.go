@@ -109,7 +109,7 @@ func fittingsOf(t *testing.T, home, program string, own ...rules.PathRule) Fitti
 	if err != nil {
 		t.Fatal(err)
 	}
-	set, err := rules.Compile(settings.Roots(), v.Layer, rules.Layer{Paths: own})
+	set, err := rules.Compile(settings.Roots(), rules.Layer{Paths: own})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 )
 
-const registryTimeout = 5 * time.Second
+const registryTimeout = 30 * time.Second
 
 // A Registry is where one toolchain of this machine gets its packages.
 type Registry struct {

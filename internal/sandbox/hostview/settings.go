@@ -3,6 +3,7 @@ package hostview
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spf13/afero"
@@ -12,17 +13,15 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
-const (
-	maxSettingsSize = 1 << 20
-	maxCopies       = 64
-)
+const maxSettingsSize = 1 << 20
 
 // A copier puts a tool's settings into the sandbox, and the files that they include.
 type copier struct {
 	view     *View
 	fittings *Fittings
 	rules    *rules.Set
-	copies   int
+	// seen holds the files that are being read, so that includes cannot go round.
+	seen []string
 }
 
 func (v *View) copySettings(f *Fittings, file settingsFile, set *rules.Set) {
@@ -50,18 +49,19 @@ func (c *copier) put(name, text string) string {
 	return name
 }
 
-// withheld reports whether one of the person's own rules keeps a file from being read.
 func (c *copier) withheld(name string) bool {
 	d := c.rules.Judge(rules.Query{Path: name})
-	return d.Hidden != nil && d.Hidden.Source != HomeSource || !d.Read.Allows()
+	return d.Hidden != nil || !d.Read.Allows()
 }
 
 // read returns a file without its credentials, or "" if there is none to be had.
 func (c *copier) read(name string) string {
 	_, target := c.view.trace(name)
-	if c.copies++; target == "" || c.copies > maxCopies || c.withheld(name) || c.withheld(target) {
+	if target == "" || slices.Contains(c.seen, target) || c.withheld(name) || c.withheld(target) {
 		return ""
 	}
+	c.seen = append(c.seen, target)
+	defer func() { c.seen = c.seen[:len(c.seen)-1] }()
 	data, err := gitindex.ReadFile(afero.NewOsFs(), target, maxSettingsSize)
 	if err != nil {
 		return ""

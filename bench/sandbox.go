@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// srtPackage is sandbox-runtime, another sandbox for agents.
+const srtPackage = "@anthropic-ai/sandbox-runtime"
+
+const srtSettings = `{
+	"network": {"allowedDomains": [], "deniedDomains": []},
+	"filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}
+}`
+
+func init() { sections["sandbox"] = benchSandbox }
+
+func benchSandbox(b *bench) error {
+	if err := need("bubblewrap socat ripgrep npm", "bwrap", "socat", "rg", "npm"); err != nil {
+		return err
+	}
+	srt, err := b.installSRT()
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(b.path("srt.json"), []byte(srtSettings), 0o644); err != nil {
+		return err
+	}
+	t := b.table("start and exit", "bubblewrap", "mirage-mount run", "srt")
+	for _, files := range []int{10, 100_000} {
+		dir := b.path(fmt.Sprint("tree", files))
+		if err := b.emptyFiles(dir, files); err != nil {
+			return err
+		}
+		commands := [][]string{
+			{"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--bind", dir, dir, "--dev", "/dev", "--proc", "/proc", "true"},
+			{b.binary, "run", "--", "true"},
+			{srt, "--settings", b.path("srt.json"), "true"},
+		}
+		err := t.row(fmt.Sprintf("true, in a repository of %d files", files), func(i int) trial {
+			return trial{work: func() error { return b.run(dir, commands[i]...) }}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// installSRT fetches the peer once, into the user's cache.
+func (b *bench) installSRT() (program string, err error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "mirage-mount", "srt")
+	program = filepath.Join(dir, "node_modules", ".bin", "srt")
+	if _, err := os.Stat(program); err == nil {
+		return program, nil
+	}
+	return program, b.run(b.dir, "npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", srtPackage)
+}
+
+// emptyFiles makes a git repository that tracks so many files, a hundred to a directory.
+func (b *bench) emptyFiles(dir string, files int) error {
+	return b.run(b.dir, "bash", "-ec", `
+		mkdir "$1"; cd "$1"; git init -q
+		seq 0 $((($2 - 1) / 100)) | xargs mkdir
+		seq 0 $(($2 - 1)) | awk '{ print int($1 / 100) "/file" $1 }' | xargs touch
+		git add -A`,
+		"bash", dir, fmt.Sprint(files))
+}
