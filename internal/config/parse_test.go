@@ -92,7 +92,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		{Effect: rules.Hide, Pattern: "a", Reason: "mine", Source: at(16)},
 		{Effect: rules.Hide, Pattern: "b", Reason: "mine", Source: at(16)},
 		{Effect: rules.Show, Pattern: "/src/ops/docs", Source: at(16), Mode: mounts.Read},
-		{Effect: rules.Deny, Pattern: "/src/billing", Source: at(20)},
+		{Effect: rules.Deny, Pattern: "/src/billing", Source: at(20), StopsLine: true},
 	})
 	equal(t, "commands", p.Commands, Commands{HasAllow: true, AllowSource: at(18), Rules: []CommandRule{
 		{Effect: rules.Deny, Pattern: "git push", Source: at(23), Mount: "/src"},
