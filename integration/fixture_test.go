@@ -203,6 +203,9 @@ func (r result) refused(text string) result {
 	return r
 }
 
+// cacheModes has the flags that lead to each mode.
+var cacheModes = map[string][]string{"cached": nil, "checked": {"--deny", "unused"}}
+
 // mount mounts the project with the given flags until the test ends, and returns the mountpoint.
 func (p *project) mount(flags ...string) string {
 	p.t.Helper()

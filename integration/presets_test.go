@@ -13,7 +13,7 @@ import (
 // modes of the mount. The repository's first commit holds the files.
 func inEachCacheMode(t *testing.T, files map[string]string, test func(t *testing.T, p *project, mnt string)) {
 	testenv.NeedPrograms(t, "git", "bash")
-	for mode, flags := range map[string][]string{"cached": nil, "checked": {"--deny", "unused"}} {
+	for mode, flags := range cacheModes {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, files)

@@ -2,17 +2,22 @@ package screen
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	udiff "github.com/aymanbagabas/go-udiff"
-
+	"github.com/mirage-mount/mirage-mount/internal/linediff"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
-// maxDiffed bounds the work of comparing and laying out one file.
-const maxDiffed = 1 << 20
+const (
+	contextLines = 3
+	// These bound the work on one file, during which the screen takes no key.
+	maxDiffed   = 1 << 20
+	maxDiffTime = 2 * time.Second
+)
 
 // A diffMode is a way to lay a diff out.
 type diffMode int
@@ -39,22 +44,12 @@ func remark(format string, args ...any) row { return row{{text: fmt.Sprintf(form
 
 // A hunk is a run of changes with the lines around it.
 type hunk struct {
-	oldStart, newStart int
-	lines              []cell
+	linediff.Hunk
+	lines []cell
 }
 
 func (h hunk) without(mark byte) []cell {
 	return slices.DeleteFunc(slices.Clone(h.lines), func(c cell) bool { return c.mark == mark })
-}
-
-func (h hunk) header() row {
-	span := func(start, length int) string {
-		if length == 0 {
-			start--
-		}
-		return fmt.Sprintf("%d,%d", max(start, 0), length)
-	}
-	return remark("@@ -%s +%s @@", span(h.oldStart, len(h.without('+'))), span(h.newStart, len(h.without('-'))))
 }
 
 // diffRows lays out what a change does to its file.
@@ -67,11 +62,11 @@ func diffRows(change policy.Change, mode diffMode) []row {
 	for _, h := range hunks {
 		switch mode {
 		case sideBySide:
-			rows = append(append(rows, h.header()), h.sideBySide()...)
+			rows = append(append(rows, remark("%s", h.Header())), h.sideBySide()...)
 		case inContext:
 			rows = append(rows, h.inContext()...)
 		default:
-			rows = append(append(rows, h.header()), single(h.lines)...)
+			rows = append(append(rows, remark("%s", h.Header())), single(h.lines)...)
 		}
 		if slices.ContainsFunc(h.lines, func(c cell) bool { return strings.HasSuffix(c.text, noNewline) }) {
 			rows = append(rows, remark("%s marks a last line with no line break", noNewline))
@@ -103,19 +98,21 @@ func compare(change policy.Change) (hunks []hunk, why string) {
 		return nil, "Its content stays the same."
 	}
 
-	diff, err := udiff.ToUnifiedDiff("", "", string(before), udiff.Lines(string(before), string(after)), udiff.DefaultContextLines)
+	oldLines, newLines := linediff.Lines(string(before)), linediff.Lines(string(after))
+	ctx, cancel := context.WithTimeout(context.Background(), maxDiffTime)
+	defer cancel()
+	changes, err := linediff.Compare(ctx, oldLines, newLines, linediff.Options{Context: contextLines})
 	if err != nil {
-		return nil, "It cannot be compared: " + err.Error()
+		return nil, "It takes too long to compare: " + sizes + "."
 	}
-	marks := map[udiff.OpKind]byte{udiff.Equal: ' ', udiff.Delete: '-', udiff.Insert: '+'}
-	for _, found := range diff.Hunks {
-		h := hunk{oldStart: found.FromLine, newStart: found.ToLine}
-		for _, line := range found.Lines {
-			text, ended := strings.CutSuffix(line.Content, "\n")
+	for _, found := range linediff.Hunks(changes, contextLines, len(oldLines)) {
+		h := hunk{Hunk: found}
+		for mark, line := range found.Lines(oldLines, newLines) {
+			text, ended := strings.CutSuffix(line, "\n")
 			if text = visible(text); !ended {
 				text += noNewline
 			}
-			h.lines = append(h.lines, cell{marks[line.Kind], text})
+			h.lines = append(h.lines, cell{mark, text})
 		}
 		hunks = append(hunks, h)
 	}
@@ -175,15 +172,10 @@ func (h hunk) inContext() []row {
 		}
 		oldLines, newLines = append(oldLines, before...), append(newLines, after...)
 	})
-	span := func(start int, lines []cell) string {
-		if len(lines) == 0 {
-			return "0"
-		}
-		return fmt.Sprintf("%d,%d", start, start+len(lines)-1)
-	}
+	span := func(s linediff.Span) string { return fmt.Sprintf("%d,%d", min(s.Start+1, s.End), s.End) }
 	return slices.Concat(
-		[]row{remark("*** %s ****", span(h.oldStart, oldLines))}, single(oldLines),
-		[]row{remark("--- %s ----", span(h.newStart, newLines))}, single(newLines))
+		[]row{remark("*** %s ****", span(h.Old))}, single(oldLines),
+		[]row{remark("--- %s ----", span(h.New))}, single(newLines))
 }
 
 // wrapped breaks each row into rows that fit. A row that goes on has the same mark.

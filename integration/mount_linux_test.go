@@ -1,0 +1,199 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hanwen/go-fuse/v2/posixtest"
+	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/internal/testenv"
+)
+
+// onEachMount runs a test on a project, after a script on the host, mounted in each cache mode.
+func onEachMount(t *testing.T, prepare string, flags []string, test func(t *testing.T, p *project, mnt string)) {
+	t.Parallel()
+	for mode, more := range cacheModes {
+		t.Run(mode, func(t *testing.T) {
+			p := newProject(t, nil)
+			p.bash(p.Dir, prepare).ok()
+			mnt := p.mount(slices.Concat(flags, more)...)
+			if got := p.instances()[0].Mode; got != mode {
+				t.Fatalf("the mode is %s", got)
+			}
+			test(t, p, mnt)
+		})
+	}
+}
+
+func runPosixSuite(t *testing.T, mnt string) {
+	for name, test := range posixtest.All {
+		// The first links to the machine's own password file; the second fails on any disk.
+		if name == "OpenSymlinkRace" || name == "FcntlFlockLocksFile" {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			dir := filepath.Join(mnt, name)
+			must(t, os.Mkdir(dir, 0o755))
+			test(t, dir)
+		})
+	}
+}
+
+// Not parallel: one of the suite's tests counts this process's descriptors.
+func TestPosix(t *testing.T) {
+	for mode, flags := range cacheModes {
+		t.Run(mode, func(t *testing.T) { runPosixSuite(t, newProject(t, nil).mount(flags...)) })
+	}
+}
+
+const gitWork = `git init -q repo; cd repo
+for i in 1 2 3; do seq $i 500 >file$i; git add .; git commit -qm $i; done
+git gc -q --aggressive; cd ..
+git clone -q repo clone; git clone -q --no-local repo copy
+for r in repo clone copy; do git -C $r fsck --strict; git -C $r status --short; git -C $r rev-list --count HEAD; done`
+
+func TestGitOnTheMount(t *testing.T) {
+	testenv.NeedPrograms(t, "git")
+	onEachMount(t, "", nil, func(_ *testing.T, p *project, mnt string) {
+		p.bash(mnt, gitWork).ok().prints("3\n3\n3\n")
+		p.bash(p.Dir, "git -C repo fsck --strict; git -C clone status --short").ok().prints("")
+	})
+}
+
+func TestCompileAndRun(t *testing.T) {
+	testenv.NeedPrograms(t, "cc")
+	onEachMount(t, "", nil, func(_ *testing.T, p *project, mnt string) {
+		p.bash(mnt, `for n in 1 2; do
+			printf '#include <stdio.h>\nint main(void) { puts("build %s"); }' $n >main.c
+			cc -c main.c; cc -o main main.o; ./main
+		done`).ok().prints("build 1\nbuild 2\n")
+	})
+}
+
+func TestSQLiteInWALMode(t *testing.T) {
+	testenv.NeedPrograms(t, "sqlite3")
+	onEachMount(t, "", nil, func(_ *testing.T, p *project, mnt string) {
+		p.bash(mnt, `sqlite3 db 'pragma journal_mode=wal; create table t(n)'
+			for w in 1 2 3; do yes "insert into t values($w);" | head -100 | sqlite3 -cmd '.timeout 60000' -cmd 'pragma synchronous=off' db & done; wait
+			sqlite3 db 'pragma integrity_check; select count(*) from t'`).ok().prints("wal\nok\n300\n")
+	})
+}
+
+// Root would hide what goes wrong with fusermount3 and with files that their owner cannot write.
+func TestMountAsAnOrdinaryUser(t *testing.T) {
+	t.Parallel()
+	testenv.NeedPrograms(t, "fusermount3", "git")
+	d := newOrdinaryDeveloper(t, map[string]string{"go.sum": "sum\n"})
+	script := `mkdir ../mnt; mirage-mount mount --daemon --deny-write go.sum ../mnt >&2; trap 'cd /; mirage-mount unmount "$m"' EXIT
+		cd ../mnt; m=$PWD; (` + gitWork + `)
+		(umask 222; exec 3>made; sleep 1; echo late >&3); exec 4>>changed; chmod 0 changed; sleep 1; echo late >&4; exec 4>&-
+		chmod 400 changed; cat made changed; (: 1<>go.sum) 2>/dev/null || echo refused at open`
+	if d.prefix != nil {
+		// fusermount3 wants the user to have a name.
+		d.write(filepath.Join(d.Root, "passwd"), fmt.Sprintf("user:x:%[1]d:%[1]d::/:/bin/sh\n", ordinaryUID))
+		i := slices.Index(d.prefix, asOrdinaryUser)
+		d.prefix[i] = `mount --bind "$0/../passwd" /etc/passwd; ` + asOrdinaryUser
+	}
+	d.host(script).ok().prints("3\n3\n3\nlate\nlate\nrefused at open\n")
+}
+
+func TestHiddenDirectoryLeavesNoTrace(t *testing.T) {
+	const files = "mkdir private src; echo secret >private/plan; echo open >src/a"
+	onEachMount(t, files, []string{"--hide", "private/"}, func(t *testing.T, p *project, mnt string) {
+		seen := p.bash(mnt, "exec 2>&1; grep -r . .; find .; tar c . | tar tv; echo */* .[!.]*; du -a; ls -laR").ok().Stdout
+		if strings.Contains(seen, "private") || strings.Contains(seen, "plan") || strings.Contains(seen, "secret") || !strings.Contains(seen, "open") {
+			t.Errorf("seen:\n%s", seen)
+		}
+	})
+}
+
+func TestHiddenFileCannotBeReadOrReplaced(t *testing.T) {
+	testenv.NeedPrograms(t, "python3")
+	onEachMount(t, "echo secret >.env.local; echo other >other", []string{"--no-presets", "--hide", ".env.local"}, func(_ *testing.T, p *project, mnt string) {
+		p.bash(mnt, "cat .env.local").refused("No such file or directory")
+		p.bash(mnt, `python3 -c 'open(".env.local")'`).refused("FileNotFoundError")
+		p.bash(mnt, `python3 -c 'open(".env.local", "w")'`).refused("PermissionError")
+		for _, attempt := range []string{"echo x >>.env.local", "mv other .env.local", "ln -f other .env.local", "ln -s .env.local l; echo x >l"} {
+			p.bash(mnt, attempt).refused("Permission denied")
+		}
+		p.bash(p.Dir, "cat .env.local other").prints("secret\nother\n")
+	})
+}
+
+func TestRuleOnALinkCoversItsTarget(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{"dotfiles/zshrc": "secret"})
+	p.Env = append(p.Env, "HOME="+p.Dir)
+	must(t, os.Symlink("dotfiles/zshrc", p.path(".zshrc")))
+	mnt := p.mount("--deny", "~/.zshrc")
+	for _, name := range []string{".zshrc", "dotfiles/zshrc"} {
+		p.bash(mnt, "cat "+name).refused("Permission denied")
+		if explained := p.run("explain", "read", "--deny", "~/.zshrc", name).ok().Stdout; !strings.HasPrefix(explained, "deny") {
+			t.Errorf("%s is refused, but explained as\n%s", name, explained)
+		}
+	}
+}
+
+func TestPatternsCoverFilesMadeLater(t *testing.T) {
+	onEachMount(t, "", []string{"--no-presets", "--hide", "**/.env"}, func(t *testing.T, p *project, mnt string) {
+		p.write("a/b/.env", "secret")
+		p.write("a/b/open", "")
+		eventually(t, "the host's files show", func() bool { return p.bash(mnt, "ls -A a/b").Stdout == "open\n" })
+		p.bash(mnt, "cat a/b/.env").refused("No such file")
+		p.bash(mnt, "mkdir c; touch c/.env").refused("Permission denied")
+	})
+}
+
+func TestRereadingAfterHostEdits(t *testing.T) {
+	onEachMount(t, "echo first >f", nil, func(t *testing.T, p *project, mnt string) {
+		checked := p.instances()[0].Mode == "checked"
+		for i, text := range []string{"grown to a longer line", "short", "replaced whole"} {
+			p.bash(mnt, "cat f").ok()
+			name := []string{"f", "f", "new"}[i]
+			p.write(name, text)
+			must(t, unix.Rename(p.path(name), p.path("f")))
+			isNew := func() bool { got, _ := os.ReadFile(filepath.Join(mnt, "f")); return string(got) == text }
+			if !checked {
+				eventually(t, "the edit shows", isNew)
+			}
+			if !isNew() {
+				t.Errorf("the file does not read as %q", text)
+			}
+		}
+	})
+}
+
+// The kernel raises events only for changes made through the mount. The manual says so.
+func TestWatchersInsideSeeChangesMadeInside(t *testing.T) {
+	onEachMount(t, "touch inside host", nil, func(t *testing.T, p *project, mnt string) {
+		watcher, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+		must(t, err)
+		defer unix.Close(watcher)
+		_, err = unix.InotifyAddWatch(watcher, mnt, unix.IN_MODIFY)
+		must(t, err)
+		p.write("host", "saved")
+		p.bash(mnt, "echo saved >inside").ok()
+		events := make([]byte, 4096)
+		_, err = unix.Read(watcher, events)
+		if must(t, err); !strings.Contains(string(events), "inside") || strings.Contains(string(events), "host") {
+			t.Errorf("events: %q", strings.Trim(string(events), "\x00"))
+		}
+	})
+}
+
+func TestDaemonKilledInMidWrite(t *testing.T) {
+	onEachMount(t, "", nil, func(t *testing.T, p *project, mnt string) {
+		writer := p.call(mnt, `for ((i = 1; ; i++)); do echo $i >>log; echo $i >"$HOME/acknowledged.new"; mv "$HOME"/acknowledged{.new,}; done`)
+		eventually(t, "some writes are done", func() bool { info, err := os.Stat(p.path("log")); return err == nil && info.Size() > 20 })
+		must(t, unix.Kill(p.instances()[0].PID, unix.SIGKILL))
+		writer.ends(t, false)
+		eventually(t, "status says dead", func() bool { return strings.Contains(p.run("status").Stdout, "dead") })
+		p.run("mount", "--daemon", mnt).ok()
+		p.bash(mnt, `n=$(cat "$HOME/acknowledged"); head -n $n log | cmp - <(seq $n)`).ok()
+	})
+}
