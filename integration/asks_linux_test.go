@@ -222,7 +222,7 @@ func TestShellAsksOnceForALine(t *testing.T) {
 func TestNothingInsideAnswersItsOwnAsk(t *testing.T) {
 	asEachUser(t, guardedFiles, func(_ *testing.T, d *developer) {
 		// Each looks for the socket once its own ask is pending.
-		script := `touch db/new; find "$0" -name '*.sock' 2>/dev/null; ls db`
+		script := `new=db/new; touch $new; find "$0" -name '*.sock' 2>/dev/null; ls db`
 		runtime := filepath.Join(d.Root, "run")
 		d.finish(d.program(binary, "run", "--ask-write", "db/", "--expose", runtime+":rw", "--", "sh", "-c", script, runtime)).prints("a.sql\nb.sql\n")
 

@@ -133,9 +133,11 @@ func TestAskingOverAFullScreenProgram(t *testing.T) {
 	screen.press("s", answerKeys)
 	screen.press("C-c", "saved refused")
 	screen.press("s", answerKeys)
-	screen.press("q", "EDITOR [")
+	screen.press("q")
+	eventually(t, "the screen has gone", func() bool { return !strings.Contains(screen.tmux("capture-pane", "-p"), "Approval") })
 	d.run("reject", d.asks(1)[0].ID).ok()
-	screen.press("k", "k] saved refused refused")
+	screen.press("", "saved refused refused")
+	screen.press("k", "k] saved")
 	screen.press("x", "before", "ended 0")
 	d.bash(d.Dir, "cat db/a.sql").prints("a\nline\n")
 }

@@ -19,7 +19,8 @@ func withOverlay[T any](ws *workspace.Workspace, use func() (T, error)) (T, erro
 		if group, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
 			return errors.New("this job is in the background")
 		}
-		defer borrowTerminal()()
+		giveBack := borrowTerminal()
+		defer giveBack()
 		return show(screen.Options{Input: os.Stdin, Output: os.Stdout, Root: ws.Root()})
 	})
 	defer func() {
