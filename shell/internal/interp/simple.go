@@ -164,6 +164,7 @@ func (sh *shell) runAdmitted(target found, in invocation, admission Admission, s
 	proc := &command.Proc{
 		Ctx: sh.ctx, Args: in.args, Env: sh.environmentFor(in), Dir: sh.dir, Umask: sh.umask,
 		Stdin: sh.fds.lend(sh.ctx, 0), Stdout: stdout, Stderr: stderr, FS: files, Spawn: sh.spawn, LookPath: sh.findProgram,
+		NoInput: sh.fds.open(0).IsDevice(),
 	}
 	for fd := range proc.Terminal {
 		proc.Terminal[fd] = sh.fds.open(fd).Terminal

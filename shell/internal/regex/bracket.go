@@ -27,6 +27,10 @@ func (p *parser) bracket() (*node, error) {
 		if err := p.bracketItem(set); err != nil {
 			return nil, err
 		}
+		// A range cannot start at a class or at the end of another range.
+		if p.at("-") && !p.at("-]") && p.opts.longest() && p.opts.Syntax != Awk {
+			return nil, errRange
+		}
 	}
 	if set.negated && p.opts.Multiline && p.opts.longest() {
 		set.addRange('\n', '\n')

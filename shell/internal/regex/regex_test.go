@@ -54,6 +54,7 @@ func TestDialects(t *testing.T) {
 		{basic, `a\{1`, "", string(errOpenBrace)},
 		{basic, `a\{2,1\}`, "", string(errInterval)},
 		{basic, `\(a\1\)`, "", string(errBackref)},
+		{basic, `[a-c-e]`, "", string(errRange)},
 		{basic, `[b-a]`, "", string(errRange)},
 		{basic, `[[:word:]]`, "", string(errClassName)},
 		{basic, `[:space:]`, "", string(errBareClass)},

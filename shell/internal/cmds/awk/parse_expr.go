@@ -63,7 +63,10 @@ func (p *parser) logical(kind exprKind, operator string, operand func() *expr) *
 func (p *parser) membership() *expr {
 	left := p.matching()
 	for p.eat("in") {
-		left = p.in(left)
+		if left = p.in(left); p.sees("==", "!=") {
+			left = p.node(exprCompare, p.next().text, left, nil)
+			left.args[1] = p.piped()
+		}
 	}
 	return left
 }

@@ -90,6 +90,13 @@ func try(body, handler filter) filter {
 }
 
 func (c *compiler) binding(q *gojq.Query, s *scope) filter {
+	// In jq, "as" takes only the term before it: a + b as $x | c is a + (b as $x | c).
+	if left := q.Left; left.Term == nil && len(left.Patterns) == 0 {
+		return c.query(&gojq.Query{
+			FuncDefs: left.FuncDefs, Left: left.Left, Op: left.Op,
+			Right: &gojq.Query{Left: left.Right, Op: q.Op, Right: q.Right, Patterns: q.Patterns},
+		}, s)
+	}
 	source := c.query(q.Left, s)
 	bind, inner := c.patterns(q.Patterns, s)
 	body := c.query(q.Right, inner)

@@ -52,6 +52,9 @@ func Device(path string) *Stream {
 	return &Stream{source: readFunc(read), sink: writeFunc(write), kind: fs.ModeDevice | fs.ModeCharDevice}
 }
 
+// IsDevice reports whether s is one that [Device] returned.
+func (s *Stream) IsDevice() bool { return s.kind&fs.ModeDevice != 0 }
+
 // Input returns a stream that reads r, which stays the caller's. A nil r is empty.
 // Unless r is a [command.Lender] or in memory, a read that is called off goes on in the
 // background until r answers.
