@@ -69,7 +69,7 @@ func (sh *shell) storeArray(name string, items []item, appends bool) error {
 	}
 	old := sh.vars[name]
 	draft := &variable{attrs: Unset}
-	if appends && old != nil && !sh.runner.guarded {
+	if appends && old != nil && !sh.runner.hooked {
 		draft = sh.writable(name)
 	} else if old != nil {
 		if *draft = *old; !appends {
@@ -88,7 +88,7 @@ func (sh *shell) storeArray(name string, items []item, appends bool) error {
 		return err
 	}
 	var joined string
-	if sh.runner.guarded {
+	if sh.runner.hooked {
 		joined = strings.Join(draft.values(), " ")
 	}
 	return sh.guard(policy.VerbSet, arith.Ref{Name: name}, joined, func() {

@@ -208,7 +208,7 @@ func (d *declarer) changeIn(o declared) error {
 // host refuses any step, none stays.
 func (d *declarer) change(o declared) (err error) {
 	sh := d.sh
-	if sh.runner.guarded {
+	if sh.runner.hooked {
 		saved := sh.snapshot(o.name)
 		defer func() {
 			if isDenied(err) {

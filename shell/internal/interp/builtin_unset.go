@@ -40,7 +40,7 @@ func (sh *shell) unsetFunction(name string) error {
 func (sh *shell) unsetNamed(text string) error {
 	if name, subscript, _ := sh.cutSubscript(text); (subscript == "@" || subscript == "*") && !sh.vars[name].is(Associative) {
 		if sh.vars[name] == nil {
-			return nil
+			return sh.unset(name)
 		}
 		return sh.storeArray(name, nil, false)
 	}

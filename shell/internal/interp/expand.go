@@ -2,6 +2,7 @@ package interp
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -291,11 +292,11 @@ func (b *builder) glob(text string) {
 	}
 }
 
-// tilde expands ~user. There is no user database, so of the users only one's own is known.
+// tilde expands ~user. Of the users' homes, only one's own is known.
 func (sh *shell) tilde(user string) string {
-	name := ""
+	name, machine := "", sh.runner.config.Machine
 	switch user {
-	case "", sh.text("USER"):
+	case "", machine.UserNames[machine.UID]:
 		name = "HOME"
 	case "+":
 		name = "PWD"
@@ -305,6 +306,9 @@ func (sh *shell) tilde(user string) string {
 		dirs := sh.directories()
 		if i, ok := stackIndex(user, len(dirs)); ok && 0 <= i && i < len(dirs) {
 			return dirs[i]
+		}
+		if slices.Contains(slices.Collect(maps.Values(machine.UserNames)), user) {
+			sh.abandon(errors.New("~" + user + ": another user's home is not supported"))
 		}
 	}
 	if dir, ok := sh.vars[name].get(zeroKey); ok {

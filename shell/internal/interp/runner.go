@@ -21,9 +21,9 @@ type Runner struct {
 	main   *shell
 	// hidden holds the variables that the shell may not see.
 	hidden map[string]Variable
-	// guarded is set if any variable hook is.
-	guarded bool
-	lines   uint64
+	// hooked is set if the host wants to hear of variable writes.
+	hooked bool
+	lines  uint64
 	// lastPID counts the process ids that have been made up.
 	lastPID atomic.Int64
 	// epoch grows whenever a copy of a shell starts to run beside the original, which
@@ -44,7 +44,7 @@ func New(config Config, state State) *Runner {
 		config.Machine = &command.Host{}
 	}
 	hooks := config.Vars
-	r := &Runner{config: config, guarded: hooks.Hidden != nil || hooks.Before != nil || hooks.After != nil}
+	r := &Runner{config: config, hooked: hooks.Before != nil || hooks.After != nil}
 	r.main = r.restore(state)
 	return r
 }

@@ -67,6 +67,12 @@ func (sh *shell) runAssignments(assigns []*tree.Assign, redirects []*tree.Redire
 		}
 	}
 	sh.lastArg = ""
+	if slices.ContainsFunc(redirects, func(r *tree.Redirect) bool { return r.FdVar != "" }) {
+		// With no command, not even {name}>file lasts.
+		child := sh.fork(sh.ctx)
+		sh.status = child.finish(func() { child.withRedirects(redirects, func() { child.status = child.substStatus }) })
+		return
+	}
 	sh.withRedirects(redirects, func() { sh.status = sh.substStatus })
 }
 

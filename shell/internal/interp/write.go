@@ -29,14 +29,9 @@ func invalidName(name string) error { return fmt.Errorf("`%s': not a valid ident
 // guard is the one door for the writes that a script makes: it runs apply between the
 // host's hooks, and undoes it if they refuse.
 func (sh *shell) guard(verb policy.Verb, target arith.Ref, value string, apply func()) error {
-	if !sh.runner.guarded {
-		apply()
-		sh.noticeWrite(target.Name)
-		return nil
-	}
 	hooks := sh.runner.config.Vars
 	write := VarWrite{Verb: verb, Name: target.Name, Value: value}
-	if hooks.Before != nil || hooks.After != nil {
+	if sh.runner.hooked {
 		write.Old, write.WasSet = sh.describeOld(target)
 	}
 	if sh.isHidden(target.Name) || hooks.Before != nil && !hooks.Before(sh.ctx, write) {

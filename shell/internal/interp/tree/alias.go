@@ -26,7 +26,6 @@ func (s *source) aliasedLine(aliases map[string]string) (line Line, length int) 
 	}
 	var expansions []expansion
 	for {
-		s.sites = s.sites[:0]
 		err := s.try(func() { line, length = s.firstLine() })
 		if err != nil {
 			// An alias may supply the missing syntax.
@@ -81,7 +80,7 @@ func (s *source) replaceAlias(site aliasSite, value string, expansions []expansi
 
 func (s *source) replace(start, end int, text string) {
 	s.lineAt(0)
-	s.text = s.text[:start] + text + s.text[end:]
+	s.text, s.edited = s.text[:start]+text+s.text[end:], true
 }
 
 // likelyCommandNames guesses at the command names of text that does not parse, up to

@@ -119,6 +119,8 @@ func (s *source) command(stmt *syntax.Stmt) *Command {
 	switch stmt.Cmd.(type) {
 	case *syntax.CallExpr, *syntax.DeclClause:
 		start = offset(stmt.Cmd.Pos())
+	case *syntax.Subshell, *syntax.TestClause, *syntax.CaseClause:
+		s.checkDocument(stmt.Cmd)
 	}
 	command := &Command{Origin: s.origin, Offset: s.base + start, Line: s.lineAt(start)}
 	command.Node = s.node(stmt.Cmd, start)
@@ -183,9 +185,43 @@ func (s *source) word(word *syntax.Word, context context) *Word {
 }
 
 func (sc *scanner) expectEnd(node syntax.Node) {
+	sc.scan(sc.pos, len(sc.text)).endComment()
 	end := min(offset(node.End()), len(sc.text))
 	if sc.pos < end && strings.Trim(sc.text[sc.pos:end], "\\\n") != "" {
 		sc.fail(sc.pos, "unexpected %#q", sc.text[sc.pos:sc.pos+1])
+	}
+}
+
+// endComment blanks the last backslash of a comment that follows a word, because the
+// parser would go on with the command on the next line.
+func (sc *scanner) endComment() {
+	for sc.take(" ") || sc.take("\t") || sc.take("\\\n") {
+		if sc.at(sc.pos) != '#' {
+			continue
+		}
+		comment, _, more := strings.Cut(sc.text[sc.pos:], "\n")
+		if end := sc.pos + len(comment); more && strings.HasSuffix(comment, `\`) {
+			sc.replace(end-1, end, " ")
+		}
+		return
+	}
+}
+
+// checkDocument refuses a command within which the body of an earlier here-document
+// starts: the parser would look for it only after the command, and take it for code.
+func (s *source) checkDocument(command syntax.Node) {
+	start, end := offset(command.Pos()), min(offset(command.End()), len(s.text))
+	if s.documentOp == 0 || s.documentOp > start {
+		return
+	}
+	if line, _, ended := strings.Cut(s.text[s.documentOp:start], "\n"); ended && !endsInBackslash(line) {
+		s.documentOp = 0
+		return
+	}
+	_, isTest := command.(*syntax.TestClause)
+	rest := strings.TrimLeft(s.text[end:], " \t")
+	if strings.Contains(s.text[start:end], "\n") || isTest && (strings.HasPrefix(rest, "\n") || strings.HasPrefix(rest, "#")) {
+		s.fail(start, "a here-document cannot start within ( ), [[ ]] or case; put its text before them")
 	}
 }
 

@@ -10,8 +10,8 @@ func Outline(text string, opts Options) (*syntax.File, error) {
 	file := &syntax.File{}
 	var lineErr error
 	err := s.catch(func() {
-		result := s.parse(0, false)
-		if result.err != nil {
+		var result parsed
+		if s.try(func() { _, result = s.commands(false) }) != nil {
 			reader := NewReader(text, opts)
 			for reader.More() && lineErr == nil {
 				_, lineErr = reader.Next(Dialect{})

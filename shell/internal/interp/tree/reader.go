@@ -42,6 +42,10 @@ type source struct {
 	// sites lists the words of the simple commands read so far, if aliases apply.
 	sites     []aliasSite
 	noteWords bool
+	// edited is set when the text changes after it was parsed.
+	edited bool
+	// documentOp is the offset just past the latest here-document operator, or 0.
+	documentOp int
 }
 
 // A reading is what a text shares with the texts nested in it.
@@ -172,24 +176,34 @@ func (r *Reader) Next(dialect Dialect) (line Line, err error) {
 
 // firstLine reads the first line of the text, and returns its length too.
 func (s *source) firstLine() (Line, int) {
-	parsed := s.parse(0, true)
-	if parsed.err != nil {
-		panic(failure{parsed.err})
-	}
+	commands, parsed := s.commands(true)
 	text := s.text[:parsed.end]
-	continued := endsInBackslash(strings.TrimSuffix(text, "\n"))
-	line := Line{Text: text, Unclosed: parsed.unclosed || continued}
-	line.Commands = s.list(parsed.file.Stmts)
-	return line, parsed.end
+	return Line{Text: text, Commands: commands, Unclosed: parsed.unclosed || endsInBackslash(strings.TrimSuffix(text, "\n"))}, parsed.end
 }
 
 // whole reads all of the text.
 func (s *source) whole() List {
-	parsed := s.parse(0, false)
-	if parsed.err != nil {
-		panic(failure{parsed.err})
+	commands, _ := s.commands(false)
+	return commands
+}
+
+func (s *source) commands(oneLine bool) (List, parsed) {
+	for {
+		result := s.parse(0, oneLine)
+		if result.err != nil {
+			panic(failure{result.err})
+		}
+		var commands List
+		s.sites, s.documentOp, s.edited = s.sites[:0], 0, false
+		err := s.try(func() { commands = s.list(result.file.Stmts) })
+		if s.edited {
+			continue
+		}
+		if err != nil {
+			panic(failure{err})
+		}
+		return commands, result
 	}
-	return s.list(parsed.file.Stmts)
 }
 
 func read[T any](text string, opts Options, scan func(*scanner) T) (result T, err error) {

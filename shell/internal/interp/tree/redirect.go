@@ -19,6 +19,7 @@ func (s *source) redirect(redirect *syntax.Redirect) *Redirect {
 		}
 	}
 	if redirect.Op == syntax.Hdoc || redirect.Op == syntax.DashHdoc {
+		s.documentOp = offset(redirect.OpPos) + len("<<")
 		s.hereDocument(result, redirect.Hdoc)
 	}
 	return result
