@@ -31,7 +31,7 @@ func (sh *shell) setOption(names, name string, on bool) error {
 // applyOptions applies the options of set or of a new shell, up to "--" or an operand. It
 // returns those of the extra letters that it met.
 func (sh *shell) applyOptions(args []string, extra string) (flags string, operands []string, err error) {
-	for len(args) > 0 && args[0] != "--" && args[0] != "-" && args[0] != "" && strings.Contains("-+", args[0][:1]) {
+	for len(args) > 0 && args[0] != "--" && args[0] != "-" && args[0] != "" && (args[0][0] == '-' || args[0][0] == '+') {
 		arg, on := args[0], args[0][0] == '-'
 		args = args[1:]
 		for _, letter := range arg[1:] {

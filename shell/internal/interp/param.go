@@ -39,12 +39,13 @@ func (b *builder) param(p *tree.Param, quoted bool) {
 	switch op := strings.TrimPrefix(p.Op, ":"); op {
 	case "-", "=", "?", "+":
 		missing := !value.set || op != p.Op && sh.isNull(value, quoted)
-		if op == "+" && missing {
-			value.text, value.list = "", value.list[:min(len(value.list), 1)]
-		} else if (op == "+" || op == "-") && missing == (op == "-") {
+		switch {
+		case op == "-" && missing, op == "+" && !missing:
 			b.parts(p.Word.Parts, quoted, true)
 			return
-		} else if missing {
+		case op == "+":
+			value.text, value.list = "", value.list[:min(len(value.list), 1)]
+		case missing:
 			value = sh.supply(p, value)
 		}
 	default:
@@ -154,7 +155,7 @@ func (sh *shell) resolve(p *tree.Param) parameter {
 
 // named returns the parameter that a text such as "x", "1" or "a[i]" names.
 func (sh *shell) named(text string) parameter {
-	if text != "" && (strings.Trim(text, "0123456789") == "" || len(text) == 1 && strings.Contains("@*#?-$!", text)) {
+	if text != "" && (strings.Trim(text, "0123456789") == "" || len(text) == 1 && strings.ContainsAny(text, "@*#?-$!")) {
 		return sh.parameter(text, nil)
 	}
 	name, subscript, ok := sh.cutSubscript(text)

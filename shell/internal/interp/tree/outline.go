@@ -17,12 +17,10 @@ func Outline(text string, opts Options) (*syntax.File, error) {
 				_, lineErr = reader.Next(Dialect{})
 			}
 			s.replace(0, len(s.text), text[:reader.offset])
-			result = s.parse(0, false)
+			_, result = s.commands(false)
 		}
-		if result.err == nil {
-			s.markConstants(result.file)
-			file = result.file
-		}
+		s.markConstants(result.file)
+		file = result.file
 	})
 	if err == nil {
 		err = lineErr
