@@ -23,9 +23,10 @@ func Commands() []command.Command {
 	return []command.Command{{Name: "awk", Run: run, Operands: operands}}
 }
 
+const spec getopt.Spec = "+ F|field-separator= v|assign= f|file= W= version help"
+
 const (
-	spec  getopt.Spec = "+ F|field-separator= v|assign= f|file= W= version help"
-	usage             = "Usage: awk [-F fs] [-v var=value] ['program' | -f file] [file ...]\n"
+	usage = "Usage: awk [-F fs] [-v var=value] ['program' | -f file] [file ...]\n"
 
 	statusTrouble = 2
 )

@@ -152,8 +152,9 @@ func (m *machine) replace(r replacement, text string) (result string, replaced i
 	if replaced == 0 {
 		return text, 0
 	}
-	m.scratch = append(out, text[copied:]...)
-	return string(m.scratch), replaced
+	out = append(out, text[copied:]...)
+	m.scratch = out
+	return string(out), replaced
 }
 
 func (r replacement) expand(out []byte, text string, spans []int) []byte {

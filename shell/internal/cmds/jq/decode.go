@@ -162,11 +162,12 @@ func (d *decoder) punctuation(c byte) (problem string) {
 		}
 		d.close(top)
 	case '}':
-		if d.has && !afterKey {
+		switch {
+		case d.has && !afterKey:
 			return "Objects must consist of key:value pairs"
-		} else if !d.has && (!top.isObject || afterKey) {
+		case !d.has && (!top.isObject || afterKey):
 			return "Unmatched '}'"
-		} else if !d.has && len(d.members) > top.base {
+		case !d.has && len(d.members) > top.base:
 			return "Expected another key-value pair"
 		}
 		d.close(top)

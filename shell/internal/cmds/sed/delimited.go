@@ -39,7 +39,7 @@ func (p *parser) skipBracket() {
 	line, _, _ := strings.Cut(p.source[p.at:], "\n")
 	rest := strings.TrimPrefix(strings.TrimPrefix(line, "^"), "]")
 	for rest != "" && rest[0] != ']' {
-		if len(rest) > 1 && rest[0] == '[' && strings.Contains(":.=", rest[1:2]) {
+		if len(rest) > 1 && rest[0] == '[' && strings.ContainsAny(rest[1:2], ":.=") {
 			_, rest, _ = strings.Cut(rest[2:], rest[1:2]+"]")
 		} else {
 			rest = rest[1:]
@@ -137,7 +137,7 @@ func (p *parser) substitution(in *instruction) error {
 	if p.peek() == ';' {
 		p.next()
 	}
-	if s.re, err = compile(pattern, opts); err != nil {
+	if s.re, err = p.compile(pattern, opts); err != nil {
 		return err
 	}
 	s.occurrence = max(s.occurrence, 1)
@@ -185,7 +185,7 @@ func (s *substitution) setReplacement(text string) error {
 				return fmt.Errorf("invalid reference \\%d on `s' command's RHS", next.group)
 			}
 			s.usesGroups = true
-		case strings.Contains("LUElu", text[1:2]):
+		case strings.ContainsAny(text[1:2], "LUElu"):
 			next.letter, s.changesCase = text[1], true
 		default:
 			next.text = text[1:2]

@@ -17,6 +17,8 @@ const endOfScript = -1
 type parser struct {
 	regex   regex.Options
 	sandbox bool
+	// skim leaves expressions uncompiled. Operands runs outside the worker's memory limit.
+	skim bool
 
 	source string // the parts, joined by newlines
 	at     int
@@ -214,13 +216,16 @@ func (p *parser) address() (*address, error) {
 		case p.eat('M'):
 			opts.Multiline = true
 		default:
-			re, err := compile(pattern, opts)
+			re, err := p.compile(pattern, opts)
 			return &address{kind: atMatch, re: re}, err
 		}
 	}
 }
 
-func compile(pattern string, opts regex.Options) (*regex.Regexp, error) {
+func (p *parser) compile(pattern string, opts regex.Options) (*regex.Regexp, error) {
+	if p.skim {
+		return nil, nil
+	}
 	if pattern != "" {
 		re, err := regex.Compile(unescape(pattern, inRegex), opts)
 		if err != nil && strings.HasPrefix(err.Error(), "character class syntax") {

@@ -65,13 +65,6 @@ func scriptOf(args getopt.Args, readFile func(string) ([]byte, error)) (parts []
 	return parts, args.Operands, nil
 }
 
-func syntaxOf(args getopt.Args) regex.Syntax {
-	if args.Has("E") {
-		return regex.Extended
-	}
-	return regex.Basic
-}
-
 func operands(argv []string) (result command.Operands) {
 	args, _ := spec.Parse(argv)
 	add := func(path string, write bool) {
@@ -89,7 +82,7 @@ func operands(argv []string) (result command.Operands) {
 			add(backupName(file, suffix), true)
 		}
 	}
-	p := parser{regex: regex.Options{Syntax: syntaxOf(args)}}
+	p := parser{skim: true, regex: regex.Options{Bytes: true}}
 	_ = p.parse(parts) // the commands before an error are all that can be told
 	for _, in := range p.script {
 		if in.file != "" {
@@ -137,7 +130,10 @@ func edit(p *command.Proc, args getopt.Args) (status int, err error) {
 		return 0, err
 	}
 	bytewise := regex.BytesLocale(p.LookupEnv)
-	parser := parser{regex: regex.Options{Syntax: syntaxOf(args), Bytes: bytewise, Ctx: p.Ctx}, sandbox: args.Has("sandbox")}
+	parser := parser{regex: regex.Options{Bytes: bytewise, Ctx: p.Ctx}, sandbox: args.Has("sandbox")}
+	if args.Has("E") {
+		parser.regex.Syntax = regex.Extended
+	}
 	if err := parser.parse(parts); err != nil {
 		return 0, err
 	}

@@ -62,7 +62,8 @@ func (m *machine) replaceMatches(s *substitution) bool {
 	if count < s.occurrence {
 		return false
 	}
-	m.pattern.text, m.scratch = append(result, text[copied:]...), text
+	result = append(result, text[copied:]...)
+	m.pattern.text, m.scratch = result, text
 	return true
 }
 
