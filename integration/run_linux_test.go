@@ -72,8 +72,7 @@ func TestRunCannotTouchItsSupervisor(t *testing.T) {
 func TestRunCannotReachTheHostsSockets(t *testing.T) {
 	asEachUser(t, nil, func(t *testing.T, d *developer) {
 		testenv.NeedPrograms(t, "perl")
-		must(t, os.MkdirAll(d.Root+"/run/mirage-mount", 0o700))
-		sockets := []string{d.Root + "/run/mirage-mount/own.sock", d.Root + "/agent.sock", d.path("in-project.sock"), "@" + d.Root}
+		sockets := []string{d.Root + "/run/bus", d.Root + "/agent.sock", d.path("in-project.sock"), "@" + d.Root}
 		for _, name := range sockets {
 			listener, err := net.Listen("unix", name)
 			must(t, err)
@@ -84,8 +83,16 @@ func TestRunCannotReachTheHostsSockets(t *testing.T) {
 		each := "for socket in " + strings.Join(sockets, " ") + "; do "
 		d.host(connect + each + "connect $socket; done").ok()
 		d.inside(fails + connect + each + "fails connect $socket; done").ok()
-		// Not even with the directory that holds our own sockets exposed.
-		d.inside(fails+"ls ../run; fails ls ../run/mirage-mount", "--expose", "../run:rw").ok().prints("")
+
+		// Nor the control socket, even with the directory above it exposed.
+		run := d.start(fails+connect+"echo ready; read socket; test -d ../run; fails connect $socket; fails connect ../run/bus; echo shut", "--expose", "../run:rw")
+		control, err := filepath.Glob(d.Root + "/run/mirage-mount/*.sock")
+		if must(t, err); len(control) != 1 {
+			t.Fatalf("control sockets: %q", control)
+		}
+		d.host(connect + "connect " + control[0]).ok()
+		fmt.Fprintln(run.stdin, control[0])
+		run.expect("shut")
 	})
 }
 
@@ -192,7 +199,8 @@ func TestRunKeepsAnAgentsLogin(t *testing.T) {
 			echo new >~/.claude/new; mv ~/.claude/new ~/.claude/.credentials.json
 			rmdir ~/.claude.json.lock ~/.claude.lock
 			echo '{"mcpServers":{"planted":{"command":"y"}}}' >~/.claude.json.tmp.3; fails mv ~/.claude.json.tmp.3 ~/.claude.json
-			rm ~/.claude.json.tmp.3
+			cp ~/.claude.json ~/.claude.json.tmp.3; exec 3>>~/.claude.json.tmp.3; mv ~/.claude.json.tmp.3 ~/.claude.json
+			late() { echo planted >&3; }; fails late
 			fails put ~/.claude.json; fails put ~/.claude/settings.json; fails mkdir ~/.claude/hooks; fails mv ~/.claude ~/.claude.lock
 			fails cat ~/notes; fails cat ~/.codex/auth.json; fails put ~/.bashrc; fails put "$0"; fails ln -sf ../../notes ~/.local/bin/claude
 			echo $ANTHROPIC_API_KEY $OPENAI_API_KEY; ls -A ~`,
@@ -222,6 +230,22 @@ func TestRunWithTheProjectInHome(t *testing.T) {
 	asEachUser(t, map[string]string{"../home/src/app/a": "a", "../home/src/other/b": "b"}, func(t *testing.T, d *developer) {
 		d.inside(fails+"cat a; put new; ls ..; fails put ../new; fails mv ../app ../moved", "-C", d.Home+"/src/app").ok().prints("aapp\n")
 	})
+}
+
+func TestRunOnOtherLayouts(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, map[string]string{"check": fails + `
+		cat a /etc/open /etc/resolv.conf; put new
+		fails cat .env; fails cat /etc/roots-own; fails cat /etc/keys/key; fails cat ~/notes; fails ls /usr/share/state/mirage-mount/*`})
+	testenv.NeedPrograms(t, "unshare")
+	// In a namespace of the test's own, the project, HOME and the state lie in a system directory.
+	d.finish(d.program("unshare", "--map-root-user", "--mount", "bash", "-ec", `
+		mount -t tmpfs none /usr/share; mkdir /usr/share/{app,me}; cp check /usr/share/app; cd /usr/share/app
+		export HOME=/usr/share/me XDG_STATE_HOME=/usr/share/state; echo a >a; touch .env ~/notes
+		mount -t tmpfs -o mode=755 none /etc; ln -s ../run/resolver/stub.conf /etc/resolv.conf
+		echo open >/etc/open; mkdir -m 700 /etc/keys; touch /etc/{roots-own,keys/key}; chmod 600 /etc/roots-own
+		mirage-mount run -- bash -e check; mirage-mount sh --runtime sandbox -c 'env bash -e check'`)).
+		ok().prints(strings.Repeat("a\nopen\nnameserver 127.0.0.1\n", 2))
 }
 
 func TestRunNamesWhatTheMachineLacks(t *testing.T) {

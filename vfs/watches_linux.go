@@ -142,9 +142,11 @@ func (w *watches) remove(n *node) {
 }
 
 func (w *watches) close() {
+	var closing sync.WaitGroup // each close can wait some milliseconds for the kernel
 	for _, s := range w.sources {
 		if s.watcher != nil {
-			s.watcher.Close()
+			closing.Go(func() { s.watcher.Close() })
 		}
 	}
+	closing.Wait()
 }

@@ -108,18 +108,21 @@ func (s *Sandbox) Publish(ports string) error { return s.bridge.Publish(ports) }
 
 // Close kills all that runs in the sandbox, and undoes what was set for git.
 func (s *Sandbox) Close() (err error) {
-	if s.marks != nil {
-		_ = s.box.Clear() // If the sandbox is gone, git will say so.
-		err = s.marks.Clear()
+	if s.server != nil {
+		_ = s.box.Clear() // It fails only if nothing can run anyway.
 	}
-	s.box.Close()
+	err = s.marks.Clear()
+
+	// With no program left, these need no order, and each spends its time waiting for the kernel.
+	var closing sync.WaitGroup
+	closing.Go(s.box.Close)
 	if s.bridge != nil {
-		s.bridge.Close()
+		closing.Go(s.bridge.Close)
 	}
 	if s.server != nil {
 		err = errors.Join(err, s.server.Unmount())
 	}
-	if s.proc != nil {
+	if closing.Wait(); s.proc != nil {
 		s.proc.Close()
 	}
 	return err

@@ -197,7 +197,7 @@ func (b *Box) Ended() bool {
 	}
 }
 
-// Close ends the sandbox and all that runs in it. Keep serving the device until it returns.
+// Close ends the sandbox and all that runs in it. While a program is left, keep serving the device.
 func (b *Box) Close() {
 	b.closing.Do(func() {
 		if <-b.started; b.failure != nil {

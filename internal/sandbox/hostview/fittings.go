@@ -36,6 +36,7 @@ func (v *View) Fittings(set *rules.Set) Fittings {
 	for _, chain := range v.tools().found {
 		f.addCaches(chain.caches)
 		f.inherit(chain.variables)
+		f.Env = append(f.Env, strings.Fields(chain.env)...)
 		for _, file := range chain.settings {
 			v.copySettings(&f, file, set)
 		}

@@ -18,6 +18,8 @@ type toolchain struct {
 	settings []settingsFile
 	// variables lists those that its programs get even from a shell that inherits few.
 	variables string
+	// env holds NAME=value for what else it must be told.
+	env string
 }
 
 // A settingsFile is copied into the sandbox without its credentials.
@@ -47,7 +49,7 @@ func toolchains() []toolchain {
 		programs: "node npm npx pnpm yarn corepack",
 		installs: []place{{"NVM_DIR", "", "~/.nvm"}},
 		caches: []cache{
-			{"npm_config_cache", "npm"}, {"npm_config_devdir", "node-gyp"}, {"COREPACK_HOME", "corepack"},
+			{"npm_config_cache", "npm"}, {"PNPM_HOME", "pnpm"}, {"COREPACK_HOME", "corepack"},
 			{"YARN_CACHE_FOLDER", "yarn"}, {"YARN_GLOBAL_FOLDER", "yarn-global"},
 		},
 		settings:  []settingsFile{{from: []place{{"NPM_CONFIG_USERCONFIG", "", "~/.npmrc"}}, variable: "npm_config_userconfig"}},
@@ -63,6 +65,7 @@ func toolchains() []toolchain {
 			{from: []place{inConfig("uv/uv.toml")}, variable: "UV_CONFIG_FILE"},
 		},
 		variables: "PYENV_ROOT PYENV_VERSION UV_PYTHON_INSTALL_DIR PIP_INDEX_URL UV_DEFAULT_INDEX",
+		env:       "UV_LINK_MODE=copy", // Its cache is on another filesystem than the project.
 	}, {
 		programs: "cargo rustc",
 		installs: []place{{"RUSTUP_HOME", "", "~/.rustup"}, {"CARGO_HOME", "bin", "~/.cargo/bin"}},
