@@ -220,7 +220,7 @@ func TestShellAsksOnceForALine(t *testing.T) {
 }
 
 func TestNothingInsideAnswersItsOwnAsk(t *testing.T) {
-	asEachUser(t, guardedFiles, func(_ *testing.T, d *developer) {
+	asEachUser(t, guardedFiles, func(d *developer) {
 		// Each looks for the socket once its own ask is pending.
 		script := `new=db/new; touch $new; find "$0" -name '*.sock' 2>/dev/null; ls db`
 		runtime := filepath.Join(d.Root, "run")

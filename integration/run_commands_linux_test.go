@@ -7,7 +7,7 @@ func TestCommandRulesBindRealPrograms(t *testing.T) {
 		"mirage.yaml": "commands: {deny: [git clean], ask: [rm -rf]}\n", "untracked": "1", "dir/file": "1",
 		"allow.yaml": "commands: {allow: [bash, cat]}\n",
 	}
-	asEachUser(t, files, func(t *testing.T, d *developer) {
+	asEachUser(t, files, func(d *developer) {
 		d.host("git init -q").ok()
 		d.inside(fails+`git status -s >/dev/null; fails git clean -f; fails env X=1 /usr/bin/git -C . clean -f
 			fails exec -a harmless git clean -f; fails sh -c 'true | git clean -f'; fails rm -r -f dir
@@ -24,7 +24,7 @@ func TestCommandRulesBindRealPrograms(t *testing.T) {
 }
 
 func TestShellRunsRealProgramsInTheSandbox(t *testing.T) {
-	asEachUser(t, map[string]string{".env": "made-up", "lines": "1\n2\n", "../home/notes": "private"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{".env": "made-up", "lines": "1\n2\n", "../home/notes": "private"}, func(d *developer) {
 		line := func(text string, flags ...string) result {
 			return d.finish(d.program(append([]string{binary, "sh", "-c", text}, flags...)...))
 		}

@@ -31,12 +31,12 @@ type developer struct {
 }
 
 // asEachUser runs a test as the user who runs the tests and, if that is root, as an ordinary one too.
-func asEachUser(t *testing.T, files map[string]string, test func(*testing.T, *developer)) {
+func asEachUser(t *testing.T, files map[string]string, test func(*developer)) {
 	t.Helper()
 	t.Parallel()
-	t.Run("self", func(t *testing.T) { test(t, newDeveloper(t, files)) })
+	t.Run("self", func(t *testing.T) { test(newDeveloper(t, files)) })
 	if os.Geteuid() == 0 {
-		t.Run("ordinary", func(t *testing.T) { test(t, newOrdinaryDeveloper(t, files)) })
+		t.Run("ordinary", func(t *testing.T) { test(newOrdinaryDeveloper(t, files)) })
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 const commitAll = "git init -q; git add -A; git commit -qm first\n"
 
 func TestGitInAFreshRepository(t *testing.T) {
-	asEachUser(t, map[string]string{"a": "a"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{"a": "a"}, func(d *developer) {
 		d.host("git init -q").ok()
 		run := d.start("echo ready; git status -s; git add .; git status -s; read")
 		run.expect("?? a")
@@ -22,7 +22,7 @@ func TestGitInAFreshRepository(t *testing.T) {
 }
 
 func TestGitLeavesAModifiedSecretAlone(t *testing.T) {
-	asEachUser(t, map[string]string{".env.local": "old\n", "a": "1\n"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{".env.local": "old\n", "a": "1\n"}, func(d *developer) {
 		d.host(commitAll + "echo made-up secret >.env.local").ok()
 		d.inside(`echo 2 >a; git diff --name-status; git add -A; git stash -q; cat a; git stash pop -q
 			git commit -qam second; git show --name-status --format=; git status -s`).
@@ -35,7 +35,7 @@ func TestGitNeverCommitsAHiddenFileAsDeleted(t *testing.T) {
 	files := map[string]string{"private/a b": "1", "customers.db": "2", "own": "3", "a": "4"}
 	flags := []string{"--hide", "private/", "--hide", "own", "--deny", "customers.db"}
 	const marked, unmarked = "H a\nS customers.db\nS own\nS private/a b\n", "H a\nH customers.db\nS own\nH private/a b\n"
-	asEachUser(t, files, func(t *testing.T, d *developer) {
+	asEachUser(t, files, func(d *developer) {
 		d.host(commitAll + "git update-index --skip-worktree own").ok()
 		d.inside("git status -s; echo 5 >a; git commit -qam x; git show --name-status --format=", flags...).ok().prints("M\ta\n")
 		d.host("git ls-files -t").prints(unmarked)
@@ -56,6 +56,27 @@ func TestGitNeverCommitsAHiddenFileAsDeleted(t *testing.T) {
 	})
 }
 
+func TestGitKeepsUpWithASecretEditedMeanwhile(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, map[string]string{".env": "as committed"})
+	d.host(commitAll).ok()
+	run := d.start("echo ready; read; git status -s; echo clean")
+	d.write(".env", "made-up secret")
+	eventually(t, "the file has the bit", func() bool { return d.host("git ls-files -t").Stdout == "S .env\n" })
+	fmt.Fprintln(run.stdin)
+	run.expect("clean")
+	run.end()
+	d.host("git status -s").prints(" M .env\n")
+}
+
+func TestRunDoesNotStartIfItCannotMarkAHiddenFile(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, map[string]string{"secret": "1"})
+	d.host(commitAll + "touch .git/index.lock").ok()
+	d.inside("echo ran", "--hide", "secret").exits(125).prints("").tells("remove index.lock")
+	d.inside("echo ran", "--hide", "secret", "--deny-write", ".git").ok().prints("ran\n")
+}
+
 func TestGitFollowsChangesToALargeIndex(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, nil)
@@ -70,7 +91,7 @@ func TestGitFollowsChangesToALargeIndex(t *testing.T) {
 }
 
 func TestLaunchNamesSecretsInHistory(t *testing.T) {
-	asEachUser(t, map[string]string{".env": "made-up"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{".env": "made-up"}, func(d *developer) {
 		d.host(commitAll).ok()
 		d.inside("git show HEAD:.env", "--hide", ".env").tells("hidden, but git's history still holds", "  .env")
 		d.inside("git status -s").ok().prints("").tells("stay visible", "  .env")
@@ -87,7 +108,7 @@ func TestNoProgramOfTheRepositoryRunsOnTheHost(t *testing.T) {
 }
 
 func TestGitInALinkedWorktree(t *testing.T) {
-	asEachUser(t, map[string]string{"a": "1", "secret": "2"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{"a": "1", "secret": "2"}, func(d *developer) {
 		d.host(commitAll + "git worktree add -q ../w; git worktree add -q ../v").ok()
 		d.inside(fails+`echo 2 >a; git add -A; git commit -qm second; git checkout -qb topic; git stash list; git tag t; git pack-refs --all
 			cd `+d.Dir+`
@@ -106,7 +127,7 @@ func TestGitInALinkedWorktree(t *testing.T) {
 }
 
 func TestGitInASubmodule(t *testing.T) {
-	asEachUser(t, map[string]string{"a": "1", "../lib/b": "1", "../lib/secret": "2"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{"a": "1", "../lib/b": "1", "../lib/secret": "2"}, func(d *developer) {
 		d.host("(cd ../lib; " + commitAll + ")\n" + commitAll + "git -c protocol.file.allow=always submodule -q add ../lib; git commit -qm lib").ok()
 		d.inside("git status -s; git -C lib status -s", "--hide", "secret").ok().prints("").tells("lib/secret")
 		d.inside(fails+`echo 2 >b; git commit -qam second; fails cat ../a; fails cat ../.git/config
@@ -116,7 +137,7 @@ func TestGitInASubmodule(t *testing.T) {
 }
 
 func TestGitKeepsTrackingButNotHooksPath(t *testing.T) {
-	asEachUser(t, map[string]string{"a": "1"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{"a": "1"}, func(d *developer) {
 		d.host(commitAll + "git init -q --bare ../remote.git").ok()
 		d.inside(fails+"git remote add origin ../remote.git; git push -qu origin main; fails git config core.hooksPath hooks",
 			"--expose", "../remote.git:rw").ok().tells(".git/config", "needs approval")
@@ -125,7 +146,7 @@ func TestGitKeepsTrackingButNotHooksPath(t *testing.T) {
 }
 
 func TestGitSwitchesBranchesWithEditorFiles(t *testing.T) {
-	asEachUser(t, map[string]string{".idea/x.xml": "1\n", ".vscode/tasks.json": "1\n"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{".idea/x.xml": "1\n", ".vscode/tasks.json": "1\n"}, func(d *developer) {
 		d.host(commitAll + "git checkout -qb other; echo 2 | tee .idea/x.xml >.vscode/tasks.json; git commit -qam other").ok()
 		d.inside("git checkout -q main; git status -s; cat .idea/x.xml .vscode/tasks.json").
 			ok().prints("1\n1\n").tells("look at them first", ".idea/x.xml", ".vscode/tasks.json")

@@ -13,7 +13,7 @@ import (
 )
 
 func TestRunIsTransparent(t *testing.T) {
-	asEachUser(t, map[string]string{"sub/a": "one\ntwo\n", "plain": "echo no interpreter line"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{"sub/a": "one\ntwo\n", "plain": "echo no interpreter line"}, func(d *developer) {
 		d.inside("true").ok().prints("").silent()
 		d.inside("pwd; id -u; umask").ok().prints(d.host("pwd; id -u; umask").Stdout)
 		d.inside("exit 7").exits(7).silent()
@@ -34,8 +34,8 @@ func TestRunIsTransparent(t *testing.T) {
 
 func TestRunKeepsTheHostOutOfReach(t *testing.T) {
 	files := map[string]string{".env": "made-up secret", "../other/file": "other project", "../home/notes": "private"}
-	asEachUser(t, files, func(t *testing.T, d *developer) {
-		testenv.NeedPrograms(t, "unshare", "umount")
+	asEachUser(t, files, func(d *developer) {
+		testenv.NeedPrograms(d.t, "unshare", "umount")
 		d.inside(fails + `
 			fails cat .env; fails cat ../other/file; fails cat ~/notes; fails put ~/new; fails ls "$XDG_STATE_HOME/mirage-mount"
 			for process in /proc/[0-9]*; do fails cat "$process/root$PWD/.env"; fails cat "$process/cwd/.env"; done
@@ -54,8 +54,8 @@ func TestRunKeepsTheHostOutOfReach(t *testing.T) {
 }
 
 func TestRunCannotTouchItsSupervisor(t *testing.T) {
-	asEachUser(t, nil, func(t *testing.T, d *developer) {
-		testenv.NeedPrograms(t, "perl")
+	asEachUser(t, nil, func(d *developer) {
+		testenv.NeedPrograms(d.t, "perl")
 		run := d.start(fails + `echo ready; read supervisor trace
 			fails kill -0 $supervisor; fails test -e /proc/$supervisor
 			attach() { perl -e 'exit(syscall($ARGV[0]+0, 0x4206, $ARGV[1]+0, 0, 0) != 0)' $trace $1; }
@@ -64,18 +64,18 @@ func TestRunCannotTouchItsSupervisor(t *testing.T) {
 		fmt.Fprintln(run.stdin, run.Process.Pid, syscall.SYS_PTRACE)
 		run.expect("alive")
 		if status := run.end(); status != 0 {
-			t.Errorf("status %d", status)
+			d.t.Errorf("status %d", status)
 		}
 	})
 }
 
 func TestRunCannotReachTheHostsSockets(t *testing.T) {
-	asEachUser(t, nil, func(t *testing.T, d *developer) {
-		testenv.NeedPrograms(t, "perl")
+	asEachUser(t, nil, func(d *developer) {
+		testenv.NeedPrograms(d.t, "perl")
 		sockets := []string{d.Root + "/run/bus", d.Root + "/agent.sock", d.path("in-project.sock"), "@" + d.Root}
 		for _, name := range sockets {
 			listener, err := net.Listen("unix", name)
-			must(t, err)
+			must(d.t, err)
 			defer listener.Close()
 		}
 		const connect = `connect() { perl -MIO::Socket::UNIX -e '$_ = shift; s/^@/\0/; exit !IO::Socket::UNIX->new($_)' "$1"; }
@@ -87,8 +87,8 @@ func TestRunCannotReachTheHostsSockets(t *testing.T) {
 		// Nor the control socket, even with the directory above it exposed.
 		run := d.start(fails+connect+"echo ready; read socket; test -d ../run; fails connect $socket; fails connect ../run/bus; echo shut", "--expose", "../run:rw")
 		control, err := filepath.Glob(d.Root + "/run/mirage-mount/*.sock")
-		if must(t, err); len(control) != 1 {
-			t.Fatalf("control sockets: %q", control)
+		if must(d.t, err); len(control) != 1 {
+			d.t.Fatalf("control sockets: %q", control)
 		}
 		d.host(connect + "connect " + control[0]).ok()
 		fmt.Fprintln(run.stdin, control[0])
@@ -108,23 +108,25 @@ func isRunning(text string) bool {
 }
 
 func TestNothingOutlivesRun(t *testing.T) {
-	asEachUser(t, nil, func(t *testing.T, d *developer) {
+	asEachUser(t, nil, func(d *developer) {
 		daemon := "daemon-of-" + filepath.Base(d.Root)
 		script := `setsid bash -c 'trap "" TERM HUP; exec -a ` + daemon + ` sleep 600' & echo ready; read || true`
 		run := d.start(script)
-		eventually(t, "the daemon runs", func() bool { return isRunning(daemon) })
+		eventually(d.t, "the daemon runs", func() bool { return isRunning(daemon) })
 		if run.end(); isRunning(daemon) {
-			t.Error("the daemon outlived a run that ended")
+			d.t.Error("the daemon outlived a run that ended")
 		}
 		run = d.start(script)
-		eventually(t, "the daemon runs", func() bool { return isRunning(daemon) })
+		eventually(d.t, "the daemon runs", func() bool { return isRunning(daemon) })
 		run.kill()
-		eventually(t, "the daemon of a killed run is gone", func() bool { return !isRunning(daemon) })
+		eventually(d.t, "the daemon of a killed run is gone", func() bool { return !isRunning(daemon) })
+
+		d.host("mirage-mount status | grep -q dead; mirage-mount run -- true; ! mirage-mount status | grep dead").ok()
 
 		run = d.start(`trap 'echo caught; exit 3' TERM; echo ready; while :; do sleep 0.01; done`)
-		must(t, run.Process.Signal(syscall.SIGTERM))
+		must(d.t, run.Process.Signal(syscall.SIGTERM))
 		if run.expect("caught"); run.end() != 3 {
-			t.Errorf("after SIGTERM: %v", run.ProcessState)
+			d.t.Errorf("after SIGTERM: %v", run.ProcessState)
 		}
 	})
 }
@@ -143,7 +145,7 @@ func TestRunExposes(t *testing.T) {
 		"../ro/tool": "#!/bin/sh\necho ran", "../rw/tool": "#!/bin/sh\necho ran", "../rw/.env": "made-up",
 		"../home/one": "1", "../home/two": "2", "../loose/one": "1", "../loose/two": "2",
 	}
-	asEachUser(t, files, func(t *testing.T, d *developer) {
+	asEachUser(t, files, func(d *developer) {
 		d.host("chmod +x ../*/tool").ok()
 		d.inside(fails+`cat ~/one ../loose/one; fails put ~/one; fails cat ~/two; fails cat ../loose/two; put ../loose/one
 			fails put ../ro/new; put ../rw/new; fails cat ../rw/.env; fails ../ro/tool; fails ../rw/tool`,
@@ -167,7 +169,7 @@ func TestRunHonoursModesAndDirect(t *testing.T) {
 		"tree.yaml":   "mounts: {/data: {vfs: disk, mode: exec, config: {root: ../data}}, /scratch: {vfs: ram}}\n",
 		"direct.yaml": "direct: [deps, build]\n",
 	}
-	asEachUser(t, files, func(t *testing.T, d *developer) {
+	asEachUser(t, files, func(d *developer) {
 		d.host("chmod +x tool ../data/tool").ok()
 		d.inside(fails+"fails ./tool; put new", "-f", "write.yaml").ok()
 		d.inside(fails+"./tool; fails data/tool; put data/new", "-f", "nested.yaml").ok().prints("ran\n")
@@ -205,7 +207,7 @@ func TestRunKeepsAnAgentsLogin(t *testing.T) {
 			fails cat ~/notes; fails cat ~/.codex/auth.json; fails put ~/.bashrc; fails put "$0"; fails ln -sf ../../notes ~/.local/bin/claude
 			echo $ANTHROPIC_API_KEY $OPENAI_API_KEY; ls -A ~`,
 	}
-	asEachUser(t, files, func(t *testing.T, d *developer) {
+	asEachUser(t, files, func(d *developer) {
 		d.Env = append(d.Env, "ANTHROPIC_API_KEY=mine", "OPENAI_API_KEY=theirs")
 		d.host(`mkdir ~/.local/bin; chmod +x ~/.local/share/claude/versions/1; ln -s ../share/claude/versions/1 ~/.local/bin/claude
 			PATH=~/.local/bin:$PATH mirage-mount run -- claude`).ok().prints("mine\n.claude\n.claude.json\n.local\n")
@@ -219,7 +221,7 @@ func TestRunKeepsAnAgentsLogin(t *testing.T) {
 
 func TestRunShowsOnlyTheProgramThatItIsGiven(t *testing.T) {
 	files := map[string]string{"../bin/agent": "#!/bin/sh\nls \"${0%/*}\"", "../bin/other": "", "../home/secret": "made-up"}
-	asEachUser(t, files, func(t *testing.T, d *developer) {
+	asEachUser(t, files, func(d *developer) {
 		d.host("chmod +x ../bin/agent ~/secret; PATH=" + d.Root + "/bin:$PATH mirage-mount run -- agent").ok().prints("agent\n")
 		// A link in the project may be the agent's own work, so what it leads to is not shown.
 		d.host("mkdir bin; ln -s ~/secret bin/node; PATH=$PWD/bin:$PATH mirage-mount run -- cat ~/secret").exits(1)
@@ -227,7 +229,7 @@ func TestRunShowsOnlyTheProgramThatItIsGiven(t *testing.T) {
 }
 
 func TestRunWithTheProjectInHome(t *testing.T) {
-	asEachUser(t, map[string]string{"../home/src/app/a": "a", "../home/src/other/b": "b"}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{"../home/src/app/a": "a", "../home/src/other/b": "b"}, func(d *developer) {
 		d.inside(fails+"cat a; put new; ls ..; fails put ../new; fails mv ../app ../moved", "-C", d.Home+"/src/app").ok().prints("aapp\n")
 	})
 }

@@ -99,9 +99,9 @@ func zipped(t *testing.T, files map[string]string) string {
 }
 
 func TestRunReachesOnlyAllowedPorts(t *testing.T) {
-	asEachUser(t, nil, func(t *testing.T, d *developer) {
-		testenv.NeedPrograms(t, "curl", "node")
-		allowed, other := newRegistry(t), newRegistry(t)
+	asEachUser(t, nil, func(d *developer) {
+		testenv.NeedPrograms(d.t, "curl", "node")
+		allowed, other := newRegistry(d.t), newRegistry(d.t)
 		const direct, proxied = "curl -fsS ", "curl -fsS --noproxy '' "
 		d.inside(fails + "fails " + direct + allowed.URL + "; fails " + proxied + allowed.URL).ok().tells("--allow-net " + allowed.address)
 		d.inside(fails+direct+allowed.URL+"; "+proxied+allowed.URL+"; fails "+direct+other.URL+"; fails "+proxied+other.URL+`
@@ -120,9 +120,9 @@ func unusedPort(t *testing.T) string {
 }
 
 func TestRunPublishesAPort(t *testing.T) {
-	asEachUser(t, nil, func(t *testing.T, d *developer) {
-		testenv.NeedPrograms(t, "curl", "node")
-		open, shut := unusedPort(t), unusedPort(t)
+	asEachUser(t, nil, func(d *developer) {
+		testenv.NeedPrograms(d.t, "curl", "node")
+		open, shut := unusedPort(d.t), unusedPort(d.t)
 		run := d.start(`for port in `+open+" "+shut+`; do
 				read < <(node -e 'http.createServer((_, w) => w.end("inside\n")).listen(process.argv[1], () => console.log())' $port)
 			done; echo ready; curl -fsS localhost:`+shut+`; read`, "--publish", open)
@@ -144,7 +144,8 @@ type build struct {
 	hostCache string
 }
 
-func (b build) check(t *testing.T, d *developer) {
+func (b build) check(d *developer) {
+	t := d.t
 	testenv.NeedPrograms(t, b.program)
 	r := newRegistry(t)
 	for name, content := range b.files {
@@ -193,7 +194,7 @@ func TestGoWorksInside(t *testing.T) {
 			"main_test.go":           "package main\nimport \"testing\"\nfunc TestMain(*testing.T) { main() }\n",
 		},
 		script: "go test -vet=off >&2; go build; ./app 2>&1",
-	}.check(t, newOrdinaryDeveloper(t, nil))
+	}.check(newOrdinaryDeveloper(t, nil))
 }
 
 // The next two run as the user who runs the tests: these toolchains are often in that user's HOME.
@@ -208,7 +209,7 @@ func TestPythonWorksInside(t *testing.T) {
 		},
 		script: `python3 -m venv --clear --without-pip --system-site-packages .venv; . .venv/bin/activate
 			python -m pip install -r requirements.txt >&2; python -c 'import dep; print(dep.N)'`,
-	}.check(t, newDeveloper(t, nil))
+	}.check(newDeveloper(t, nil))
 }
 
 func TestCargoWorksInside(t *testing.T) {
@@ -221,5 +222,5 @@ func TestCargoWorksInside(t *testing.T) {
 			"src/main.rs":                `fn main() { println!("{}", dep::N) }`,
 		},
 		script: "cargo build; target/debug/app",
-	}.check(t, newDeveloper(t, nil))
+	}.check(newDeveloper(t, nil))
 }

@@ -58,11 +58,11 @@ const sizePrinter = `trap 'echo "size $(stty size)"' WINCH; trap 'echo continued
 echo "started $(stty size)"; while :; do read -t 0.05 line && echo "got $line"; done`
 
 func TestRunBehavesOnATerminalAsOutside(t *testing.T) {
-	asEachUser(t, map[string]string{"printer": sizePrinter}, func(t *testing.T, d *developer) {
+	asEachUser(t, map[string]string{"printer": sizePrinter}, func(d *developer) {
 		for _, launcher := range []string{"", "mirage-mount run -- "} {
 			c := d.console()
 			c.press("stty -g >mode; "+launcher+"bash printer\n", "started 24 80\r\n")
-			must(t, pty.Setsize(c.master, &pty.Winsize{Rows: 30, Cols: 100}))
+			must(d.t, pty.Setsize(c.master, &pty.Winsize{Rows: 30, Cols: 100}))
 			c.await("size 30 100\r\n")
 			c.press("typo\x7f\x7f\x7fext\n", "got text\r\n")
 			c.press("\x1a", "Stopped", consolePrompt)

@@ -71,7 +71,7 @@ func (w *Workspace) openShell(opts Options, recorder policy.Recorder) (err error
 
 // captures maps each command to the first runtime that captures it.
 func captures(runtimes []config.Runtime, registered []string) (map[string]string, error) {
-	known := append(registered, shell.Workspace, shell.Sandbox, shell.Auto)
+	known := slices.Concat(registered, []string{shell.Workspace, shell.Sandbox, shell.Auto})
 	captors := map[string]string{}
 	for _, runtime := range slices.Backward(runtimes) {
 		name := runtime.Name

@@ -81,6 +81,7 @@ func runJob(c *cli.Context, ws *workspace.Workspace, s *sandbox.Sandbox, signals
 	}
 	instance := state.Instance{Name: ws.Name(), Project: ws.Settings().Project, Command: c.Command.Name, Started: time.Now()}
 	instance.Mode, instance.Why = s.Mode()
+	forgetKilledRuns(ws.Settings().Dirs, instance)
 	withdraw, err := ws.Settings().Dirs.Announce(instance)
 	if err != nil {
 		return 0, err
@@ -102,6 +103,16 @@ func runJob(c *cli.Context, ws *workspace.Workspace, s *sandbox.Sandbox, signals
 		return 0, err
 	}
 	return job.Wait()
+}
+
+// forgetKilledRuns takes a workspace's dead runs off the status list. They left no mount to clear.
+func forgetKilledRuns(dirs state.Dirs, own state.Instance) {
+	all, _ := dirs.Instances() // The status command reports a list that cannot be read.
+	for _, other := range all {
+		if other.State == state.Dead && other.Name == own.Name && other.Command == own.Command {
+			_ = dirs.Forget(other) // The next run tries again.
+		}
+	}
 }
 
 func warnOfHistory(root string, found tracked.Survey) {

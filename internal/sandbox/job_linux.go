@@ -23,7 +23,7 @@ type Job struct {
 	// Streams can be paused, to show something else on the terminal.
 	*stdio.Streams
 	process *confine.Process
-	box     *confine.Box
+	sandbox *Sandbox
 	signals *Signals
 	// suspending is set from when we pass on a SIGTSTP until the program stops.
 	suspending atomic.Bool
@@ -71,7 +71,7 @@ func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error)
 		streams.Finish()
 		return nil, err
 	}
-	return &Job{Streams: streams, process: process, box: s.box, signals: signals}, nil
+	return &Job{Streams: streams, process: process, sandbox: s, signals: signals}, nil
 }
 
 // ownUmask reads the mask. For that moment it is strict, lest another goroutine make a file.
@@ -93,7 +93,7 @@ func (j *Job) Wait() (int, error) {
 		case err != nil:
 			return 0, err
 		case !status.Stopped():
-			return confine.ExitCode(status), j.box.Clear()
+			return confine.ExitCode(status), j.sandbox.killAll()
 		case j.suspending.Swap(false) || j.Interactive():
 			j.suspend()
 		}

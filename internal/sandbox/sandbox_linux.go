@@ -24,11 +24,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/vfs"
 )
 
-const (
-	gitTimeout  = time.Minute
-	gitAttempts = 20
-	gitPause    = 50 * time.Millisecond
-)
+const gitTimeout = time.Minute
 
 // A Sandbox is a session's workspace, at its own paths, in namespaces of its own.
 type Sandbox struct {
@@ -109,7 +105,7 @@ func (s *Sandbox) Publish(ports string) error { return s.bridge.Publish(ports) }
 // Close kills all that runs in the sandbox, and undoes what was set for git.
 func (s *Sandbox) Close() (err error) {
 	if s.server != nil {
-		_ = s.box.Clear() // It fails only if nothing can run anyway.
+		_ = s.killAll() // It fails only if nothing can run anyway.
 	}
 	err = s.marks.Clear()
 
@@ -126,6 +122,12 @@ func (s *Sandbox) Close() (err error) {
 		s.proc.Close()
 	}
 	return err
+}
+
+// killAll spares no program, but first lets our own git finish with the index.
+func (s *Sandbox) killAll() error {
+	s.marks.Freeze()
+	return s.box.Clear()
 }
 
 // A StartError says that a program could not be executed.
@@ -192,18 +194,8 @@ func (s *Sandbox) environment(lists ...[]string) []string {
 	return env
 }
 
-// git runs git for our own ends. It tries again while another git holds the index.
+// git runs git for our own ends, past the command rules.
 func (s *Sandbox) git(dir, input string, args ...string) error {
-	for attempt := 1; ; attempt++ {
-		err := s.tryGit(dir, input, args)
-		if err == nil || attempt == gitAttempts || !strings.Contains(err.Error(), "index.lock") {
-			return err
-		}
-		time.Sleep(gitPause)
-	}
-}
-
-func (s *Sandbox) tryGit(dir, input string, args []string) error {
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		return err

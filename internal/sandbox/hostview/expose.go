@@ -48,7 +48,7 @@ func (v *View) parseExposure(text string) (e exposure, err error) {
 	if !path.IsAbs(name) {
 		name = path.Join(v.Settings.WorkDir, name)
 	}
-	e.mode = mode
+	name, e.mode = path.Clean(name), mode
 	if e.path, err = filepath.EvalSymlinks(name); errors.Is(err, fs.ErrNotExist) {
 		return e, errors.New("there is no such path: write PATH, PATH:rw or PATH:rwx for one that exists")
 	} else if err != nil {
@@ -61,7 +61,7 @@ func (v *View) parseExposure(text string) (e exposure, err error) {
 		return e, fmt.Errorf("the sandbox needs its own %s: expose something further down", e.path)
 	}
 	links, target := v.trace(name)
-	if target == "" {
+	if target == "" && name != e.path {
 		return e, errors.New("it leads through a link that a program in the sandbox could have made: name the target itself")
 	}
 	v.links = append(v.links, links...)

@@ -74,7 +74,7 @@ func (m *modes) Write(p []byte) (int, error) {
 	const escape, introducer, longest = 0x1b, "\x1b[?", 64
 	rest := p
 	if m.partial != nil {
-		rest, m.partial = append(m.partial, p...), nil
+		rest, m.partial = slices.Concat(m.partial, p), nil
 	}
 	for i := bytes.IndexByte(rest, escape); i >= 0; i = bytes.IndexByte(rest, escape) {
 		sequence := string(rest[i:min(i+longest, len(rest))])

@@ -1,6 +1,7 @@
 package tracked
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/gitindex"
@@ -18,12 +20,26 @@ import (
 // Git runs git in the sandbox, in a directory and with some input.
 type Git func(dir, input string, args ...string) error
 
-// Marks stands for the bits that one sandbox relies on. It holds a shared lock on the journal.
-// A nil Marks stands for none.
+// errLocked says that another git holds the index, or was killed while it did.
+var errLocked = errors.New("git's index is locked: if no git is running, remove index.lock from the repository")
+
+const (
+	lockAttempts = 40
+	lockPause    = 50 * time.Millisecond
+)
+
+// recheckEvery is how often the survey is repeated, for a file that a checkout has made tracked
+// or an edit on the host has made hidden.
+const recheckEvery = 250 * time.Millisecond
+
+// Marks stands for the bits that one sandbox relies on. A nil Marks stands for none.
 type Marks struct {
 	project Project
 	git     Git
+	// journal is nil until a bit is needed. From then on we hold a shared lock on it.
 	journal *os.File
+	stop    context.CancelFunc
+	stopped chan struct{}
 }
 
 func (p Project) stateFile(workTree, kind string) string {
@@ -31,29 +47,58 @@ func (p Project) stateFile(workTree, kind string) string {
 	return path.Join(p.StateDir, fmt.Sprintf("%x.%s", sum[:16], kind))
 }
 
-// Mark sets the bit on the survey's withheld files, and clears those that a crash left.
+// Mark sets the bit on the survey's withheld files, and clears those that a crash left. It keeps
+// the bits up to date until [Marks.Freeze] or [Marks.Clear].
 func (p Project) Mark(s Survey, git Git) (*Marks, error) {
-	name := p.stateFile(p.Dir, "journal")
-	if info, err := os.Stat(name); len(s.Withheld) == 0 && (err != nil || info.Size() == 0) {
-		return nil, nil
+	ctx, stop := context.WithCancel(context.Background())
+	m := &Marks{project: p, git: git, stop: stop, stopped: make(chan struct{})}
+	var err error
+	if info, statErr := os.Stat(p.stateFile(p.Dir, "journal")); len(s.Withheld) > 0 || statErr == nil && info.Size() > 0 {
+		err = m.bringUpToDate()
 	}
-	if err := os.MkdirAll(p.StateDir, 0o700); err != nil {
-		return nil, err
-	}
-	journal, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	m := &Marks{project: p, git: git, journal: journal}
-	_ = m.clearIfAlone() // What stays in the journal is tried again at the end.
-	if err = m.lock(syscall.LOCK_SH); err == nil {
-		err = m.set(p.Survey().Withheld) // The bits may have changed while we waited.
-	}
+	go m.follow(ctx)
 	if err != nil {
 		_ = m.Clear() // The first error says more.
 		return nil, err
 	}
 	return m, nil
+}
+
+// follow acts only when the survey has changed, so that a failure is not repeated without end.
+func (m *Marks) follow(ctx context.Context) {
+	defer close(m.stopped)
+	var last []File
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(recheckEvery):
+		}
+		withheld := m.project.Survey().Withheld
+		if len(withheld) > 0 && !slices.Equal(withheld, last) {
+			if err := m.bringUpToDate(); errors.Is(err, errLocked) {
+				continue
+			}
+			withheld = m.project.Survey().Withheld
+		}
+		last = withheld
+	}
+}
+
+func (m *Marks) bringUpToDate() (err error) {
+	if m.journal == nil {
+		if err := os.MkdirAll(m.project.StateDir, 0o700); err != nil {
+			return err
+		}
+		if m.journal, err = os.OpenFile(m.project.stateFile(m.project.Dir, "journal"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+			return err
+		}
+		_ = m.clearIfAlone() // What stays in the journal is tried again at the end.
+		if err := m.lock(syscall.LOCK_SH); err != nil {
+			return err
+		}
+	}
+	return m.set(m.project.Survey().Withheld) // The bits may have changed while we waited.
 }
 
 func (m *Marks) lock(how int) error {
@@ -99,13 +144,28 @@ func byWorkTree(files []File) map[string][]string {
 }
 
 func (m *Marks) update(workTree, flag string, names []string) error {
-	return m.git(workTree, strings.Join(names, "\x00")+"\x00",
-		"-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "update-index", flag, "-z", "--stdin")
+	for range lockAttempts {
+		err := m.git(workTree, strings.Join(names, "\x00")+"\x00",
+			"-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "update-index", flag, "-z", "--stdin")
+		if err == nil || !strings.Contains(err.Error(), "index.lock': File exists") {
+			return err
+		}
+		time.Sleep(lockPause)
+	}
+	return errLocked
+}
+
+// Freeze returns once git will not be run again but by [Marks.Clear].
+func (m *Marks) Freeze() {
+	if m != nil {
+		m.stop()
+		<-m.stopped
+	}
 }
 
 // Clear clears the journal's bits, unless another sandbox still relies on them.
 func (m *Marks) Clear() error {
-	if m == nil {
+	if m.Freeze(); m == nil || m.journal == nil {
 		return nil
 	}
 	return errors.Join(m.clearIfAlone(), m.journal.Close())
