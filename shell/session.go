@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp"
@@ -31,6 +32,10 @@ type SessionOptions struct {
 	Vars       []Var
 	Rules      *rules.Commands
 	HiddenVars *rules.Vars
+	// Gate is the way out for curl and wget. Without one they reach nothing.
+	Gate *netgate.Gate
+	// MaxBody bounds the bytes of one response. It is 2 GiB by default.
+	MaxBody int64
 	// Limits are in order of precedence: each field comes from the first that gives it.
 	Limits []CommandLimit
 

@@ -89,6 +89,7 @@ func (w *Workspace) newShell(s *Session) (*shell.Session, error) {
 	b := s.binding
 	return w.shells.NewSession(shell.SessionOptions{
 		View: s.view, Dir: w.startDir(b), Vars: w.variables(b), Rules: b.commands, HiddenVars: b.vars,
+		Gate: b.gate, MaxBody: w.settings.File.MaxBodyBytes,
 		Limits: w.commandLimits(b), Commands: w.shells.commands, Runtimes: s.runtimes(), Captures: w.shells.captures,
 	})
 }

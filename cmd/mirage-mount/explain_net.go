@@ -1,0 +1,68 @@
+package main
+
+import (
+	"net"
+	"strconv"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/workspace"
+)
+
+func init() { registerExplain(explainNetCommand) }
+
+func explainNetCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "net",
+		Usage:     "say what a connection to a host would meet",
+		ArgsUsage: "HOST",
+		Description: describe("HOST may have a port, or be a URL; alone it is taken with port 443. No name is looked up and no hook runs.",
+			"mirage-mount explain net api.example.com"),
+		Flags:  workspaceFlags(jsonFlag()),
+		Action: explainNet,
+	}
+}
+
+type netVerdict struct {
+	Outcome dispatcher.Outcome `json:"outcome"`
+	Host    string             `json:"host"`
+	Port    int                `json:"port"`
+	Rule    string             `json:"rule,omitempty"`
+	Reason  string             `json:"reason,omitempty"`
+	// AllowedPorts lists other ports on which a refused host is allowed.
+	AllowedPorts []int `json:"allowed_ports,omitempty"`
+}
+
+func explainNet(c *cli.Context) error {
+	target, err := operand(c)
+	if err != nil {
+		return err
+	}
+	return withSession(workspaceOptions(c), func(_ *workspace.Workspace, session *workspace.Session) error {
+		rules := session.Gate().Rules()
+		d, err := rules.Judge(target)
+		if err != nil {
+			return usageError(c, "%v", err)
+		}
+		v := netVerdict{Outcome: dispatcher.Allowed, Host: d.Host, Port: d.Port, Rule: d.Rule.String()}
+		if d.Refusal != nil {
+			v.Outcome, v.Rule, v.Reason = dispatcher.Denied, d.Refusal.Rule, d.Refusal.Reason
+			v.AllowedPorts, _ = rules.Ports(d.Host)
+		}
+		if c.Bool("json") {
+			return printJSON(v)
+		}
+		say("%s: connect to %s", v.Outcome, net.JoinHostPort(v.Host, strconv.Itoa(v.Port)))
+		if v.Rule != "" {
+			say("  rule:   %s", v.Rule)
+		}
+		if v.Reason != "" {
+			say("  reason: %s", v.Reason)
+		}
+		for _, port := range v.AllowedPorts {
+			say("  it is allowed on port %d", port)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,107 @@
+// Package web holds curl and wget. They run beside the network gate rather than in the
+// worker, so they stream, and bound all that they hold in memory.
+package web
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"math"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
+)
+
+// A Network is what the commands reach beyond their files.
+type Network struct {
+	Gate *netgate.Gate
+	// MaxBody bounds what one response may deliver.
+	MaxBody int64
+	// Failed is told of each failure, since the reason for a refusal is never printed.
+	Failed func(error)
+}
+
+// Lookup returns the command of that name. Its Operands needs no network.
+func (n Network) Lookup(name string) (command.Command, bool) {
+	switch name {
+	case "curl":
+		return job.Definition{Name: name, Options: curlOptions, Run: n.curl, Operands: curlOperands, Fatal: curlUsage}.Command(), true
+	case "wget":
+		return job.Definition{Name: name, Options: wgetOptions, Run: n.wget, Operands: wgetOperands, Fatal: wgetUsage}.Command(), true
+	}
+	return command.Command{}, false
+}
+
+// parseURL takes a URL without a scheme for http.
+func parseURL(text string) (*url.URL, error) {
+	if scheme, _, found := strings.Cut(text, ":/"); !found || strings.ContainsAny(scheme, "/?") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil {
+		return nil, errMalformed
+	}
+	if u.Scheme != "file" && u.Hostname() == "" {
+		return nil, errMalformed
+	}
+	if _, err := strconv.ParseUint(cmp.Or(u.Port(), "0"), 10, 16); err != nil {
+		return nil, errMalformed
+	}
+	u.Path = cmp.Or(u.Path, "/")
+	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
+	return u.ResolveReference(u), nil // which removes dot segments
+}
+
+func portOf(u *url.URL) string {
+	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && portOf(a) == portOf(b)
+}
+
+func basicAuthorization(userAndPassword string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(userAndPassword))
+}
+
+// parseSeconds reads an option's value, and returns 0 if it was not given.
+func parseSeconds(j *job.Job, option string) (time.Duration, error) {
+	const century = 100 * 365 * 24 * 3600
+	text := j.ValueOr(option, "0")
+	seconds, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(seconds) || seconds < 0 {
+		return 0, job.Usagef("%s is not a number of seconds", job.Curly(text))
+	}
+	return time.Duration(min(seconds, century) * float64(time.Second)), nil
+}
+
+// pause reports whether the whole time has passed.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// tlsConfig trusts the certificates in a file, if one is named, and anybody if insecure.
+func tlsConfig(j *job.Job, authorities string, insecure bool) (*tls.Config, error) {
+	config := &tls.Config{InsecureSkipVerify: insecure}
+	if authorities == "" {
+		return config, nil
+	}
+	data, err := readAll(j, authorities)
+	if config.RootCAs = x509.NewCertPool(); err == nil && !config.RootCAs.AppendCertsFromPEM(data) {
+		err = errors.New("it holds no certificate")
+	}
+	return config, err
+}
