@@ -42,7 +42,7 @@ type Transport struct {
 var _ http.RoundTripper = (*Transport)(nil)
 
 // RoundTrip judges and sends one request. Of an httptrace.ClientTrace it calls
-// ConnectDone, TLSHandshakeDone and the hooks of Request.Write.
+// GotConn, then TLSHandshakeDone and the hooks of Request.Write.
 func (tr *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	t, conn, err := tr.connect(req)
 	if err != nil {
@@ -81,8 +81,8 @@ func (tr *Transport) connect(req *http.Request) (*transfer, net.Conn, error) {
 		return nil, nil, err
 	}
 	trace := cmp.Or(httptrace.ContextClientTrace(ctx), new(httptrace.ClientTrace))
-	if trace.ConnectDone != nil {
-		trace.ConnectDone("tcp", t.address, nil)
+	if trace.GotConn != nil {
+		trace.GotConn(httptrace.GotConnInfo{Conn: borrowed{t}})
 	}
 	if req.URL.Scheme == "http" {
 		return t, t, nil

@@ -45,9 +45,9 @@ type File struct {
 	Runtimes []Runtime
 	Shell    Shell
 	Asks     Asks
-	// MaxMemory and MaxEnv are in bytes, and 0 where not given.
-	MaxMemory, MaxEnv             int64
-	WorkspaceID, DefaultSessionID Entry
+	// MaxMemory, MaxEnv and MaxBodyBytes are in bytes, and 0 where not given.
+	MaxMemory, MaxEnv, MaxBodyBytes int64
+	WorkspaceID, DefaultSessionID   Entry
 
 	// Widening lists the keys and variables for which a found file must be trusted.
 	Widening []Entry
@@ -69,6 +69,7 @@ func (f *File) keys() keys {
 		"shell":              trusted(f.Shell.read),
 		"max_memory":         trusted(func(v value) { f.MaxMemory = v.size() }),
 		"max_env":            trusted(func(v value) { f.MaxEnv = v.size() }),
+		"max_body_bytes":     trusted(func(v value) { f.MaxBodyBytes = v.size() }),
 		"workspace_id":       trusted(func(v value) { f.WorkspaceID = v.entry() }),
 		"default_session_id": trusted(func(v value) { f.DefaultSessionID = v.entry() }),
 
@@ -76,7 +77,7 @@ func (f *File) keys() keys {
 		"policies":     trusted(unsupported("register the policy from Go")),
 		"route_policy": trusted(unsupported("use captures under runtimes, or a PreExecute hook in Go")),
 	}
-	for _, name := range []string{"processes", "clis", "secrets", "machines", "index", "store", "io", "system_time", "max_body_bytes"} {
+	for _, name := range []string{"processes", "clis", "secrets", "machines", "index", "store", "io", "system_time"} {
 		known[name] = trusted(unsupported("remove it"))
 	}
 	maps.Copy(known, f.Layer.keys())

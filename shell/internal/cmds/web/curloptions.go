@@ -21,9 +21,19 @@ const curlOptions getopt.Spec = "s|silent S|show-error f|fail fail-with-body L|l
 	"retry= retry-delay= retry-max-time= retry-all-errors retry-connrefused compressed max-filesize= url= g|globoff " +
 	"proto= tlsv1.2 tlsv1.3 http1.1 N|no-buffer #|progress-bar no-progress-meter noproxy= q|disable"
 
+// parseCurl puts the values of --url among the operands, in the order in which all were given.
+func parseCurl(args []string) (getopt.Args, error) {
+	parsed, err := curlOptions.Parse(args)
+	if more := parsed.Values("url"); len(more) > 0 {
+		parsed.Operands = append(parsed.Operands, more...)
+		slices.SortStableFunc(parsed.Operands, func(a, b string) int { return slices.Index(args, a) - slices.Index(args, b) })
+	}
+	return parsed, err
+}
+
 // targets pairs each URL with its output, as curl does: the first -o or -O with the first URL.
 func targets(args getopt.Args) (urls, outputs []string) {
-	urls = slices.Concat(args.Values("url"), args.Operands)
+	urls = args.Operands
 	for _, option := range args.Options {
 		if option.Name != "o" && option.Name != "O" || len(outputs) == len(urls) {
 			continue

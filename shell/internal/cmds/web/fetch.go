@@ -149,8 +149,8 @@ func (f *fetch) send(ctx context.Context, trusted bool) (*http.Response, error) 
 
 func (f *fetch) traced(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		ConnectDone: func(_, address string, _ error) {
-			if f.reached, f.address, f.connected = waiting, address, time.Now(); f.url.Scheme == "https" {
+		GotConn: func(info httptrace.GotConnInfo) {
+			if f.reached, f.address, f.connected = waiting, info.Conn.RemoteAddr().String(), time.Now(); f.url.Scheme == "https" {
 				f.reached = securing
 			}
 		},

@@ -33,7 +33,7 @@ type Network struct {
 func (n Network) Lookup(name string) (command.Command, bool) {
 	switch name {
 	case "curl":
-		return job.Definition{Name: name, Options: curlOptions, Run: n.curl, Operands: curlOperands, Fatal: curlUsage}.Command(), true
+		return job.Definition{Name: name, Parse: parseCurl, Run: n.curl, Operands: curlOperands, Fatal: curlUsage}.Command(), true
 	case "wget":
 		return job.Definition{Name: name, Options: wgetOptions, Run: n.wget, Operands: wgetOperands, Fatal: wgetUsage}.Command(), true
 	}
