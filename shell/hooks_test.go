@@ -134,3 +134,15 @@ func TestReadHookKeepsTheDescriptorFromTheWorker(t *testing.T) {
 	expectRefusal(t, w.expect(`grep -r secret .`, 2, "", "Permission denied"), policy.Denied, no.Reason)
 	w.expect(`head f`, 0, "secret", "")
 }
+
+func TestHookSeesOnlyTheDirectoriesThatAWalkEnters(t *testing.T) {
+	var listed collector[string]
+	w := setup{files: map[string]string{"a/x": "", "b/x": ""}, hooks: &hooks{preVFS: func(in policy.VFSContext) policy.Action {
+		if in.Call == policy.CallReadDir {
+			listed.Record(in.Path)
+		}
+		return nil
+	}}}.open(t)
+	w.expect(`find . -name b -prune -o -name x -print`, 0, "./a/x\n", "")
+	expectList(t, listed.take(), "/w", "/w/a")
+}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
@@ -43,6 +44,7 @@ func (r *run) serveFile(_ context.Context, call *wire.FileCall, reply func(wire.
 		result.Contents = r.readFiles(r.filesOf(t), call, buffer[:])
 	case call.Method == wire.ReadDir:
 		result.Entries, err = t.list(r.filesOf(t), call.Name)
+		result.Listings = r.listAhead(t, call.Names)
 	default:
 		err = useName(r.filesOf(t), call, &result)
 	}
@@ -102,6 +104,23 @@ func (t *ticket) list(files viewFS, name string) ([]command.Entry, error) {
 		return nil, walkError(t.walkLimit)
 	}
 	return entries, err
+}
+
+// listAhead lists directories that a walk has yet to reach, unless a hook or a limit would see it.
+func (r *run) listAhead(t *ticket, names []string) (listings [][]command.Entry) {
+	const maxEntries = 4096
+	if _, hooked := r.policies.Taker(policy.CallReadDir); hooked || t == nil || t.walkLimit > 0 || r.gates.Results {
+		return nil
+	}
+	total := 0
+	for _, name := range names {
+		entries, err := r.filesOf(t).ReadDir(name)
+		if total += len(entries) + 1; err != nil || total > maxEntries || r.ctx.Err() != nil {
+			break
+		}
+		listings = append(listings, entries)
+	}
+	return listings
 }
 
 func useName(files viewFS, call *wire.FileCall, result *wire.FileResult) (err error) {

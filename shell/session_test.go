@@ -156,3 +156,10 @@ func TestLargeFilesCrossInBothWays(t *testing.T) {
 	w.expect(`cat big > /m/big; cat /m/big > copy; tail -c 16 /m/big; grep -rc abc /m /w/big`, 0, "0123456789abcde\n/m/big:100000\n/w/big:100000\n", "")
 	w.expectFile("copy", text)
 }
+
+func TestBatchedWalkSeesItsOwnChanges(t *testing.T) {
+	w := setup{files: map[string]string{"a/x": "", "b/x": "", "c/x": ""}}.open(t)
+	w.expect(`find . -type f`, 0, "./a/x\n./b/x\n./c/x\n", "")
+	w.expect(`find . -path ./a/x -exec touch c/y ';' -o -name y -print`, 0, "./c/y\n", "")
+	w.expect(`find . -path ./a/x -exec rm c/y ';' -o -name y -print`, 0, "", "")
+}

@@ -47,7 +47,7 @@ func codeError(c *Codec, e *Error) {
 // A Method is one of [command.FS] or [command.File].
 type Method uint8
 
-// The methods. Those from FileRead on act on a Handle.
+// The methods. Those from Mkdir to Lchtimes are about changes, and the rest after them act on a Handle.
 const (
 	OpenFile Method = iota
 	ReadFiles
@@ -109,17 +109,24 @@ func (m *FileCall) Code(c *Codec) {
 	c.bytes(&m.Data)
 }
 
+// MayChange reports whether the call is one that changes files, or opens one in order to.
+func (m *FileCall) MayChange() bool {
+	return m.Method >= Mkdir && m.Method <= Lchtimes || m.Method == OpenFile && m.Flags&(os.O_WRONLY|os.O_RDWR|os.O_CREATE|os.O_TRUNC) != 0
+}
+
 // A FileResult holds the results of a method.
 type FileResult struct {
 	Err Error
 	// An open gives either a Handle, or a File and its Attr.
-	Handle   uint32
-	File     *os.File
-	Attr     mounts.Attr
-	Text     string
-	Count    int64
-	Data     []byte
-	Entries  []command.Entry
+	Handle  uint32
+	File    *os.File
+	Attr    mounts.Attr
+	Text    string
+	Count   int64
+	Data    []byte
+	Entries []command.Entry
+	// Listings answers the first few of the Names that came with a ReadDir.
+	Listings [][]command.Entry
 	Contents []command.Content
 	Usage    *mounts.Usage
 }
@@ -133,10 +140,8 @@ func (m *FileResult) Code(c *Codec) {
 	c.text(&m.Text)
 	number(c, &m.Count)
 	c.bytes(&m.Data)
-	list(c, &m.Entries, func(c *Codec, e *command.Entry) {
-		c.text(&e.Name)
-		codeAttr(c, &e.Attr)
-	})
+	codeEntries(c, &m.Entries)
+	list(c, &m.Listings, codeEntries)
 	size := 0
 	for _, content := range m.Contents {
 		size += len(content.Data) + 16
@@ -144,6 +149,13 @@ func (m *FileResult) Code(c *Codec) {
 	c.reserve(size)
 	list(c, &m.Contents, codeContent)
 	optional(c, &m.Usage, codeUsage)
+}
+
+func codeEntries(c *Codec, entries *[]command.Entry) {
+	list(c, entries, func(c *Codec, e *command.Entry) {
+		c.text(&e.Name)
+		codeAttr(c, &e.Attr)
+	})
 }
 
 func codeAttr(c *Codec, a *mounts.Attr) {

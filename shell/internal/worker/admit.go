@@ -33,6 +33,7 @@ type admission struct {
 	limit  policy.Limit
 	capped *outcap.Writer
 	stderr *head
+	ahead  *lookahead
 }
 
 func (s *session) FS() command.FS { return files{session: s} }
@@ -120,6 +121,12 @@ func (a *admission) Run(p *command.Proc) int {
 		p.Args = slices.Concat([]string{builtin.Name}, p.Args[1:])
 	}
 	p.Host = a.session.machine
+	a.ahead = &lookahead{}
+	spawn := p.Spawn
+	p.Spawn = func(child command.Child) int {
+		a.ahead.stop()
+		return spawn(child)
+	}
 	return builtin.Run(p)
 }
 

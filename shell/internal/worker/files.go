@@ -30,6 +30,9 @@ func (f files) line() *line {
 
 func (f files) do(call *wire.FileCall) (result *wire.FileResult, err error) {
 	if f.admission != nil {
+		if call.MayChange() {
+			f.admission.ahead.stop()
+		}
 		if call.Ticket, err = f.admission.ticket(); err != nil {
 			return &wire.FileResult{}, err
 		}
@@ -104,7 +107,17 @@ func (f files) Lstat(name string) (mounts.Attr, error) {
 }
 
 func (f files) ReadDir(name string) ([]command.Entry, error) {
-	result, err := f.do(&wire.FileCall{Method: wire.ReadDir, Name: name})
+	var ahead *lookahead
+	if f.admission != nil {
+		ahead = f.admission.ahead
+	}
+	entries, next, fetched := ahead.enter(name)
+	if fetched {
+		ahead.learn(name, entries, nil, nil)
+		return entries, nil
+	}
+	result, err := f.do(&wire.FileCall{Method: wire.ReadDir, Name: name, Names: next})
+	ahead.learn(name, result.Entries, next, result.Listings)
 	return result.Entries, err
 }
 
