@@ -45,7 +45,7 @@ func (s *Session) Explain(ctx context.Context, line Line) (Explanation, error) {
 	line.Stdin, line.Stdout, line.Stderr = nil, nil, nil
 	result, err := s.inTurn(ctx, line, &e)
 	if err == nil && result.ExitCode != 0 {
-		err = errors.New(strings.TrimPrefix(strings.TrimSpace(string(result.Stderr)), "sh: "))
+		err = errors.New(strings.TrimPrefix(strings.TrimSpace(string(result.Stderr)), "bash: "))
 	}
 	if err != nil {
 		return Explanation{}, err

@@ -159,7 +159,7 @@ func (r *run) commandLimit(cmd *wire.Command, paths []string) policy.Limit {
 func (r *run) reviewCommand(ctx context.Context, ending *wire.Ending) *wire.Admission {
 	t := r.ticket(ending.Ticket)
 	if t == nil {
-		return refusedWhole("sh")
+		return refusedWhole("bash")
 	}
 	verdict := r.policies.PostCommand(ctx, policy.CommandResultContext{
 		CommandContext: t.about, ExitCode: ending.Status, Stderr: ending.Stderr,

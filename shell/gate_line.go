@@ -121,7 +121,7 @@ func (r *run) route(ctx context.Context, about policy.ExecuteContext) policy.Ver
 
 func lineName(about policy.ExecuteContext) string {
 	if len(about.Commands) == 0 {
-		return "sh"
+		return "bash"
 	}
 	return about.Commands[0][0]
 }
@@ -162,10 +162,10 @@ func (r *run) conclude(ctx context.Context, status int) int {
 		r.out.complain(refusedWhole(lineName(about)).Message)
 		status = StatusRefused
 	case limit.Timeout > 0 && r.clock.elapsed() > limit.Timeout:
-		r.out.complain("sh: " + timedOut(limit.Timeout).message + "\n")
+		r.out.complain("bash: " + timedOut(limit.Timeout).message + "\n")
 		status = StatusTimeout
 	case limit.WalkLimit > 0 && walked > limit.WalkLimit:
-		r.out.complain("sh: " + walkError(limit.WalkLimit).Error() + "\n")
+		r.out.complain("bash: " + walkError(limit.WalkLimit).Error() + "\n")
 		status = 1
 	default:
 		r.out.setLimit(r.limit.Merge(limit))

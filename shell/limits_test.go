@@ -57,7 +57,7 @@ func TestTimeLimit(t *testing.T) {
 		Commands: map[string]Command{"stuck": func(context.Context, *Invocation) int { <-stuck; return 0 }},
 	}}.open(t)
 	for _, line := range []string{`while :; do :; done`, `sleep 1000`, `stuck`} {
-		w.expect(line, StatusTimeout, "", "sh: the line ran out of time after 200ms\n")
+		w.expect(line, StatusTimeout, "", "bash: the line ran out of time after 200ms\n")
 	}
 }
 
@@ -82,7 +82,7 @@ func TestCommandLimits(t *testing.T) {
 	w.expect(`cat f > /m/f; cat f | wc -l; x=$(cat f); echo ${#x}`, 0, "3\n5\n", "")
 	w.expect(`cat /m/f`, 0, "1\n", "truncated")
 	w.expect(`echo too long`, 1, "", "echo: output is over the limit of 5 bytes\n")
-	w.expect(`for i in 1 2 3 4; do echo $i; done`, 0, "1\n2\n3\n", "sh: output truncated at 3 lines\n")
+	w.expect(`for i in 1 2 3 4; do echo $i; done`, 0, "1\n2\n3\n", "bash: output truncated at 3 lines\n")
 	w.expect(`find d > /dev/null`, 0, "", "")
 	w.expect(`find . > /dev/null`, 1, "", "the walk is over the limit of 2 entries")
 }

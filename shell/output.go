@@ -125,7 +125,7 @@ func (o *output) finish(status int) int {
 	defer o.mu.Unlock()
 	if o.capped != nil {
 		var report strings.Builder
-		if status = o.capped.Finish("sh", status, &report); report.Len() > 0 {
+		if status = o.capped.Finish("bash", status, &report); report.Len() > 0 {
 			o.complainLocked(report.String())
 		}
 	}

@@ -72,7 +72,7 @@ func TestPathRules(t *testing.T) {
 	}.open(t)
 	expectRefusal(t, w.expect(`cat db open; echo $?`, 0, "o\n1\n", "cat: db: Permission denied\n"), policy.Denied, "customers")
 	w.expect(`cat db > out; echo $?`, 0, "1\n", "cat: db: Permission denied\n")
-	w.expect(`echo x > db`, 1, "", "sh: db: Permission denied\n")
+	w.expect(`echo x > db`, 1, "", "bash: db: Permission denied\n")
 	w.expectFile("out", "kept")
 
 	w.expect(`echo first; cat open sealed/k`, 1, "", "cat: sealed/k: Permission denied\n")

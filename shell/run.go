@@ -87,7 +87,7 @@ func (r *run) run(outer context.Context) (Result, error) {
 	case blamed:
 		outcome, err = wire.Outcome{Status: cut.status}, nil
 		if cut.message != "" {
-			r.out.complain("sh: " + cut.message + "\n")
+			r.out.complain("bash: " + cut.message + "\n")
 		}
 	case err != nil && r.ctx.Err() == nil:
 		return Result{}, err

@@ -127,7 +127,7 @@ func (r *run) exec(ctx context.Context, request *wire.Exec) *wire.Admission {
 	unplanned := r.gates.Plan && r.planned == nil
 	r.mu.Unlock()
 	if t == nil || t.cmd.Function || unplanned {
-		return refusedWhole("sh")
+		return refusedWhole("bash")
 	}
 	call := r.invocation(ctx, t, request)
 	defer call.pipes.close()
@@ -148,7 +148,7 @@ func (r *run) exec(ctx context.Context, request *wire.Exec) *wire.Admission {
 func (r *run) notStarted(t *ticket, err error) *wire.Admission {
 	name := t.cmd.Args[0]
 	failure := func(status int, cause string) *wire.Admission {
-		return &wire.Admission{Message: "sh: " + name + ": " + cause + "\n", Status: status}
+		return &wire.Admission{Message: name + ": " + cause, Status: status}
 	}
 	if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
 		r.note(refusal)

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -162,4 +164,33 @@ func TestBatchedWalkSeesItsOwnChanges(t *testing.T) {
 	w.expect(`find . -type f`, 0, "./a/x\n./b/x\n./c/x\n", "")
 	w.expect(`find . -path ./a/x -exec touch c/y ';' -o -name y -print`, 0, "./c/y\n", "")
 	w.expect(`find . -path ./a/x -exec rm c/y ';' -o -name y -print`, 0, "", "")
+}
+
+// It is not parallel, so that nothing else starts or opens anything meanwhile.
+func TestNothingOutlivesTheShell(t *testing.T) {
+	count := func() [2]int { return [2]int{runtime.NumGoroutine(), len(must(os.ReadDir("/dev/fd")))} }
+	var before [2]int
+	for range 2 { // the first round opens what the runtime keeps for good
+		before = count()
+		t.Run("", func(t *testing.T) {
+			t.Run("", func(t *testing.T) {
+				w := setup{files: map[string]string{"f": "x"}}.open(t)
+				w.expect(`exec 3< f 4> g; cat f`, 0, "x", "")
+				ctx, cancel := context.WithCancel(t.Context())
+				_, err := w.Run(ctx, Line{Text: `exec 4> g; echo; tail -f f | cat > h`, Stdout: onOutput(cancel)})
+				if !errors.Is(err, context.Canceled) {
+					t.Error(err)
+				}
+			})
+		})
+	}
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
+		now := count()
+		if now[0] <= before[0] && now[1] <= before[1] {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("goroutines and descriptors went from %v to %v", before, now)
+		}
+	}
 }

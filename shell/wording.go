@@ -21,7 +21,7 @@ func refused(cmd *wire.Command, refusal *policy.Refusal) *wire.Admission {
 		operand = cmd.Operands[i]
 	}
 	if operand.Redirect {
-		return &wire.Admission{Refused: true, Message: "sh: " + operand.Path + ": Permission denied\n", Status: 1}
+		return &wire.Admission{Refused: true, Message: "bash: " + operand.Path + ": Permission denied\n", Status: 1}
 	}
 	operand.Path = refusal.Operand
 	name := path.Base(cmd.Args[0])

@@ -67,6 +67,8 @@ type Proc struct {
 	// aliases do not count. It reports a failure to start on the child's Stderr and
 	// returns 126 or 127. Start from [Proc.Child]; to run shell text, spawn sh -c.
 	Spawn func(Child) int
+	// Complain reports that the command could not be started, in the shell's own voice.
+	Complain func(error)
 	// LookPath returns the file name to show for the program that Spawn would run.
 	LookPath func(name string) (path string, ok bool)
 	Host     *Host

@@ -175,6 +175,7 @@ func (sh *shell) runAdmitted(target found, in invocation, admission Admission, s
 	for fd := range proc.Terminal {
 		proc.Terminal[fd] = sh.fds.open(fd).Terminal
 	}
+	proc.Complain = func(err error) { sh.complain(stderr, err) }
 	return admission.Run(proc)
 }
 

@@ -93,8 +93,8 @@ func (m *Plan) Code(c *Codec) {
 // An Admission is the parent's word on a line, a command or a variable write.
 type Admission struct {
 	Refused bool
-	// Message is for standard error. Status is that of a refusal, or of a command that the
-	// parent ran.
+	// Message is the line for standard error if Refused is set, and otherwise why a program did
+	// not start. Status is that of a refusal, or of a command that the parent ran.
 	Message string
 	Status  int
 	// Placement, for a Plan, replaces that of the Line.

@@ -40,8 +40,10 @@ func (a *admission) runInParent(p *command.Proc) int {
 	a.line.lent.Store(ticket, lent)
 	defer a.line.lent.Delete(ticket)
 	answer := a.line.ask(p.Ctx, wire.OpExec, request, p.Args[0])
-	if answer.Message != "" {
-		_, _ = io.WriteString(p.Stderr, answer.Message) // the status tells of the failure too
+	if answer.Refused {
+		_, _ = io.WriteString(p.Stderr, answer.Message) // the status tells of the refusal too
+	} else if answer.Message != "" {
+		p.Complain(errors.New(answer.Message))
 	}
 	return answer.Status
 }

@@ -147,7 +147,7 @@ func (s *session) submitPlan(l *line, request *wire.Line) wire.Admission {
 	if !wanted {
 		return wire.Admission{}
 	}
-	answer := l.ask(l.ctx, wire.OpPlan, plan, "sh")
+	answer := l.ask(l.ctx, wire.OpPlan, plan, "bash")
 	l.placement = answer.Placement
 	return answer
 }
