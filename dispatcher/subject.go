@@ -24,6 +24,9 @@ func (v *View) subject(c call, hook policy.Hook) policy.Subject {
 	}
 	if c.to != nil {
 		about.Paths = append(about.Paths, c.to.path)
+		if c.at.Write.Allows() { // as when an editor saves by renaming a new file into place
+			about.Resource = c.to.path
+		}
 	}
 	if c.write {
 		about.Tool = "write"

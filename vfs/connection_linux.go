@@ -17,9 +17,6 @@ const (
 	maxTransfer = 1 << 20
 	bufferSize  = maxTransfer + 8192 // room for the headers
 
-	// A program that has just had an answer mostly asks again within this time. Polling
-	// until then is cheaper for it than waking us.
-	pollTime = 60 * time.Microsecond
 	// When every reader has been busy for this long, another is started.
 	stallTime = time.Millisecond
 	// So many requests in a row that were already waiting mean that one reader is too few.
@@ -141,9 +138,10 @@ func (c *connection) read() {
 	defer bufferPool.Put(buf)
 
 	in, out := make([][]byte, 1), [][]byte{buf.reply[:]}
+	var p poller
 	queued := 0
 	for {
-		n, wasQueued := c.next(buf.request[:])
+		n, wasQueued := c.next(buf.request[:], &p)
 		if n == 0 {
 			return
 		}
@@ -169,25 +167,24 @@ func (c *connection) read() {
 
 // next waits for a request, and takes the reader out of the count of those waiting. It returns
 // 0 if the reader should leave.
-func (c *connection) next(buf []byte) (n int, wasQueued bool) {
-	var pollUntil time.Time
-	for {
+func (c *connection) next(buf []byte, p *poller) (n int, wasQueued bool) {
+	for wasQueued = true; ; {
 		n, err := unix.Read(c.fd, buf)
 		switch {
 		case err == nil && n > 0:
 			c.waiting.Add(-1)
-			return n, pollUntil.IsZero()
+			p.arrived()
+			return n, wasQueued
 		case errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT): // ENOENT: withdrawn as we read it
 		case !errors.Is(err, unix.EAGAIN):
 			c.stop()
-		case pollUntil.IsZero():
-			pollUntil = time.Now().Add(pollTime)
-		case runtime.NumCPU() > 1 && time.Now().Before(pollUntil):
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // the caller may be waiting for this very CPU
+		case p.keepsPolling():
+			wasQueued = false
 		default:
 			if others := c.waiting.Load() - 1; others > 0 && c.waiting.CompareAndSwap(others+1, others) {
 				return 0, false
 			}
+			wasQueued = false
 			c.sleep()
 		}
 		select {

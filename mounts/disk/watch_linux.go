@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -49,11 +49,17 @@ func checkWatchable(fd int) error {
 	return nil
 }
 
+// burstTime is how long events are left to gather once some have been read. Most come in bursts,
+// and waking for each would cost as much as the change itself. For the same reason the descriptor
+// stays out of Go's poller, which wakes a thread even for one that nobody is reading.
+const burstTime = 5 * time.Millisecond
+
 type watcher struct {
 	fs      *FS
-	inotify *os.File // in Go's poller, so that an idle watcher holds no thread
-	control syscall.RawConn
-	done    chan struct{}
+	inotify descriptor
+	// stop is an eventfd that becomes readable at Close.
+	stop descriptor
+	done chan struct{}
 }
 
 // Watch implements [mounts.Watchable] on inotify.
@@ -65,10 +71,12 @@ func (f *FS) Watch(notify func(mounts.Notice)) (mounts.Watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start inotify (see fs.inotify.max_user_instances): %w", err)
 	}
-	w := &watcher{fs: f, inotify: os.NewFile(uintptr(fd), "inotify"), done: make(chan struct{})}
-	if w.control, err = w.inotify.SyscallConn(); err != nil {
-		return nil, errors.Join(err, w.inotify.Close())
+	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		closeFD(fd)
+		return nil, os.NewSyscallError("eventfd", err)
 	}
+	w := &watcher{fs: f, inotify: descriptor{fd: fd}, stop: descriptor{fd: stop}, done: make(chan struct{})}
 	go w.run(notify)
 	return w, nil
 }
@@ -79,11 +87,10 @@ func (w *watcher) Add(dir string) (mounts.WatchID, error) {
 		if err := checkWatchable(pin); err != nil {
 			return err
 		}
-		if closed := w.control.Control(func(fd uintptr) {
-			id, err = unix.InotifyAddWatch(int(fd), pathOf(pin), contentEvents|entryEvents|unix.IN_EXCL_UNLINK)
-		}); closed != nil {
-			return closed
-		}
+		err = w.inotify.use(func(fd int) (err error) {
+			id, err = unix.InotifyAddWatch(fd, pathOf(pin), contentEvents|entryEvents|unix.IN_EXCL_UNLINK)
+			return err
+		})
 		if errors.Is(err, unix.ENOSPC) {
 			return fmt.Errorf("no inotify watches are left (raise fs.inotify.max_user_watches): %w", err)
 		}
@@ -94,27 +101,42 @@ func (w *watcher) Add(dir string) (mounts.WatchID, error) {
 
 // Remove ignores errors: the watch of a removed directory is gone already.
 func (w *watcher) Remove(id mounts.WatchID) {
-	_ = w.control.Control(func(fd uintptr) { _, _ = unix.InotifyRmWatch(int(fd), uint32(id)) })
+	_ = w.inotify.use(func(fd int) error {
+		_, err := unix.InotifyRmWatch(fd, uint32(id))
+		return err
+	})
 }
 
 func (w *watcher) Close() error {
-	err := w.inotify.Close()
+	if err := w.stop.use(func(fd int) error {
+		_, err := unix.Write(fd, binary.NativeEndian.AppendUint64(nil, 1))
+		return err
+	}); err != nil {
+		return err
+	}
 	<-w.done
-	return err
+	return errors.Join(w.stop.close(), w.inotify.close())
 }
 
 func (w *watcher) run(notify func(mounts.Notice)) {
 	defer close(w.done)
 	buffer := make([]byte, 32<<10)
-	for {
-		n, err := w.inotify.Read(buffer)
-		if err != nil {
-			if !errors.Is(err, os.ErrClosed) {
-				notify(mounts.Notice{Kind: mounts.NoticesLost})
+	stop, events := unix.PollFd{Fd: int32(w.stop.fd), Events: unix.POLLIN}, unix.PollFd{Fd: int32(w.inotify.fd), Events: unix.POLLIN}
+	for wait := []unix.PollFd{stop, events}; wait[0].Revents == 0; {
+		switch n, err := unix.Read(w.inotify.fd, buffer); {
+		case err == nil:
+			announce(buffer[:n], notify)
+			pause := int(burstTime.Milliseconds())
+			if n > len(buffer)/2 {
+				pause = 0 // more is waiting
 			}
+			_, _ = unix.Poll(wait[:1], pause) // a signal only cuts it short
+		case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
+			_, _ = unix.Poll(wait, -1)
+		default:
+			notify(mounts.Notice{Kind: mounts.NoticesLost})
 			return
 		}
-		announce(buffer[:n], notify)
 	}
 }
 

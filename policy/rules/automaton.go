@@ -76,9 +76,15 @@ func (n *node) step(name string, next []*node) []*node {
 	if n.loops {
 		next = enter(next, n)
 	}
-	next = follow(n.unindexed, name, next)
-	next = n.byPrefix.search(name, 0, 1, next)
-	next = n.bySuffix.search(name, len(name)-1, -1, next)
+	if n.unindexed != nil {
+		next = follow(n.unindexed, name, next)
+	}
+	if n.byPrefix.has(name[0]) {
+		next = n.byPrefix.search(name, 0, 1, next)
+	}
+	if last := len(name) - 1; n.bySuffix.has(name[last]) {
+		next = n.bySuffix.search(name, last, -1, next)
+	}
 	if n.byInfix.keys != nil {
 		for i := range len(name) {
 			next = n.byInfix.search(name, i, 1, next)
@@ -106,7 +112,9 @@ func enter(states []*node, n *node) []*node {
 
 // A byteTrie finds the edges whose key stands at some place in a name.
 type byteTrie struct {
-	keys     []byte
+	keys []byte
+	// sieve has a bit set for each key, which rules most other bytes out at once.
+	sieve    uint64
 	children []*byteTrie
 	edges    []*edge
 }
@@ -117,13 +125,19 @@ func (t *byteTrie) insert(key []byte, e *edge) {
 		if child == nil {
 			child = &byteTrie{}
 			t.keys, t.children = append(t.keys, b), append(t.children, child)
+			t.sieve |= 1 << (b % 64)
 		}
 		t = child
 	}
 	t.edges = append(t.edges, e)
 }
 
+func (t *byteTrie) has(b byte) bool { return t.sieve&(1<<(b%64)) != 0 }
+
 func (t *byteTrie) child(b byte) *byteTrie {
+	if !t.has(b) {
+		return nil
+	}
 	for i, key := range t.keys {
 		if key == b {
 			return t.children[i]

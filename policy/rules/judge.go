@@ -123,16 +123,22 @@ func (s *Set) Judge(q Query) Decision {
 // scan runs the automaton over q.Path. It stops at a directory that is hidden whole.
 func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
 	namesFrom := 0
-	if _, inside := mounts.Within(s.project, q.Path); inside && s.project != "/" {
+	inner, inside := mounts.Within(s.project, q.Path)
+	if inside && s.project != "/" {
 		namesFrom = len(s.project)
 	} else if _, above := mounts.Within(q.Path, s.project); above {
 		namesFrom = len(q.Path)
 	}
 
-	states, spare := enter(memory.states[0][:0], s.anchored), memory.states[1][:0]
-	matched := collect(memory.matched[:0], states, true, q.Argv)
+	end, states, spare, matched := 0, memory.states[0][:0], memory.states[1][:0], memory.matched[:0]
+	if inside && inner != "/" && s.atProject != nil {
+		end, states = namesFrom, append(states, s.atProject...)
+	} else {
+		states = enter(states, s.anchored)
+		matched = collect(matched, states, true, q.Argv)
+	}
 	var hidden hiding
-	for end := 0; ; {
+	for {
 		if end == namesFrom || q.Path == "/" {
 			states = enter(states, s.names)
 		}
@@ -143,7 +149,9 @@ func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
 		if i := strings.IndexByte(name, '/'); i >= 0 {
 			name = name[:i]
 		}
-		end += 1 + len(name)
+		if end += 1 + len(name); name == "" {
+			continue
+		}
 
 		next := spare[:0]
 		for _, n := range states {
@@ -159,6 +167,27 @@ func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
 			}
 		}
 	}
+}
+
+// statesAtProject runs the automaton over the project's own path, which most paths start with. It
+// returns nil if a rule covers that, since its verdict then has to be worked out each time.
+func (s *Set) statesAtProject() []*node {
+	hasEnds := func(n *node) bool { return len(n.ends) > 0 }
+	states := enter(nil, s.anchored)
+	for _, part := range literalSegments(s.project) {
+		if slices.ContainsFunc(states, hasEnds) {
+			return nil
+		}
+		var next []*node
+		for _, n := range states {
+			next = n.step(part.prefix, next)
+		}
+		states = next
+	}
+	if slices.ContainsFunc(states, hasEnds) {
+		return nil
+	}
+	return enter(states, s.names)
 }
 
 // collect adds the entries that end in one of the states.

@@ -86,6 +86,8 @@ type Set struct {
 	project  string
 	anchored *node
 	names    *node
+	// atProject is where the automaton stands in the project, or nil.
+	atProject []*node
 	// limitsReading is the first rule that can refuse a read of a visible file.
 	limitsReading *PathRule
 }
@@ -117,6 +119,7 @@ func Compile(roots Roots, layers ...Layer) (*Set, error) {
 			}
 		}
 	}
+	s.atProject = s.statesAtProject()
 	return s, nil
 }
 
