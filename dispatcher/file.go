@@ -223,6 +223,24 @@ func (f *File) Attr() (_ mounts.Attr, err error) {
 	return f.at.vol.attr(info), nil
 }
 
+// Entry is Attr, with what the rules said of the file's name when it was last judged.
+func (f *File) Entry() (Entry, error) {
+	attr, err := f.Attr()
+	f.mu.Lock()
+	at := f.at
+	f.mu.Unlock()
+	at.attr = attr
+	return f.view.entry(&at), err
+}
+
+// IsUnruled reports whether no rule bears on the file, so that a call on it and a call on its name
+// are judged alike.
+func (f *File) IsUnruled() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.stale && !f.at.isRuled()
+}
+
 // Stat is Attr in the form that afero wants.
 func (f *File) Stat() (fs.FileInfo, error) {
 	attr, err := f.Attr()

@@ -25,11 +25,10 @@ type Entry struct {
 
 func (v *View) entry(t *target) Entry {
 	readOnly := t.Write.Deny != nil || v.mode(t) < mounts.Write
-	return Entry{
-		Name: path.Base(t.path), Attr: t.attr,
-		ReadOnly: readOnly, Ruled: t.Waived || t.Mode != 0 || !t.Write.Allows(),
-	}
+	return Entry{Name: path.Base(t.path), Attr: t.attr, ReadOnly: readOnly, Ruled: t.isRuled()}
 }
+
+func (t *target) isRuled() bool { return t.Waived || t.Mode != 0 || !t.Write.Allows() }
 
 // Lookup is Lstat, with what the rules add.
 func (v *View) Lookup(name string) (Entry, error) { return v.stat("lstat", name, noFollow) }

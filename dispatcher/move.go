@@ -109,6 +109,9 @@ func (v *View) plan(m move) (call, error) {
 	if err != nil {
 		return c, err
 	}
+	if m.kind == policy.CallLink && !c.at.exists { // link, unlike rename, looks at its source first
+		return c, v.present(&c)
+	}
 	to, err := v.resolve(m.to, theName)
 	if err != nil {
 		return c, err
@@ -211,6 +214,7 @@ var shownReadOnly = &rules.PathRule{Effect: rules.Show, Pattern: "with mode read
 // checkTypes gives the errors that depend on what the two names are.
 func (m move) checkTypes(from, to *target) error {
 	_, intoItself := mounts.Within(from.path, to.path)
+	_, overItsDir := mounts.Within(to.path, from.path)
 	switch {
 	case m.flags == mounts.NoReplace && to.exists:
 		return syscall.EEXIST
@@ -226,8 +230,12 @@ func (m move) checkTypes(from, to *target) error {
 		return syscall.EBUSY
 	case to.wantsDir && !from.isDir():
 		return syscall.ENOTDIR
-	case intoItself && from.path != to.path:
+	case from.path == to.path:
+		return nil
+	case intoItself || overItsDir && m.flags == mounts.Exchange:
 		return syscall.EINVAL
+	case overItsDir:
+		return syscall.ENOTEMPTY
 	case m.flags == mounts.Exchange || !to.exists || from.isDir() == to.isDir():
 		return nil
 	case to.isDir():

@@ -67,7 +67,7 @@ func (v *View) resolve(name string, last lastLink) (target, error) {
 	// the name is already resolved.
 	if vol, _ := v.d.find(name); vol != nil && vol.exact && isPlain(name) {
 		t, err := v.locate(name)
-		if err == nil && (last != follow || !t.isLink()) {
+		if err == nil && (last != follow || !t.isLink()) && (t.exists || v.hasParent(name)) {
 			v.judge(&t, mayLeadOn(t.attr.Mode))
 			if t.Hidden == nil {
 				return t, nil
@@ -75,6 +75,16 @@ func (v *View) resolve(name string, last lastLink) (target, error) {
 		}
 	}
 	return v.walk(name, last)
+}
+
+// hasParent tells a missing name from a missing directory on the way to it. A kernel has found
+// the directory already.
+func (v *View) hasParent(name string) bool {
+	if v.cache != nil {
+		return true
+	}
+	parent, err := v.locate(path.Dir(name))
+	return err == nil && parent.isDir()
 }
 
 // isPlain reports whether name is absolute and clean, with no overlong component.

@@ -108,11 +108,24 @@ func (r *request) describe(view *dispatcher.View, out *fuse.AttrOut) error {
 func (f *filesystem) SetAttr(interrupted <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
 	return f.serve(interrupted, &in.InHeader, func(r *request) error {
 		defer occupy(r.node)()
+		// A file that is being written is mostly still open, which saves resolving its name twice.
+		if file, release := r.files.use(r.node, true); file != nil {
+			defer release()
+			if file.IsUnruled() {
+				r.open = file.Via(r.view)
+			}
+		}
 		if err := r.setAttr(in); err != nil {
 			r.stale.dropContent(r.node) // part of it may have been done
 			return err
 		}
-		return r.describe(r.lookAfter(), out)
+		if r.open == nil {
+			return r.describe(r.lookAfter(), out)
+		}
+		e, err := r.open.Entry()
+		r.fill(&out.Attr, r.node, e)
+		out.SetTimeout(r.tree.timeout(r.node))
+		return err
 	})
 }
 
@@ -209,6 +222,11 @@ func dropPrivileges(file *dispatcher.File) error {
 
 // setMetadata changes the node by its name, or through an open file if the name is gone.
 func (r *request) setMetadata(set func(mounts.AttrSetter) error) error {
+	if r.open != nil {
+		if err := set(r.open); !errors.Is(err, syscall.ENOTSUP) {
+			return err
+		}
+	}
 	err := r.at(r.node, "", func(name string) error { return set(named{r.view, name}) })
 	if errors.Is(err, syscall.ESTALE) {
 		if file, release := r.files.any(r.node); file != nil {

@@ -97,6 +97,8 @@ type request struct {
 	// view is for this caller, and node is what the request is about.
 	view *dispatcher.View
 	node *node
+	// open, if set, stands in for the node's name.
+	open *dispatcher.File
 }
 
 // serve runs a request's handler and turns its error into the answer.

@@ -89,6 +89,7 @@ func (f *filesystem) Create(interrupted <-chan struct{}, in *fuse.CreateIn, entr
 		if f.plan.cached() {
 			flag = flag&^syscall.O_ACCMODE | syscall.O_RDWR // it will serve every later open too
 		}
+		at := link{r.node, entry}
 		var file *dispatcher.File
 		err := r.at(r.node, entry, func(name string) (err error) {
 			file, err = r.view.OpenHandle(name, flag, permissions(in.Mode))
@@ -97,16 +98,12 @@ func (f *filesystem) Create(interrupted <-chan struct{}, in *fuse.CreateIn, entr
 		if err != nil {
 			return err
 		}
-		n, err := r.lookUpNew(entry, &out.EntryOut)
+		e, err := file.Entry()
 		if err != nil {
 			file.Close()
 			return err
 		}
-		attr, err := n.confirm(file)
-		if err != nil {
-			f.Forget(n.id, 1)
-			return err
-		}
+		n, attr := f.introduceNew(at, file.Name(), e, &out.EntryOut), e.Attr
 
 		if !f.plan.cached() {
 			f.tree.reopened(n, attr)

@@ -16,7 +16,7 @@ func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, 
 	return f.serve(interrupted, header, func(r *request) error {
 		dir := r.node.dir
 		epoch := dir.epoch.Load()
-		_, err := r.lookUp(r.view, entry, epoch, out)
+		err := r.lookUp(r.view, entry, epoch, out)
 		if errors.Is(err, fs.ErrNotExist) && dir.epoch.Load() == epoch {
 			out.SetEntryTimeout(r.trusted(dir.watch.timeout)) // with no node, this caches the absence
 			return nil
@@ -26,20 +26,31 @@ func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, 
 }
 
 // lookUp makes an entry of the request's directory known to the kernel.
-func (r *request) lookUp(view *dispatcher.View, entry string, epoch uint32, out *fuse.EntryOut) (n *node, err error) {
-	err = r.at(r.node, entry, func(name string) error {
+func (r *request) lookUp(view *dispatcher.View, entry string, epoch uint32, out *fuse.EntryOut) error {
+	return r.at(r.node, entry, func(name string) error {
 		e, err := view.Lookup(name)
 		if err == nil {
-			n = r.introduce(link{r.node, entry}, name, e, epoch, out)
+			r.introduceFound(link{r.node, entry}, name, e, epoch, out)
 		}
 		return err
 	})
-	return n, err
 }
 
-// introduce counts a look-up of the node for e, and fills in the answer. epoch is the
-// directory's from before e was read.
-func (f *filesystem) introduce(at link, name string, e dispatcher.Entry, epoch uint32, out *fuse.EntryOut) *node {
+// introduceFound takes the directory's epoch from before e was read.
+func (f *filesystem) introduceFound(at link, name string, e dispatcher.Entry, epoch uint32, out *fuse.EntryOut) {
+	if n := f.introduce(at, name, e, out); at.parent.dir.epoch.Load() == epoch {
+		f.allowCaching(at, n, out)
+	}
+}
+
+func (f *filesystem) allowCaching(at link, n *node, out *fuse.EntryOut) {
+	timeout := f.trusted(at.parent.dir.watch.timeout)
+	out.SetEntryTimeout(timeout)
+	out.SetAttrTimeout(min(timeout, f.tree.timeout(n)))
+}
+
+// introduce counts a look-up of the node for e, and fills in an answer that is not to be cached.
+func (f *filesystem) introduce(at link, name string, e dispatcher.Entry, out *fuse.EntryOut) *node {
 	n := f.tree.reuse(at, e)
 	if n == nil {
 		fresh := newNode(e.Attr)
@@ -54,10 +65,6 @@ func (f *filesystem) introduce(at link, name string, e dispatcher.Entry, epoch u
 	}
 	out.NodeId = n.id
 	f.fill(&out.Attr, n, e)
-	if dir := at.parent.dir; dir.epoch.Load() == epoch {
-		out.SetEntryTimeout(f.trusted(dir.watch.timeout))
-		out.SetAttrTimeout(f.trusted(min(dir.watch.timeout, f.tree.timeout(n))))
-	}
 	return n
 }
 
@@ -78,18 +85,22 @@ func (r *request) makeEntry(entry string, out *fuse.EntryOut, create func(name s
 	if err := r.at(r.node, entry, create); err != nil {
 		return err
 	}
-	_, err := r.lookUpNew(entry, out)
-	return err
+	return r.at(r.node, entry, func(name string) error {
+		e, err := r.lookAfter().Lookup(name)
+		if err == nil {
+			r.introduceNew(link{r.node, entry}, name, e, out)
+		}
+		return err
+	})
 }
 
-// lookUpNew never takes a new entry for the old one whose inode number it has got.
-func (r *request) lookUpNew(entry string, out *fuse.EntryOut) (*node, error) {
-	at := link{r.node, entry}
-	r.tree.remove(at, r.tree.child(at))
-	n, err := r.lookUp(r.lookAfter(), entry, r.node.dir.epoch.Load(), out)
-	// The notice of the change itself is on its way, and is checked once the directory is free.
-	out.SetEntryTimeout(r.trusted(r.node.dir.watch.timeout))
-	return n, err
+// introduceNew never takes a new entry for the old one whose inode number it has got. Its answer can
+// always be cached: the directory is busy, so every notice about it is checked afterwards.
+func (f *filesystem) introduceNew(at link, name string, e dispatcher.Entry, out *fuse.EntryOut) *node {
+	f.tree.remove(at, f.tree.child(at))
+	n := f.introduce(at, name, e, out)
+	f.allowCaching(at, n, out)
+	return n
 }
 
 func (f *filesystem) Mkdir(interrupted <-chan struct{}, in *fuse.MkdirIn, entry string, out *fuse.EntryOut) fuse.Status {

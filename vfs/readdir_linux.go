@@ -59,10 +59,10 @@ func (f *filesystem) ReadDirPlus(interrupted <-chan struct{}, in *fuse.ReadIn, o
 				return nil
 			case d.offset <= uint64(len(dots)):
 			case fresh:
-				f.introduce(link{r.node, d.Name}, f.tree.path(r.node, d.Name), d.Entry, epoch, answer)
+				f.introduceFound(link{r.node, d.Name}, f.tree.path(r.node, d.Name), d.Entry, epoch, answer)
 			default:
 				// The snapshot's attributes may be old. Left empty, the answer is only a name.
-				_, _ = r.lookUp(r.lookAfter(), d.Name, epoch, answer)
+				_ = r.lookUp(r.lookAfter(), d.Name, epoch, answer)
 			}
 		}
 		return err
