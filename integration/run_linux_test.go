@@ -223,6 +223,7 @@ func TestRunShowsOnlyTheProgramThatItIsGiven(t *testing.T) {
 	files := map[string]string{"../bin/agent": "#!/bin/sh\nls \"${0%/*}\"", "../bin/other": "", "../home/secret": "made-up"}
 	asEachUser(t, files, func(d *developer) {
 		d.host("chmod +x ../bin/agent ~/secret; PATH=" + d.Root + "/bin:$PATH mirage-mount run -- agent").ok().prints("agent\n")
+		d.host("mirage-mount run -- ../bin/agent").ok().prints("agent\n")
 		// A link in the project may be the agent's own work, so what it leads to is not shown.
 		d.host("mkdir bin; ln -s ~/secret bin/node; PATH=$PWD/bin:$PATH mirage-mount run -- cat ~/secret").exits(1)
 	})
@@ -231,6 +232,7 @@ func TestRunShowsOnlyTheProgramThatItIsGiven(t *testing.T) {
 func TestRunWithTheProjectInHome(t *testing.T) {
 	asEachUser(t, map[string]string{"../home/src/app/a": "a", "../home/src/other/b": "b"}, func(d *developer) {
 		d.inside(fails+"cat a; put new; ls ..; fails put ../new; fails mv ../app ../moved", "-C", d.Home+"/src/app").ok().prints("aapp\n")
+		d.host("ln -s home ../link; HOME=" + d.Root + "/link mirage-mount run -C ~/src/app -- sh -c 'cat ~/src/app/a'").ok().prints("a")
 	})
 }
 

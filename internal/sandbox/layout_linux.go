@@ -3,10 +3,13 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
@@ -153,8 +156,9 @@ func (c Config) cache() (confine.Entry, error) {
 	return confine.Entry{Kind: confine.Host, Path: hostview.CacheDir, Source: dir, Writable: true}, err
 }
 
-// makeRoomInTmp makes the directories that entries need in the mount at /tmp. The init could not:
-// those on the way to a project under /tmp seem to exist, but can hold nothing until they do.
+// makeRoomInTmp makes the directories and links that entries need in the private /tmp. The init
+// could not: directories on the way to a project under /tmp seem to exist but can hold nothing,
+// and a link to HOME would be judged as a write to all that rules name beneath it.
 func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 	all := c.View.Mounts()
 	for _, e := range entries {
@@ -163,7 +167,11 @@ func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 			continue
 		}
 		inner, _ := mounts.Within("/tmp", e.Path)
-		if err := all[i].FS.MkdirAll(path.Dir(inner), 0o755); err != nil {
+		err := all[i].FS.MkdirAll(path.Dir(inner), 0o755)
+		if linker, ok := all[i].FS.(afero.Linker); ok && err == nil && e.Kind == confine.Link {
+			err = linker.SymlinkIfPossible(e.Source, inner)
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("cannot make room for %s in the sandbox: %w", e.Path, err)
 		}
 	}

@@ -43,9 +43,12 @@ func (v *View) findTools() *toolset {
 	for variable := range strings.FieldsSeq(trustVariables) {
 		v.addPath(t, os.Getenv(variable))
 	}
-	if path.IsAbs(v.Program) {
+	switch {
+	case path.IsAbs(v.Program):
 		v.addProgram(t, v.Program)
-	} else if v.Program != "" && !strings.Contains(v.Program, "/") {
+	case strings.Contains(v.Program, "/"):
+		v.addProgram(t, path.Join(v.Settings.WorkDir, v.Program))
+	case v.Program != "":
 		v.addProgram(t, lookPath(searchPath, v.Program))
 	}
 	t.dropCovered()
