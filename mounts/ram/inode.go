@@ -2,15 +2,12 @@ package ram
 
 import (
 	"io/fs"
-	"os"
 	"syscall"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
-
-var ownUID, ownGID = uint32(os.Getuid()), uint32(os.Getgid())
 
 // An inode is a file of any type. Its maps are made when first needed.
 type inode struct {
@@ -28,11 +25,9 @@ func now() time.Time { return time.Now().Round(0) }
 func (f *FS) newInode(mode fs.FileMode) *inode {
 	f.lastIno++
 	f.inodes++
-	born := now()
-	return &inode{attr: mounts.Attr{
-		Ino: f.lastIno, Mode: mode, UID: ownUID, GID: ownGID,
-		Atime: born, Mtime: born, Ctime: born,
-	}}
+	n := &inode{attr: mounts.NewAttr(mode, now())}
+	n.attr.Ino, n.attr.Nlink = f.lastIno, 0
+	return n
 }
 
 // collect frees n once it has no name and nobody has it open.
@@ -75,18 +70,7 @@ func (n *inode) chmod(mode fs.FileMode) error {
 }
 
 func (n *inode) chown(uid, gid int) {
-	if uid != -1 {
-		n.attr.UID = uint32(uid)
-	}
-	if gid != -1 {
-		n.attr.GID = uint32(gid)
-	}
-	if !n.isDir() {
-		n.attr.Mode &^= fs.ModeSetuid
-		if n.attr.Mode&0o010 != 0 {
-			n.attr.Mode &^= fs.ModeSetgid
-		}
-	}
+	backend.Chown(&n.attr, uid, gid)
 	n.changed()
 }
 

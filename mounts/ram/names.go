@@ -84,13 +84,8 @@ func (f *FS) Mknod(name string, mode fs.FileMode) error {
 
 // SymlinkIfPossible makes a symbolic link to target.
 func (f *FS) SymlinkIfPossible(target, name string) error {
-	switch {
-	case target == "":
-		return backend.PathError("symlink", name, syscall.ENOENT)
-	case len(target) > backend.MaxTarget:
-		return backend.PathError("symlink", name, syscall.ENAMETOOLONG)
-	case strings.IndexByte(target, 0) >= 0:
-		return backend.PathError("symlink", name, syscall.EINVAL)
+	if err := backend.CheckTarget(target); err != nil {
+		return backend.PathError("symlink", name, err)
 	}
 	return f.createAt("symlink", name, fs.ModeSymlink|fs.ModePerm, target)
 }

@@ -243,19 +243,11 @@ func (f *FS) open(name string, flag int, perm fs.FileMode) (*inode, error) {
 		return f.create(at, perm&backend.Permissions, "")
 	case n == nil:
 		return nil, syscall.ENOENT
-	case create && flag&os.O_EXCL != 0:
-		return nil, syscall.EEXIST
-	case n.isLink():
-		return nil, syscall.ELOOP
-	case n.isDir() && (create || backend.Writable(flag)):
-		return nil, syscall.EISDIR
-	case n.isDir():
-		return n, nil
-	case flag&syscall.O_DIRECTORY != 0:
-		return nil, syscall.ENOTDIR
-	case !n.attr.Mode.IsRegular():
-		return nil, syscall.ENXIO
-	case flag&os.O_TRUNC != 0 && backend.Writable(flag):
+	}
+	if err := backend.CheckOpen(n.attr.Mode, flag); err != nil {
+		return nil, err
+	}
+	if flag&os.O_TRUNC != 0 && backend.Writable(flag) {
 		f.truncate(n, 0)
 	}
 	return n, nil

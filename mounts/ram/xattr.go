@@ -10,9 +10,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
-// maxXattrValue is the limit that Linux puts on an extended attribute's value.
-const maxXattrValue = 64 << 10
-
 func xattrCost(attr, value string) int64 { return nameCost(attr) + int64(len(value)) }
 
 func (n *inode) xattrCost() (total int64) {
@@ -44,24 +41,12 @@ func (f *FS) ListXattr(name string) (attrs []string, err error) {
 	return attrs, err
 }
 
-// SetXattr implements [mounts.Xattrer]. Only the "user." namespace is kept: the others
-// promise behaviour, such as access control lists, that this backend lacks.
+// SetXattr implements [mounts.Xattrer], for the "user." namespace.
 func (f *FS) SetXattr(name, attr string, value []byte, flags mounts.XattrFlags) error {
 	return f.change("setxattr", name, func(n *inode) error {
 		old, exists := n.xattrs[attr]
-		switch {
-		case attr == "" || len(attr) > backend.MaxName:
-			return syscall.ERANGE
-		case len(value) > maxXattrValue:
-			return syscall.E2BIG
-		case !strings.HasPrefix(attr, "user."):
-			return syscall.ENOTSUP
-		case !n.isDir() && !n.attr.Mode.IsRegular():
-			return syscall.EPERM
-		case exists && flags&mounts.XattrCreate != 0:
-			return syscall.EEXIST
-		case !exists && flags&mounts.XattrReplace != 0:
-			return syscall.ENODATA
+		if err := backend.CheckXattr(n.attr.Mode, attr, value, flags, exists); err != nil {
+			return err
 		}
 		stored := string(value)
 		cost := xattrCost(attr, stored)

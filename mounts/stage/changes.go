@@ -1,0 +1,172 @@
+package stage
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// A Change is a path at which the stage and its base differ in type, mode or content.
+type Change struct {
+	Path string
+	// Before describes the base's file and After the stage's. One may be nil.
+	Before, After *mounts.Attr
+	// Conflict is set if the base has changed here since the stage first touched the path.
+	Conflict bool
+	// Carried is set if nobody named the file: it came or went with a directory that moved.
+	// It is the file's path in the base.
+	Carried string
+}
+
+// Changes lists what differs, each directory before what it holds. It leaves out a file
+// that appeared in the base where the stage never showed it.
+func (s *FS) Changes() ([]Change, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	c := &comparison{FS: s}
+	err := c.compare("/", s.root)
+	return c.changes, err
+}
+
+type comparison struct {
+	*FS
+	changes []Change
+	buffers [2][32 << 10]byte
+}
+
+// before describes a path of the base, or returns nil if there is nothing.
+func (s *FS) before(name string) (*mounts.Attr, error) {
+	attr, err := s.baseAttr(name)
+	if isAbsent(err) {
+		return nil, nil
+	}
+	return &attr, err
+}
+
+// touched reports whether the stage has touched a path of the base, and if so whether that
+// has changed since.
+func (s *FS) touched(name string, before *mounts.Attr) (touched, changed bool) {
+	if then, ok := s.stamps[text(name)]; ok {
+		if before == nil {
+			return true, !then.Absent
+		}
+		return true, stampOf(*before) != then
+	}
+	for dir := name; dir != "/" && before != nil; {
+		dir = path.Dir(dir)
+		if when, moved := s.moves[text(dir)]; moved {
+			return true, before.Ctime.UnixNano() > when
+		}
+	}
+	return false, false
+}
+
+func (c *comparison) compare(name string, n *node) error {
+	if n != nil && !n.placed && string(n.Origin) == name {
+		return nil
+	}
+	before, err := c.before(name)
+	if err != nil {
+		return err
+	}
+	touched, changed := c.touched(name, before)
+	if n == nil && (before == nil || !touched) {
+		return nil
+	}
+	change := Change{Path: name, Before: before, Conflict: changed || before != nil && !touched}
+	if _, named := c.stamps[text(name)]; n == nil && !named {
+		change.Carried = name
+	} else if n != nil {
+		after, err := c.attr(n)
+		if err != nil {
+			return err
+		}
+		if change.After = &after; !n.Own && !n.isDir() || !n.placed {
+			change.Carried = string(n.Origin)
+		}
+	}
+	if same, err := c.same(change, n); err != nil {
+		return err
+	} else if !same {
+		c.changes = append(c.changes, change)
+	}
+	return c.descend(name, n, before != nil && before.Mode.IsDir())
+}
+
+func (c *comparison) descend(dir string, n *node, inBase bool) (err error) {
+	var names, old []string
+	switch {
+	case n.isDir() && string(n.Origin) == dir:
+		names, inBase = slices.Collect(maps.Keys(n.children)), false
+	case n.isDir():
+		names, err = c.names(n)
+	}
+	if inBase && err == nil {
+		old, err = c.baseNames(dir)
+	}
+	if err != nil {
+		return err
+	}
+	names = append(names, old...)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		var child *node
+		if n.isDir() {
+			if child, err = c.child(n, name); err != nil {
+				return err
+			}
+		}
+		if err := c.compare(path.Join(dir, name), child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *comparison) same(change Change, n *node) (bool, error) {
+	before, after := change.Before, change.After
+	switch {
+	case before == nil || after == nil || before.Mode != after.Mode:
+		return false, nil
+	case after.Mode.Type() == fs.ModeSymlink:
+		old, oldErr := c.baseTarget(change.Path)
+		target, err := c.target(n)
+		return old == target, errors.Join(oldErr, err)
+	case !after.Mode.IsRegular():
+		return true, nil
+	case before.Size != after.Size:
+		return false, nil
+	}
+	old, err := c.base.Open(change.Path)
+	if err != nil {
+		return false, err
+	}
+	defer old.Close()
+	content, err := c.openContent(n)
+	if err != nil {
+		return false, err
+	}
+	defer content.Close()
+	return c.sameBytes(old, content)
+}
+
+func (c *comparison) sameBytes(a, b io.ReaderAt) (bool, error) {
+	for offset := int64(0); ; offset += int64(len(c.buffers[0])) {
+		var read [2][]byte
+		for i, r := range [2]io.ReaderAt{a, b} {
+			n, err := r.ReadAt(c.buffers[i][:], offset)
+			if read[i] = c.buffers[i][:n]; err != nil && !errors.Is(err, io.EOF) {
+				return false, err
+			}
+		}
+		if same := bytes.Equal(read[0], read[1]); !same || len(read[0]) < len(c.buffers[0]) {
+			return same, nil
+		}
+	}
+}

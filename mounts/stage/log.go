@@ -1,0 +1,191 @@
+package stage
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+)
+
+// What a stage's directory holds.
+const (
+	logName     = "log"
+	nextName    = "next" // a log that is prepared to replace it
+	blobDir     = "blobs"
+	snapshotDir = "snapshots" // a log for each
+)
+
+// A log is this line with the version, then one record a line.
+const (
+	logHeader     = "mirage-mount stage %d\n"
+	formatVersion = 1
+)
+
+// slack is how many records beyond two a node a log may have before Open rewrites it.
+const slack = 1000
+
+// parseLog returns a log's tree, its number of records, and its length without a last line
+// that a crash cut short.
+func parseLog(data []byte) (t *tree, records, length int, err error) {
+	length = bytes.LastIndexByte(data, '\n') + 1
+	start := bytes.IndexByte(data, '\n') + 1
+	var version int
+	if _, err := fmt.Sscanf(string(data[:start]), logHeader, &version); err != nil || version < 1 {
+		return nil, 0, 0, errors.New("it is not the log of a stage")
+	}
+	if version > formatVersion {
+		return nil, 0, 0, fmt.Errorf("its format is version %d, and this program reads up to %d: upgrade mirage-mount", version, formatVersion)
+	}
+	t = newTree()
+	for line := range bytes.Lines(data[start:length]) {
+		records++
+		var r record
+		if json.Unmarshal(line, &r) != nil || !t.fits(&r) {
+			return nil, 0, 0, fmt.Errorf("line %d is damaged: cut the file before it to keep the earlier changes", records+1)
+		}
+		for _, n := range t.play(&r) {
+			t.forget(n)
+		}
+	}
+	if !t.root.isDir() {
+		return nil, 0, 0, errors.New("it has no root directory")
+	}
+	return t, records, length, nil
+}
+
+func (s *FS) readLog(name string) (t *tree, records, length int, err error) {
+	name = filepath.Join(s.dir, name)
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	if t, records, length, err = parseLog(data); err != nil {
+		err = fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	return t, records, length, err
+}
+
+// writeLog replaces a log, atomically, by one with a single record.
+func (s *FS) writeLog(name string, r *record) error {
+	line, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	temporary := filepath.Join(s.dir, "writing")
+	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(f, logHeader+"%s\n", formatVersion, line)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return errors.Join(err, os.Remove(temporary))
+	}
+	return os.Rename(temporary, filepath.Join(s.dir, name))
+}
+
+// resume loads the log, which it first makes if there is none.
+func (s *FS) resume(top mounts.Attr) error {
+	s.tree = newTree()
+	records, err := s.load()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = s.writeLog(logName, &record{Nodes: []meta{s.baseNode("/", top).meta}})
+	case err != nil || records <= 2*len(s.nodes)+slack:
+		return err
+	case s.writeLog(logName, s.whole()) != nil:
+		return nil // the long one will do, as on a full disk
+	}
+	if err == nil {
+		_, err = s.load()
+	}
+	s.sweep()
+	return err
+}
+
+func (s *FS) load() (records int, err error) {
+	if s.log != nil {
+		s.log.Close() // so that a failure below leaves no way to append to a replaced log
+	}
+	t, records, length, err := s.readLog(logName)
+	if err != nil {
+		return 0, err
+	}
+	if s.log, err = os.OpenFile(filepath.Join(s.dir, logName), os.O_WRONLY, 0); err != nil {
+		return 0, err
+	}
+	t.serial = max(t.serial, s.serial)
+	s.tree, s.logSize = t, int64(length)
+	return records, nil
+}
+
+// commit logs a record and applies it. What a failed write leaves has no newline, so it is
+// ignored, and the next record overwrites it.
+func (s *FS) commit(r *record) error {
+	r.Serial = s.serial
+	line, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if _, err := s.log.WriteAt(append(line, '\n'), s.logSize); err != nil {
+		return err
+	}
+	s.logSize += int64(len(line)) + 1
+	for _, n := range s.play(r) {
+		s.release(n)
+	}
+	return nil
+}
+
+// release drops what is kept for a node that has no name in the log.
+func (s *FS) release(n *node) {
+	s.removeBlob(n.Blob)
+	if n.opens == 0 {
+		s.forget(n)
+	}
+}
+
+func blobName(blob uint64) string { return "/" + strconv.FormatUint(blob, 10) }
+
+func (s *FS) removeBlob(blob uint64) {
+	if blob > s.shared {
+		_ = s.blobs.Remove(blobName(blob)) // a sweep gets it otherwise
+	}
+}
+
+// sweep removes the blobs that no log refers to. If it cannot tell, it removes none.
+func (s *FS) sweep() {
+	snapshots, err := s.Snapshots()
+	if err != nil {
+		return
+	}
+	logs, trees := []string{nextName}, []*tree{s.tree}
+	for _, snapshot := range snapshots {
+		logs = append(logs, filepath.Join(snapshotDir, snapshot.Name()))
+	}
+	for _, name := range logs {
+		if t, _, _, err := s.readLog(name); err == nil {
+			trees = append(trees, t)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return
+		}
+	}
+	used := map[string]bool{}
+	for _, t := range trees {
+		for _, n := range t.nodes {
+			used[blobName(n.Blob)] = true
+		}
+	}
+	names, _ := backend.Names(s.blobs, "/")
+	for _, name := range names {
+		if !used["/"+name] {
+			_ = s.blobs.Remove(name) // it only takes up space
+		}
+	}
+}
