@@ -184,7 +184,7 @@ func TestRefusalsAndLimits(t *testing.T) {
 		{"curl -d @note.txt $URL/echo/", 26, "note.txt: Permission denied", true},
 		{"curl -F f=@note.txt $URL/echo/", 26, "note.txt: Permission denied", true},
 		{"curl file:///test/note.txt", 37, "Couldn't open file", true},
-		{"wget --post-file note.txt $URL/echo/", 26, "note.txt: Permission denied", true},
+		{"wget --post-file note.txt $URL/echo/", 1, "note.txt: Permission denied", true},
 		{"curl -O $URL/locked", 1, "locked: Permission denied", true},
 		{"wget $URL/locked", 1, "locked: Permission denied", true},
 		{"curl -T ca.pem $URL/echo/", 26, "No such file", false},
