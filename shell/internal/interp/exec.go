@@ -53,13 +53,7 @@ func (sh *shell) activeAliases() map[string]string {
 // runLine runs one line of a text. In a subshell, to abandon a line is to exit.
 func (sh *shell) runLine(commands tree.List) {
 	if sh.subshells == 0 {
-		nesting := sh.nesting
-		defer func() {
-			if cause := recover(); cause != nil && cause != abandonLine {
-				panic(cause)
-			}
-			sh.nesting = nesting
-		}()
+		defer sh.stopAbandoning(sh.nesting)
 	}
 	sh.runList(commands)
 }

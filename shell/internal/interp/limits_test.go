@@ -3,6 +3,7 @@ package interp_test
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,12 +14,30 @@ import (
 
 var smallLimits = interp.Limits{Depth: 50, Jobs: 16, ValueSize: 1 << 16}
 
+func nested(open, closer string, count int) string {
+	return strings.Repeat(open, count) + ":" + strings.Repeat(closer, count)
+}
+
+// Without its bounds, each of these lines would overflow the stack and end the test's process.
+func TestTheStackStaysSmall(t *testing.T) {
+	defer debug.SetMaxStack(debug.SetMaxStack(128 << 20))
+	for _, line := range []string{
+		nested("( ", " )", 400_000),
+		"f() " + strings.Replace(nested("{ ", "; }", 900), ":", "f", 1) + "; f",
+		"x=" + strings.Repeat(`\(`, 1000) + "x; ((x))",
+		"x=x; ((x))",
+		"x='" + strings.Repeat("(", 1_000_000) + "'; ((x))",
+	} {
+		r, _ := newRunner(interp.Config{})
+		if got := run(t.Context(), r, line); !strings.Contains(got.stderr, "nesting is over") && !strings.Contains(got.stderr, "recursion level") {
+			t.Errorf("%.60s: got %.200v", line, got)
+		}
+	}
+}
+
 // Each line runs in a synctest bubble, which fails if a goroutine outlives it.
 func TestALimitEndsTheLine(t *testing.T) {
 	const deep, jobs, large = "nesting is over the limit of 50", "more than 16 jobs", "over the limit of 65536 bytes"
-	nested := func(open, closer string, count int) string {
-		return strings.Repeat(open, count) + ":" + strings.Repeat(closer, count)
-	}
 	for line, message := range map[string]string{
 		"f() { f; }; f":                                  deep,
 		"x='eval $x'; eval $x":                           deep,
@@ -29,10 +48,9 @@ func TestALimitEndsTheLine(t *testing.T) {
 		strings.Repeat("command ", 60):                   deep,
 		strings.Repeat("spawn ", 60):                     deep,
 		nested("( ", " )", 60):                           deep,
-		nested("( ", " )", 200_000):                      deep,
 		nested("$(", ")", 60):                            deep,
 		nested("${x:-", "}", 60):                         deep,
-		"f() { f | f & }; f; wait":                       jobs,
+		"f() { f | f & }; x=$(f)":                        jobs,
 		"while :; do : <(for ((;;)); do x=; done); done": jobs,
 		strings.Repeat(": | ", 20) + ":":                 jobs,
 		"x=a; while :; do x=$x$x; done":                  large,

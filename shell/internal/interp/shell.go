@@ -73,6 +73,8 @@ type shell struct {
 	position
 	frames []frame
 	jump   jump
+	// abandoning is set during an abandonLine, so that an exit need not be caught and thrown again.
+	abandoning bool
 	// loops counts the loops that break can reach, and conditions the enclosing commands
 	// that suspend set -e.
 	loops, conditions int
@@ -131,7 +133,19 @@ func (sh *shell) abandon(err error) {
 	if sh.status = 1; sh.opts.errexit && sh.conditions == 0 {
 		panic(exitShell)
 	}
+	sh.abandoning = true
 	panic(abandonLine)
+}
+
+// stopAbandoning is deferred where an abandonLine ends.
+func (sh *shell) stopAbandoning(nesting int) {
+	if !sh.abandoning {
+		return
+	}
+	if cause := recover(); cause != abandonLine {
+		panic(cause)
+	}
+	sh.abandoning, sh.nesting = false, nesting
 }
 
 // fatal reports an error that ends the shell.
@@ -201,7 +215,7 @@ func (sh *shell) contain(body func()) (exited bool) {
 			sh.line.halt(&fault{"internal error: " + strconv.Quote(fmt.Sprint(cause))})
 			sh.status = 2
 		}
-		exited, sh.jump = cause != nil, jump{}
+		exited, sh.jump, sh.abandoning = cause != nil, jump{}, false
 	}()
 	body()
 	sh.poll()

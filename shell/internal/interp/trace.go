@@ -32,14 +32,13 @@ func (sh *shell) traceText(text string) {
 func (sh *shell) tracePrefix() (prefix string) {
 	status, substStatus := sh.status, sh.substStatus
 	sh.opts.xtrace, prefix = false, sh.text("PS4")
-	defer func() {
-		sh.opts.xtrace = true
-		if cause := recover(); cause != nil && cause != abandonLine {
-			panic(cause)
-		}
-		sh.status, sh.substStatus = status, substStatus
+	defer func() { sh.opts.xtrace = true }()
+	func() {
+		defer sh.stopAbandoning(sh.nesting)
+		prefix = sh.expandPrompt(prefix)
 	}()
-	return sh.expandPrompt(prefix)
+	sh.status, sh.substStatus = status, substStatus
+	return prefix
 }
 
 func (sh *shell) traceCommand(args []string) {

@@ -75,6 +75,9 @@ type evaluator struct {
 }
 
 func (e *evaluator) fail(message string, token int) {
+	if e.err != nil {
+		return
+	}
 	e.check(fmt.Errorf(`%s: %s (error token is "%s")`, strings.TrimLeft(e.text, " \t\n"), message, e.text[token:]))
 }
 
