@@ -9,6 +9,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/suggest"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -21,6 +22,7 @@ type binding struct {
 	pathLayers []rules.Layer // what paths was compiled from
 	commands   *rules.Commands
 	vars       *rules.Vars
+	policies   *policy.Chain
 	gate       *netgate.Gate
 	modes      map[string]mounts.Mode
 }
@@ -59,7 +61,10 @@ func (w *Workspace) compile(profile string) (b *binding, err error) {
 	if b.commands, err = compileCommands(b.layers); err != nil {
 		return nil, &config.Error{Err: err}
 	}
-	if b.gate, err = w.compileGate(b.layers); err != nil {
+	if b.policies, err = w.policiesOf(b.profile); err != nil {
+		return nil, err
+	}
+	if b.gate, err = w.compileGate(b.layers, b.policies); err != nil {
 		return nil, &config.Error{Err: err}
 	}
 	if b.pathLayers, err = w.pathLayers(b.layers); err == nil {

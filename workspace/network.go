@@ -3,6 +3,7 @@ package workspace
 import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 // Gate returns the session's way to the network.
@@ -23,7 +24,7 @@ func allowNet(patterns []string) *config.Network {
 
 // compileGate lets the file's top level and the flags grant. A profile, or a file further
 // up, only narrows.
-func (w *Workspace) compileGate(layers []config.Layer) (*netgate.Gate, error) {
+func (w *Workspace) compileGate(layers []config.Layer, policies *policy.Chain) (*netgate.Gate, error) {
 	all := []netgate.Layer{w.agentHosts()}
 	for _, layer := range layers {
 		if n := layer.Network; n != nil {
@@ -38,7 +39,7 @@ func (w *Workspace) compileGate(layers []config.Layer) (*netgate.Gate, error) {
 		return nil, err
 	}
 	opts := w.gate
-	opts.Rules = rules
+	opts.Rules, opts.Policies = rules, policies
 	return netgate.New(opts), nil
 }
 

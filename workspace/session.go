@@ -38,7 +38,7 @@ func (w *Workspace) NewSession(opts SessionOptions) (*Session, error) {
 	s := &Session{workspace: w, binding: b}
 	s.view = w.dispatcher.View(dispatcher.Session{
 		ID:    cmp.Or(opts.ID, w.settings.File.DefaultSessionID.Text, strings.ToLower(rand.Text()[:10])),
-		State: sessionState{s}, Rules: b.paths, Policies: w.policies, Modes: b.modes,
+		State: sessionState{s}, Rules: b.paths, Policies: b.policies, Modes: b.modes,
 	})
 	if s.shell, err = w.newShell(s); err != nil {
 		return nil, err

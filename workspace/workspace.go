@@ -70,7 +70,7 @@ type Workspace struct {
 	settings   *config.Settings
 	tree       *tree
 	dispatcher *dispatcher.Dispatcher
-	policies   *policy.Chain
+	coded      []policy.Policy
 	asks       *approval.Queue
 	// gate lacks only the rules, which depend on the profile.
 	gate   netgate.Options
@@ -141,11 +141,9 @@ func (w *Workspace) open(opts Options) (err error) {
 		all = append(all, opts.Recorder)
 	}
 	w.openAsks(opts.AskWait, all)
-	if w.policies, err = policy.NewChain(policy.Options{Approver: w.asks}, opts.Policies...); err != nil {
-		return err
-	}
+	w.coded = slices.Clone(opts.Policies)
 	w.dispatcher = dispatcher.New(w.tree.table, all)
-	w.gate = netgate.Options{Policies: w.policies, Recorder: all, Uplink: opts.Uplink}
+	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink}
 	if err := w.openShell(opts, all); err != nil {
 		return err
 	}

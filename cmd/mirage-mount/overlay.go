@@ -30,4 +30,3 @@ func withOverlay[T any](ws *workspace.Workspace, use func() (T, error)) (T, erro
 	}()
 	return use()
 }
-

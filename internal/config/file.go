@@ -7,6 +7,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/suggest"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 // FileName is the name under which a configuration is looked for.
@@ -45,6 +46,8 @@ type File struct {
 	Runtimes []Runtime
 	Shell    Shell
 	Asks     Asks
+	// Policies bind every profile. RoutePolicy answers before any other.
+	Policies, RoutePolicy []Script
 	// MaxMemory, MaxEnv and MaxBodyBytes are in bytes, and 0 where not given.
 	MaxMemory, MaxEnv, MaxBodyBytes int64
 	WorkspaceID, DefaultSessionID   Entry
@@ -74,8 +77,8 @@ func (f *File) keys() keys {
 		"default_session_id": trusted(func(v value) { f.DefaultSessionID = v.entry() }),
 
 		"permissions":  unsupported("use paths and commands"),
-		"policies":     trusted(unsupported("register the policy from Go")),
-		"route_policy": trusted(unsupported("use captures under runtimes, or a PreExecute hook in Go")),
+		"policies":     trusted(func(v value) { f.Policies = readScripts(v, "") }),
+		"route_policy": trusted(func(v value) { f.RoutePolicy = readScripts(v, policy.PreExecute) }),
 	}
 	for _, name := range []string{"processes", "clis", "secrets", "machines", "index", "store", "io", "system_time"} {
 		known[name] = trusted(unsupported("remove it"))

@@ -198,6 +198,9 @@ func (s *Settings) Files() []string {
 	for _, file := range s.Above {
 		paths = append(paths, filepath.Join(file.Dir, FileName))
 	}
+	for _, script := range s.File.Scripts() {
+		paths = append(paths, script.Path)
+	}
 	return paths
 }
 

@@ -14,6 +14,7 @@ type Profile struct {
 	// Dir is where a session starts, as written.
 	Dir      Entry
 	Sections []Section
+	Policies []Script
 }
 
 // A Section is what a profile says about one mount, apart from rules.
@@ -37,7 +38,7 @@ func readProfile(name string, v value) *Profile {
 	known := keys{
 		"cwd":       trusted(func(v value) { p.Dir = v.entry() }),
 		"mounts":    func(v value) { p.readSections(v, &sections) },
-		"policy":    trusted(unsupported("register the policy from Go")),
+		"policy":    trusted(func(v value) { p.Policies = readScriptsByHook(v) }),
 		"processes": trusted(unsupported("remove it")),
 	}
 	maps.Copy(known, p.keys())

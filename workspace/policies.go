@@ -1,0 +1,38 @@
+package workspace
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/script"
+)
+
+// policiesOf returns the chain of a profile: the route policy, its own scripts, the file's, and then
+// the policies given in Go.
+func (w *Workspace) policiesOf(profile *config.Profile) (*policy.Chain, error) {
+	var all []policy.Policy
+	for _, s := range slices.Concat(w.settings.File.RoutePolicy, profile.Policies, w.settings.File.Policies) {
+		p, err := loadScript(s)
+		if err != nil {
+			return nil, &config.Error{Source: s.Name.Source, Err: err}
+		}
+		all = append(all, p)
+	}
+	return policy.NewChain(policy.Options{Approver: w.asks}, append(all, w.coded...)...)
+}
+
+func loadScript(s config.Script) (policy.Policy, error) {
+	source, err := os.ReadFile(s.Path)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the policy: %w", err)
+	case s.IsStarlark():
+		return script.Starlark(s.Name.Text, bytes.TrimPrefix(source, []byte("\uFEFF")))
+	}
+	argv := append(slices.Clip(s.Interpreter), s.Path)
+	return script.Program{Name: s.Name.Text, Argv: argv, Env: s.Env, Hooks: s.Hooks, Calls: s.Calls}.Policy()
+}
