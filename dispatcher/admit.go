@@ -208,6 +208,11 @@ func (v *View) change(c *call, act func() error) error {
 
 // apply runs act, and lets the waivers know before anyone judges the path again.
 func (v *View) apply(c *call, act func() error) error {
+	if c.creates {
+		if err := v.d.makeWayTo(cmp.Or(c.to, &c.at)); err != nil {
+			return err
+		}
+	}
 	if !c.at.Waived && (c.to == nil || !c.to.Waived) {
 		return act()
 	}

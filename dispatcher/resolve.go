@@ -173,7 +173,11 @@ func alias(link string, rest []string) string {
 func (v *View) descend(dir *target, name string) (target, error) {
 	next := path.Join(dir.path, name)
 	if dir.vol == nil && name != ".." && !v.d.isWay(next) {
-		return target{path: next}, nil
+		t := target{path: next}
+		if vol, inner := v.d.find(next); vol != nil && vol.exact { // it can be made, and the directory with it
+			t.vol, t.inner = vol, inner
+		}
+		return t, nil
 	}
 	return v.locate(next)
 }
@@ -186,8 +190,12 @@ func (v *View) locate(name string) (target, error) {
 		t.attr, err = t.vol.lstat(t.inner)
 		t.exists = err == nil
 	}
-	if t.inner != "/" && !t.isDir() && v.d.isWay(name) {
-		return target{path: name, exists: true, attr: v.d.madeUpDir(name)}, nil
+	if t.inner != "/" && v.d.isWay(name) {
+		madeUp := v.d.madeUpDir(name)
+		if !t.isDir() {
+			return target{path: name, exists: true, attr: madeUp}, nil
+		}
+		t.attr.Dev, t.attr.Ino = madeUp.Dev, madeUp.Ino // it stays the same directory when it becomes real
 	}
 	if mounts.Errno(err) == syscall.ENOENT {
 		err = nil
@@ -213,6 +221,14 @@ func (d *Dispatcher) madeUpDir(name string) mounts.Attr {
 	attr := mounts.NewAttr(fs.ModeDir|0o755, d.started)
 	attr.Ino = uint64(hash.Sum32()) + 1
 	return attr
+}
+
+// makeWayTo makes t's directory real, if so far it only leads to a mount.
+func (d *Dispatcher) makeWayTo(t *target) error {
+	if dir := path.Dir(t.inner); dir != "/" && t.vol.exact && len(d.table.Ways(path.Dir(t.path))) > 0 {
+		return t.vol.FS.MkdirAll(dir, 0o755)
+	}
+	return nil
 }
 
 // judge sets the decision on t, as a directory or not.

@@ -90,7 +90,8 @@ func TestRules(t *testing.T) {
 		"mounts": {"a d/sec/k", "hide d/sec", `
 			ls /way = ram
 			write /ro/f = EROFS
-			mkdir /way/new = ENOENT
+			mkdir /way/new = ok
+			ls /way = new,ram
 			rm /ro = EBUSY
 			rm-r /way/ram = EBUSY
 			rm /way = ENOTEMPTY
