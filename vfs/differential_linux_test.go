@@ -158,15 +158,19 @@ func (set ruleSet) plant(r *rand.Rand, dirs ...string) {
 
 func contents(dir string) map[string]string {
 	all := map[string]string{}
-	_ = filepath.Walk(dir, func(name string, info fs.FileInfo, _ error) error {
-		text, _ := os.Readlink(name)
-		if info.Mode().IsRegular() {
-			text = string(must(os.ReadFile(name)))
+	_ = filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {
+		state := fmt.Sprint(err)
+		if err == nil {
+			text, _ := os.Readlink(name)
+			if info.Mode().IsRegular() {
+				data, err := os.ReadFile(name)
+				text = fmt.Sprint(string(data), err)
+			}
+			state = fmt.Sprint(info.Mode(), " ", text)
 		}
-		all["/"+strings.TrimPrefix(name[len(dir):], "/")] = fmt.Sprint(info.Mode(), " ", text)
+		all["/"+strings.TrimPrefix(name[len(dir):], "/")] = state
 		return nil
 	})
-	delete(all, "/")
 	return all
 }
 
