@@ -84,6 +84,9 @@ func (f *FS) Rename(oldname, newname string) error {
 
 // Link implements [mounts.HardLinker].
 func (f *FS) Link(oldname, newname string) error {
+	if _, err := f.Stat(oldname); err != nil { // link(2) looks the old name up first
+		return err
+	}
 	return f.atBoth("link", oldname, newname, func(oldDir int, oldBase string, newDir int, newBase string) error {
 		return unix.Linkat(oldDir, oldBase, newDir, newBase, 0)
 	})

@@ -108,6 +108,7 @@ func hardLink(b subject) {
 
 func hardLinkErrors(b subject) {
 	linker := need[mounts.HardLinker](b, b.Fs)
+	b.fails(linker.Link("/missing", "/file/new"), syscall.ENOENT)
 	b.fails(linker.Link("/missing", "/file"), syscall.ENOENT)
 	b.fails(linker.Link("/file", "/missing/new"), syscall.ENOENT)
 	b.fails(linker.Link("/dir", "/file"), syscall.EEXIST)

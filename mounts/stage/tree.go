@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"encoding/json"
 	"io/fs"
 	"maps"
 	"slices"
@@ -28,7 +29,7 @@ type meta struct {
 	Ctime  int64           `json:"ctime,omitempty"`
 	Blob   uint64          `json:"blob,omitempty"`
 	Target text            `json:"target,omitempty"`
-	Xattrs map[text][]byte `json:"xattrs,omitempty"`
+	Xattrs textMap[[]byte] `json:"xattrs,omitempty"`
 }
 
 // A node is a file of the stage. One that is not placed stands for a file of the base, and
@@ -83,9 +84,9 @@ type record struct {
 	Entries []entry `json:"entries,omitempty"`
 	// Time, if set, is the new time of the entries' directories.
 	Time   int64          `json:"time,omitempty"`
-	Stamps map[text]stamp `json:"stamps,omitempty"`
+	Stamps textMap[stamp] `json:"stamps,omitempty"`
 	// Moves says when directories of the base were moved, which touches all that they hold.
-	Moves map[text]int64 `json:"moves,omitempty"`
+	Moves textMap[int64] `json:"moves,omitempty"`
 	// Serial is the last number given to a node or blob. Blobs up to Shared may belong to a
 	// snapshot, and never change.
 	Serial uint64 `json:"serial,omitempty"`
@@ -199,13 +200,26 @@ func (t *tree) whole() *record {
 // A text is a name that JSON keeps exactly, even if it is not UTF-8.
 type text string
 
-func (t text) MarshalText() ([]byte, error) {
-	quoted := strconv.AppendQuote(nil, string(t))
-	return quoted[1 : len(quoted)-1], nil
+func (t text) escaped() string {
+	quoted := strconv.Quote(string(t))
+	return quoted[1 : len(quoted)-1]
 }
+
+func (t text) MarshalText() ([]byte, error) { return []byte(t.escaped()), nil }
 
 func (t *text) UnmarshalText(escaped []byte) error {
 	plain, err := strconv.Unquote(`"` + string(escaped) + `"`)
 	*t = text(plain)
 	return err
+}
+
+// A textMap escapes its keys, which encoding/json would unescape but not escape.
+type textMap[V any] map[text]V
+
+func (m textMap[V]) MarshalJSON() ([]byte, error) {
+	escaped := make(map[string]V, len(m))
+	for key, value := range m {
+		escaped[key.escaped()] = value
+	}
+	return json.Marshal(escaped)
 }

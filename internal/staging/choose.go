@@ -1,0 +1,95 @@
+package staging
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
+)
+
+// A choice divides a layer's changes into those that were named and the paths of the rest.
+type choice struct {
+	taken []stage.Change
+	kept  []string
+}
+
+// choose divides each layer's changes. No paths means all.
+func (s *Set) choose(paths []string, applying bool) ([]choice, error) {
+	matched := map[string]bool{}
+	for _, name := range paths {
+		matched[name] = false
+	}
+	named := func(name string) (found bool) {
+		for ; ; name = path.Dir(name) {
+			if _, ok := matched[name]; ok {
+				matched[name], found = true, true
+			}
+			if name == "/" {
+				return found || len(paths) == 0
+			}
+		}
+	}
+	var choices []choice
+	for _, l := range s.layers {
+		changes, err := s.changes(l)
+		if err != nil {
+			return nil, err
+		}
+		taken := map[string]bool{}
+		for _, c := range changes {
+			taken[c.Path] = named(l.outer(c.Path))
+		}
+		if err := s.complete(l, changes, taken, applying); err != nil {
+			return nil, err
+		}
+		var c choice
+		for _, change := range changes {
+			if taken[change.Path] {
+				c.taken = append(c.taken, change)
+			} else {
+				c.kept = append(c.kept, change.Path)
+			}
+		}
+		choices = append(choices, c)
+	}
+	for _, name := range paths {
+		if !matched[name] {
+			return nil, fmt.Errorf(`nothing is staged at %s: "mirage-mount diff --stat" lists what is`, s.short(name))
+		}
+	}
+	return choices, nil
+}
+
+// complete also takes the directories that the taken files need, and refuses a choice that
+// cannot stand alone.
+func (s *Set) complete(l *layer, changes []stage.Change, taken map[string]bool, applying bool) error {
+	byPath, partial := map[string]stage.Change{}, map[string]bool{}
+	for _, c := range changes {
+		byPath[c.Path] = c
+	}
+	for _, c := range changes {
+		for dir := path.Dir(c.Path); taken[c.Path] && dir != "/"; dir = path.Dir(dir) {
+			parent, changed := byPath[dir]
+			there := parent.After
+			if applying {
+				there = parent.Before
+			}
+			if !changed || taken[dir] || isDir(there) {
+				continue
+			}
+			if there != nil {
+				return fmt.Errorf("%s changed between file and directory, so name it instead of %s", s.short(l.outer(dir)), s.short(l.outer(c.Path)))
+			}
+			taken[dir] = true
+		}
+	}
+	for _, c := range changes {
+		partial[gitDir(c.Path)] = partial[gitDir(c.Path)] || !taken[c.Path]
+	}
+	for _, c := range changes {
+		if git := gitDir(c.Path); git != "" && taken[c.Path] && partial[git] {
+			return fmt.Errorf("a part of %s would leave a broken repository: name it whole, or not at all", s.short(l.outer(git)))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package staging
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// A copier copies single files between backends. Names of one file stay names of one file.
+type copier struct {
+	from, to afero.Fs
+	// keepSetID is set for the host's own files. A staged one never becomes set-ID.
+	keepSetID bool
+
+	linked map[uint64]string
+	buffer []byte
+}
+
+// copy makes name like source, and describes the result. A directory is left empty and open
+// to its owner.
+func (c *copier) copy(source, name string) (*mounts.Attr, error) {
+	info, err := c.from.Stat(source)
+	if err != nil {
+		return nil, err
+	}
+	attr := mounts.AttrOf(info)
+	if first, linker := c.linked[attr.Ino], as[mounts.HardLinker](c.to); first != "" && linker != nil {
+		err = linker.Link(first, name)
+	} else if err = c.create(source, name, attr); err == nil && attr.Nlink > 1 && !attr.Mode.IsDir() {
+		if c.linked == nil {
+			c.linked = map[uint64]string{}
+		}
+		c.linked[attr.Ino] = name
+	}
+	if err != nil {
+		return nil, err
+	}
+	return lstat(c.to, name)
+}
+
+// as returns a backend's capability, or nil.
+func as[T any](fsys afero.Fs) T {
+	capable, _ := fsys.(T)
+	return capable
+}
+
+func (c *copier) create(source, name string, attr mounts.Attr) (err error) {
+	mode := attr.Mode
+	if !c.keepSetID && !mode.IsDir() {
+		mode &^= fs.ModeSetuid | fs.ModeSetgid
+	}
+	switch linker, maker := as[afero.Linker](c.to), as[mounts.NodeMaker](c.to); {
+	case mode.IsRegular():
+		err = c.copyContent(source, name, mode)
+	case mode.IsDir():
+		err = c.to.Mkdir(name, mode|ownerAll)
+	case mode.Type() == fs.ModeSymlink && linker != nil:
+		var target []byte
+		if target, err = contentOf(c.from, source, &attr); err == nil {
+			err = linker.SymlinkIfPossible(string(target), name)
+		}
+	case maker != nil:
+		err = maker.Mknod(name, mode)
+	default:
+		err = syscall.EPERM
+	}
+	if err != nil {
+		return err
+	}
+	if ours := mounts.NewAttr(mode, attr.Mtime); attr.UID != ours.UID || attr.GID != ours.GID {
+		_ = c.to.Chown(name, int(attr.UID), int(attr.GID)) // as with cp -p, only root can be sure to
+	}
+	c.copyXattrs(source, name)
+	if err := c.to.Chtimes(name, attr.Atime, attr.Mtime); !errors.Is(mounts.Errno(err), errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
+
+func (c *copier) copyContent(source, name string, mode fs.FileMode) error {
+	from, err := c.from.Open(source)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := c.to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	if c.buffer == nil {
+		c.buffer = make([]byte, 256<<10)
+	}
+	_, err = io.CopyBuffer(to, from, c.buffer)
+	return errors.Join(err, to.Close())
+}
+
+// copyXattrs copies those that the destination takes.
+func (c *copier) copyXattrs(source, name string) {
+	from, to := as[mounts.Xattrer](c.from), as[mounts.Xattrer](c.to)
+	if from == nil || to == nil {
+		return
+	}
+	attrs, _ := from.ListXattr(source)
+	for _, attr := range attrs {
+		if value, err := from.GetXattr(source, attr); err == nil {
+			_ = to.SetXattr(name, attr, value, 0)
+		}
+	}
+}
+
+// contentOf returns what git would store of a file: its bytes, or a link's target.
+func contentOf(fsys afero.Fs, name string, attr *mounts.Attr) ([]byte, error) {
+	if attr != nil && attr.Mode.IsRegular() {
+		return afero.ReadFile(fsys, name)
+	}
+	if links := as[afero.LinkReader](fsys); attr != nil && attr.Mode.Type() == fs.ModeSymlink && links != nil {
+		target, err := links.ReadlinkIfPossible(name)
+		return []byte(target), err
+	}
+	return nil, nil
+}

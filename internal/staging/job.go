@@ -1,0 +1,328 @@
+package staging
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
+)
+
+// A job is one layer's apply or undo. It copies every new file into the base's own
+// filesystem first, and then changes the real names by renames alone, which need no space
+// and can be taken back.
+type job struct {
+	*layer
+	journal
+	phase phase
+	// resumed is set if an earlier process may have done any number of the steps.
+	resumed bool
+
+	// The rest is needed only to start.
+	source     afero.Fs
+	sourceName func(step) string
+	keep       []string
+	conflicts  []string
+	progress   func(done, total int)
+}
+
+// ownerAll is what the work needs of a directory, whatever its mode is to be.
+const ownerAll = 0o700
+
+func (j *job) run(e stage.Editor) error {
+	j.Version, j.Work, j.phase = journalVersion, stage.Reserved+rand.Text()[:12], copying
+	if err := j.prepare(e); err != nil {
+		return errors.Join(fmt.Errorf("nothing was changed: %w", err), j.abandon(e))
+	}
+	failure, err := j.finish(e)
+	if failure != nil && err == nil {
+		return fmt.Errorf("nothing was changed: %w", failure)
+	}
+	return errors.Join(failure, err)
+}
+
+// recover finishes the job that a killed process left, or takes it back.
+func (l *layer) recover(e stage.Editor) error {
+	found, err := l.readJournal(journalName)
+	if found == nil {
+		return err
+	}
+	j := &job{layer: l, journal: *found, phase: l.readPhase(), resumed: true}
+	if j.phase == copying {
+		return j.abandon(e)
+	}
+	_, err = j.finish(e)
+	return err
+}
+
+func (j *job) prepare(e stage.Editor) error {
+	if err := os.RemoveAll(j.phaseFile(j.readPhase())); err != nil {
+		return err
+	}
+	if err := errors.Join(os.WriteFile(j.phaseFile(copying), nil, 0o600), j.writeJournal()); err != nil {
+		return err
+	}
+	if err := j.base.Mkdir(j.Work, ownerAll); err != nil {
+		return err
+	}
+	c := copier{from: j.source, to: j.base, keepSetID: j.Undo}
+	for i, st := range j.Steps {
+		if j.report(i); st.New == nil || !st.swaps() {
+			continue
+		}
+		made, err := c.copy(j.sourceName(st), newSlot(j.Work, i))
+		if err != nil {
+			return fmt.Errorf("%s: %w", j.outer(string(st.Path)), err)
+		}
+		if !st.New.isDir() {
+			j.Steps[i].New = stateOf(made)
+		}
+	}
+	if err := errors.Join(e.Prepare(j.keep), j.writeJournal()); err != nil {
+		return err
+	}
+	return j.enter(swapping)
+}
+
+func (j *job) report(done int) {
+	if j.progress != nil {
+		j.progress(done, 2*len(j.Steps))
+	}
+}
+
+// finish ends a job whose files are all copied. If a swap fails, it returns why, and takes
+// the others back. An error leaves the journal for the next start.
+func (j *job) finish(e stage.Editor) (failure, err error) {
+	if j.phase == swapping {
+		next := swapped
+		if failure = j.swapAll(); failure != nil {
+			next = reverting
+		}
+		if err := j.enter(next); err != nil {
+			return failure, err
+		}
+	}
+	if j.phase == swapped {
+		return nil, j.conclude(e)
+	}
+	restored, err := j.revertAll()
+	if err != nil {
+		return failure, fmt.Errorf("cannot take the apply back, and the next start will try again: %w", err)
+	}
+	if err := j.abandon(e); err != nil || j.Undo {
+		return failure, err
+	}
+	return failure, e.Accept(restored) // a rename changes a file's ctime
+}
+
+// swapAll removes, innermost first, and then puts in place, outermost first.
+func (j *job) swapAll() error {
+	if err := j.setModes(func(st step) *state { return st.Old }, ownerAll); err != nil {
+		return err
+	}
+	for i, st := range slices.Backward(j.Steps) {
+		if st.New == nil {
+			if err := j.swap(i, st); err != nil {
+				return err
+			}
+		}
+	}
+	for i, st := range j.Steps {
+		if j.report(len(j.Steps) + i); st.New != nil && st.swaps() {
+			if err := j.swap(i, st); err != nil {
+				return err
+			}
+		}
+	}
+	return j.setModes(func(st step) *state { return st.New }, 0)
+}
+
+// setModes gives each directory its old or new mode, plus some bits.
+func (j *job) setModes(side func(step) *state, plus fs.FileMode) error {
+	order := slices.All(j.Steps)
+	if plus == 0 {
+		order = slices.Backward(j.Steps)
+	}
+	for _, st := range order {
+		if !side(st).isDir() {
+			continue
+		}
+		name, mode := string(st.Path), side(st).Mode|plus
+		now, err := lstat(j.base, name)
+		if isDir(now) && now.Mode != mode {
+			err = j.base.Chmod(name, mode)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) filled(slot string) (bool, error) {
+	attr, err := lstat(j.base, slot)
+	return attr != nil, err
+}
+
+func (j *job) swap(i int, st step) (err error) {
+	name, takeOut, putIn := string(st.Path), st.Old != nil, st.New != nil
+	if j.resumed {
+		out, outErr := j.filled(oldSlot(j.Work, i))
+		waiting, inErr := j.filled(newSlot(j.Work, i))
+		if takeOut, putIn, err = takeOut && !out, waiting, errors.Join(outErr, inErr); err != nil {
+			return err
+		}
+	}
+	if takeOut {
+		if intact, err := j.intact(name, st.Old); err != nil {
+			return err
+		} else if !intact {
+			return fmt.Errorf("%s changed on the host meanwhile", j.outer(name))
+		}
+		err = j.move(name, oldSlot(j.Work, i))
+	}
+	if putIn && err == nil {
+		err = j.move(newSlot(j.Work, i), name)
+	}
+	return err
+}
+
+// intact reports whether a file is still the expected one, and a directory empty.
+func (j *job) intact(name string, expected *state) (bool, error) {
+	now, err := lstat(j.base, name)
+	if err != nil || !expected.matches(now) || !isDir(now) {
+		return err == nil && expected.matches(now), err
+	}
+	inside, err := afero.ReadDir(j.base, name)
+	return len(inside) == 0, err
+}
+
+// move never replaces a file, where the backend can promise that.
+func (j *job) move(from, to string) error {
+	if renamer, ok := j.base.(mounts.FlagRenamer); ok {
+		if err := renamer.RenameWith(from, to, mounts.NoReplace); mounts.Errno(err) != syscall.EINVAL {
+			return err
+		}
+	}
+	if taken, err := j.filled(to); err != nil {
+		return err
+	} else if taken {
+		return &fs.PathError{Op: "rename", Path: to, Err: syscall.EEXIST}
+	}
+	return j.base.Rename(from, to)
+}
+
+// revertAll is swapAll backwards. It returns the paths whose old files it put back.
+func (j *job) revertAll() (restored []string, err error) {
+	if err := j.setModes(func(st step) *state { return st.New }, ownerAll); err != nil {
+		return nil, err
+	}
+	for i, st := range slices.Backward(j.Steps) {
+		if st.New == nil || !st.swaps() {
+			continue
+		}
+		waiting, err := j.filled(newSlot(j.Work, i))
+		if err != nil {
+			return nil, err
+		}
+		if intact, err := j.intact(string(st.Path), st.New); err != nil {
+			return nil, err
+		} else if intact && !waiting { // one that the host has changed since is the host's
+			if err := j.move(string(st.Path), newSlot(j.Work, i)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for i, st := range j.Steps {
+		if out, err := j.filled(oldSlot(j.Work, i)); err != nil {
+			return nil, err
+		} else if !out {
+			continue
+		}
+		if err := j.move(oldSlot(j.Work, i), string(st.Path)); err == nil {
+			restored = append(restored, string(st.Path))
+		} else if !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+	}
+	return restored, j.setModes(func(st step) *state { return st.Old }, 0)
+}
+
+func (j *job) abandon(e stage.Editor) error {
+	if err := errors.Join(e.Abandon(), j.base.RemoveAll(j.Work)); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(j.dir, journalName))
+}
+
+// conclude tells the stage, and keeps an apply's replaced files for an undo.
+func (j *job) conclude(e stage.Editor) error {
+	if err := e.Commit(); err != nil {
+		return err
+	}
+	if j.Undo {
+		var paths []string
+		for _, st := range j.Steps {
+			paths = append(paths, string(st.Path))
+		}
+		if err := errors.Join(e.Accept(paths), j.forgetApplied()); err != nil {
+			return err
+		}
+		return j.abandon(e)
+	}
+	if err := j.keepReplaced(); err != nil {
+		return fmt.Errorf("the changes are applied, but the files that they replaced are still in %s: %w", j.outer(j.Work), err)
+	}
+	return os.Rename(filepath.Join(j.dir, journalName), filepath.Join(j.dir, appliedName))
+}
+
+func (l *layer) forgetApplied() error {
+	if err := os.RemoveAll(filepath.Join(l.dir, appliedName)); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(l.dir, replacedName))
+}
+
+// keepReplaced moves the work directory out of the base: in one rename if both lie on one
+// filesystem, and otherwise by a copy, which is removed only under another name.
+func (j *job) keepReplaced() error {
+	kept, copied := filepath.Join(j.dir, replacedName), j.Work+".copied"
+	if there, err := j.filled(j.Work); err != nil || !there {
+		return errors.Join(err, j.base.RemoveAll(copied))
+	}
+	if err := j.forgetApplied(); err != nil {
+		return err
+	}
+	if host, ok := j.base.(*disk.FS); ok && os.Rename(filepath.Join(host.Root(), j.Work), kept) == nil {
+		return nil
+	}
+	if err := os.Mkdir(kept, ownerAll); err != nil {
+		return err
+	}
+	to, err := disk.Open(kept)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	c := copier{from: j.base, to: to, keepSetID: true}
+	for i, st := range j.Steps {
+		if st.Old != nil && st.swaps() {
+			if _, err := c.copy(oldSlot(j.Work, i), oldSlot("/", i)); err != nil {
+				return err
+			}
+		}
+	}
+	if err := j.base.Rename(j.Work, copied); err != nil {
+		return err
+	}
+	return j.base.RemoveAll(copied)
+}
