@@ -35,6 +35,9 @@ func (t *tree) openHost(opts Options) (err error) {
 			return fmt.Errorf("cannot show %s: %w", w.Dir, err)
 		}
 		t.own(backend)
+		if opts.Stage && w.Repository {
+			w.Mode = mounts.Read // it lies outside the project, where nothing is staged
+		}
 		t.add(mounts.Mount{Prefix: w.Dir, FS: backend, Mode: w.Mode}, "")
 	}
 	return nil

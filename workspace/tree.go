@@ -14,6 +14,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/staging"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
@@ -31,6 +32,7 @@ type tree struct {
 	windows    []window
 	hasScratch bool
 	host       *hostview.View
+	stages     *staging.Set // nil unless changes are staged
 	closers    []io.Closer
 }
 
@@ -65,6 +67,9 @@ func (t *tree) open(opts Options) (err error) {
 			m.Prefix = path.Join(s.Roots().Project, m.Prefix)
 		}
 		t.add(m, "")
+	}
+	if err := t.openStages(opts.Stage); err != nil {
+		return err
 	}
 	if err := t.openHost(opts); err != nil {
 		return err

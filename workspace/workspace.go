@@ -32,6 +32,9 @@ type Options struct {
 	// Name identifies the workspace's audit log. By default it comes from the project's path.
 	Name string
 
+	// Stage keeps every change in a stage, which resumes by Name, instead of making it.
+	Stage bool
+
 	// Presets adds to the presets. NoPresets first drops the file's, or the default ones.
 	Presets   []string
 	NoPresets bool
@@ -148,7 +151,10 @@ func (w *Workspace) open(opts Options) (err error) {
 		return err
 	}
 
-	_, err = w.bind("")
+	b, err := w.bind("")
+	if err == nil && opts.Stage {
+		w.judgeStages(b)
+	}
 	return err
 }
 

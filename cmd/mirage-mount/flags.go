@@ -46,6 +46,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 		&cli.DurationFlag{
 			Name: "ask-wait", Usage: "hold an ask for `DURATION` even if nobody is attached", Category: workspaceCategory, DefaultText: "none",
 		},
+		&cli.BoolFlag{Name: "stage", Usage: "keep every change aside until it is applied", Category: workspaceCategory, DisableDefaultText: true},
 		&cli.StringSliceFlag{Name: "allow-net", Usage: "allow connections to `HOST`, or HOST:PORT", Category: workspaceCategory},
 		&cli.StringSliceFlag{Name: "preset", Usage: "add the preset `NAME`", Category: workspaceCategory},
 		&cli.BoolFlag{
@@ -63,7 +64,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 // workspaceOptions reads workspaceFlags.
 func workspaceOptions(c *cli.Context) workspace.Options {
 	opts := workspace.Options{
-		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"),
+		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"), Stage: c.Bool("stage"),
 		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AllowNet: c.StringSlice("allow-net"), AskWait: c.Duration("ask-wait"),
 	}
 	for _, flag := range ruleFlags {

@@ -69,6 +69,7 @@ func runSandboxed(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
+		offerReview(c, ws)
 		return exitWith(status)
 	})
 }

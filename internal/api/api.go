@@ -30,6 +30,7 @@ func NewHandler(workspaces Workspaces) http.Handler {
 	s := &server{ServeMux: http.NewServeMux(), workspaces: workspaces, started: time.Now()}
 	s.route("GET /v1/health", s.health)
 	s.routeAsks()
+	s.routeInWorkspace("POST", "/stage", manageStage)
 	s.route("/", func(_ http.ResponseWriter, r *http.Request) error {
 		return failure(http.StatusNotFound, fmt.Errorf("there is no route %s %s", r.Method, r.URL.Path))
 	})

@@ -18,7 +18,7 @@ func (m *approver) View() tea.View {
 	var rows []string
 	switch {
 	case m.width < minWidth || m.height < minHeight:
-		rows = []string{"The terminal is too small.", fmt.Sprintf("It needs %dx%d.", minWidth, minHeight)}
+		rows = tooSmall()
 	case m.shown.ID == "" && m.Overlay:
 	case m.shown.ID == "":
 		rows = []string{bold.Render(" No ask is waiting."), "", " Calls that need your word are held while this screen is open.", "", " " + keys("q", "Quit")}
@@ -26,8 +26,16 @@ func (m *approver) View() tea.View {
 		header, footer := m.header(), m.footer()
 		rows = slices.Concat(header, m.body(m.height-len(header)-len(footer)), footer)
 	}
+	return fullScreen(rows, m.width)
+}
+
+func tooSmall() []string {
+	return []string{"The terminal is too small.", fmt.Sprintf("It needs %dx%d.", minWidth, minHeight)}
+}
+
+func fullScreen(rows []string, width int) tea.View {
 	for i, row := range rows {
-		rows[i] = fit(row, m.width)
+		rows[i] = fit(row, width)
 	}
 	view := tea.NewView(strings.Join(rows, "\n"))
 	view.AltScreen = true

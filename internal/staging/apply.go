@@ -19,9 +19,8 @@ import (
 // ApplyOptions adjusts an apply or an undo.
 type ApplyOptions struct {
 	// Force overrides conflicts.
-	Force bool
-	// Progress, if set, is told how much of a mount's work is done.
-	Progress func(done, total int)
+	Force    bool
+	Progress Progress
 }
 
 // A ConflictError names the files that changed on the host meanwhile. Nothing was done.
@@ -31,11 +30,10 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("nothing was done, since the host has changed %d of the files: --force overwrites them", len(e.Paths))
 }
 
-// Apply puts the changes at and beneath the paths, or all of them, into the real files, and
-// returns their number.
-func (s *Set) Apply(paths []string, opts ApplyOptions) (count int, err error) {
+// Apply puts changes into the real files, and returns their number.
+func (s *Set) Apply(selection Selection, opts ApplyOptions) (count int, err error) {
 	err = s.frozen(func(editors []stage.Editor) error {
-		choices, err := s.choose(paths, true)
+		choices, err := s.choose(selection, true)
 		if err != nil {
 			return err
 		}

@@ -40,11 +40,11 @@ func TestAConflictChangesNothing(t *testing.T) {
 	f := inRAM(t, "/a", "old", "/b", "old")
 	write(t, f.view, "/a", "ours", "/b", "ours", "/c", "ours")
 	write(t, f.base, "/b", "host", "/c", "host")
-	expect(t, "conflicts", conflicts(failure(f.Apply(nil, ApplyOptions{}))), "b c")
+	expect(t, "conflicts", conflicts(failure(f.Apply(Selection{}, ApplyOptions{}))), "b c")
 	holds(t, f.base, "/a", "old", "/b", "host", "/c", "host")
-	check(t, failure(f.Apply([]string{"/p/a"}, ApplyOptions{})))
-	expect(t, "conflicts after a partial apply", conflicts(failure(f.Apply(nil, ApplyOptions{}))), "b c")
-	check(t, failure(f.Apply(nil, ApplyOptions{Force: true})))
+	check(t, failure(f.Apply(Selection{Paths: []string{"/p/a"}}, ApplyOptions{})))
+	expect(t, "conflicts after a partial apply", conflicts(failure(f.Apply(Selection{}, ApplyOptions{}))), "b c")
+	check(t, failure(f.Apply(Selection{}, ApplyOptions{Force: true})))
 
 	write(t, f.base, "/c", "later")
 	expect(t, "conflicts of an undo", conflicts(failure(f.Undo(ApplyOptions{}))), "c")
@@ -61,7 +61,7 @@ func TestHiddenAndUnseenFilesStay(t *testing.T) {
 	patch, err := f.Patch(t.Context(), true)
 	check(t, err)
 	expect(t, "the patch shows the hidden file", bytes.Contains(patch, []byte("key")), false)
-	check(t, failure(f.Apply(nil, ApplyOptions{Force: true})))
+	check(t, failure(f.Apply(Selection{}, ApplyOptions{Force: true})))
 	holds(t, f.base, "/e/a", "a", "/d/id.key", "secret", "/gone/unseen", "host")
 }
 
@@ -71,17 +71,17 @@ func TestNoLinkLeadsAnApplyOutside(t *testing.T) {
 	write(t, base, "/staged/file", "old", "/host/file", "old")
 	f := newFixture(t, base, t.TempDir())
 	check(t, errors.Join(f.view.RemoveAll("/staged"), f.view.SymlinkIfPossible(outside.Root(), "/staged")))
-	check(t, failure(f.Apply(nil, ApplyOptions{})))
+	check(t, failure(f.Apply(Selection{}, ApplyOptions{})))
 	check(t, failure(f.Undo(ApplyOptions{})))
 	write(t, f.view, "/host/file", "new")
 	check(t, errors.Join(base.RemoveAll("/host"), base.SymlinkIfPossible(outside.Root(), "/host")))
-	check(t, failure(f.Apply(nil, ApplyOptions{Force: true})))
+	check(t, failure(f.Apply(Selection{}, ApplyOptions{Force: true})))
 	holds(t, outside, "/file", "outside")
 }
 
 func TestAStagedFileDoesNotBecomeSetuid(t *testing.T) {
 	f := inRAM(t, "/program", "")
-	check(t, errors.Join(f.view.Chmod("/program", fs.ModeSetuid|0o755), failure(f.Apply(nil, ApplyOptions{}))))
+	check(t, errors.Join(f.view.Chmod("/program", fs.ModeSetuid|0o755), failure(f.Apply(Selection{}, ApplyOptions{}))))
 	expect(t, "the tree", dump(t, f.base), "\"/program\" -rwxr-xr-x \"\"\n")
 }
 
@@ -90,12 +90,23 @@ func TestChoices(t *testing.T) {
 	write(t, f.view, "/.git/HEAD", "new", "/.git/index", "new")
 	check(t, f.view.RemoveAll("/d"))
 	for name, want := range map[string]string{"/p/.git/HEAD": "name it whole", "/p/typo": "nothing is staged at typo"} {
-		for _, err := range []error{failure(f.Apply([]string{name}, ApplyOptions{})), failure(f.Discard([]string{name}))} {
+		for _, err := range []error{failure(f.Apply(Selection{Paths: []string{name}}, ApplyOptions{})), failure(f.Discard(Selection{Paths: []string{name}}))} {
 			expect(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), want), true)
 		}
 	}
-	check(t, failure(f.Discard([]string{"/p/d/a", "/p/.git"})))
+	check(t, failure(f.Discard(Selection{Paths: []string{"/p/d/a", "/p/.git"}})))
 	holds(t, f.view, "/.git/HEAD", "old", "/d/a", "a")
+}
+
+func TestAnExactChoiceLeavesWhatLiesBeneath(t *testing.T) {
+	f := inRAM(t, "/d/a", "old")
+	write(t, f.view, "/d/a", "new", "/made/b", "new")
+	check(t, f.view.Chmod("/d", 0o700))
+	check(t, failure(f.Apply(Selection{Paths: []string{"/p/d"}, Exact: true}, ApplyOptions{})))
+	expect(t, "the base", dump(t, f.base), "\"/d\" drwx------ \"\"\n\"/d/a\" -rw-r--r-- \"old\"\n")
+	count, err := f.Discard(Selection{Paths: []string{"/p/made/b"}, Exact: true})
+	check(t, err)
+	expect(t, "the changes discarded, with the file's directory", count, 2)
 }
 
 func TestGitTakesThePatch(t *testing.T) {

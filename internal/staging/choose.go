@@ -3,9 +3,17 @@ package staging
 import (
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
+
+// A Selection names changes. The zero value names them all.
+type Selection struct {
+	Paths []string
+	// Exact keeps a path from covering what lies beneath it, unless it is a .git.
+	Exact bool
+}
 
 // A choice divides a layer's changes into those that were named and the paths of the rest.
 type choice struct {
@@ -13,15 +21,18 @@ type choice struct {
 	kept  []string
 }
 
-// choose divides each layer's changes. No paths means all.
-func (s *Set) choose(paths []string, applying bool) ([]choice, error) {
-	matched := map[string]bool{}
+// choose divides each layer's changes.
+func (s *Set) choose(selection Selection, applying bool) ([]choice, error) {
+	paths, matched := selection.Paths, map[string]bool{}
 	for _, name := range paths {
+		if !path.IsAbs(name) {
+			return nil, fmt.Errorf("%q is not a path in the workspace", name)
+		}
 		matched[name] = false
 	}
-	named := func(name string) (found bool) {
-		for ; ; name = path.Dir(name) {
-			if _, ok := matched[name]; ok {
+	named := func(changed string) (found bool) {
+		for name := changed; ; name = path.Dir(name) {
+			if _, ok := matched[name]; ok && (!selection.Exact || name == changed || name == gitDir(changed)) {
 				matched[name], found = true, true
 			}
 			if name == "/" {
@@ -83,6 +94,7 @@ func (s *Set) complete(l *layer, changes []stage.Change, taken map[string]bool, 
 			taken[dir] = true
 		}
 	}
+	takeEmptied(changes, taken)
 	for _, c := range changes {
 		partial[gitDir(c.Path)] = partial[gitDir(c.Path)] || !taken[c.Path]
 	}
@@ -92,4 +104,21 @@ func (s *Set) complete(l *layer, changes []stage.Change, taken map[string]bool, 
 		}
 	}
 	return nil
+}
+
+// takeEmptied takes the making or removal of a directory along with the last change in it,
+// since a report shows only the files.
+func takeEmptied(changes []stage.Change, taken map[string]bool) {
+	holdsTaken, holdsKept := map[string]bool{}, map[string]bool{}
+	for _, c := range slices.Backward(changes) {
+		if (c.Before == nil || c.After == nil) && holdsTaken[c.Path] && !holdsKept[c.Path] {
+			taken[c.Path] = true
+		}
+		if taken[c.Path] {
+			holdsTaken[path.Dir(c.Path)] = true
+		}
+		if !taken[c.Path] || holdsKept[c.Path] {
+			holdsKept[path.Dir(c.Path)] = true
+		}
+	}
 }

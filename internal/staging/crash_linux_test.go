@@ -85,7 +85,7 @@ func TestMainOfVictim(t *testing.T) {
 	f := newFixture(t, faulty{openDisk(t, args[0]), failAt(&left, func() error { return syscall.Kill(os.Getpid(), syscall.SIGKILL) })}, args[1])
 	stageChanges(t, f.view)
 	fmt.Println("staged")
-	check(t, failure(f.Apply(nil, ApplyOptions{})))
+	check(t, failure(f.Apply(Selection{}, ApplyOptions{})))
 	fmt.Println("applied")
 	check(t, failure(f.Undo(ApplyOptions{})))
 }
@@ -118,7 +118,7 @@ func checkWhole(f *fixture, what, before, after string) {
 	expect(t, what+", the view", dump(t, f.view), after)
 	if dump(t, f.base) != after {
 		expect(t, what+", the base", dump(t, f.base), before)
-		check(t, failure(f.Apply(nil, ApplyOptions{})))
+		check(t, failure(f.Apply(Selection{}, ApplyOptions{})))
 		expect(t, what+", the applied base", dump(t, f.base), after)
 	}
 	check(t, failure(f.Undo(ApplyOptions{})))
@@ -135,7 +135,7 @@ func TestAFailureAtEveryStep(t *testing.T) {
 		f := newFixture(t, faulty{base, failAt(&left, func() error { return syscall.EIO })}, t.TempDir())
 		stageChanges(t, f.view)
 		left = step
-		_, err := f.Apply(nil, ApplyOptions{})
+		_, err := f.Apply(Selection{}, ApplyOptions{})
 		struck, left = left < 0, -1
 		f.reopen()
 		checkWhole(f, fmt.Sprintf("failed at step %d with %v", step, err), before, after)
@@ -148,7 +148,7 @@ func TestAFullProjectChangesNothing(t *testing.T) {
 	f, before := newFixture(t, base, t.TempDir()), dump(t, base)
 	write(t, f.view, "/changed", "new", "/large", strings.Repeat("x", 100<<10))
 	staged := dump(t, f.view)
-	expect(t, "the error", mounts.Errno(failure(f.Apply(nil, ApplyOptions{}))), syscall.ENOSPC)
+	expect(t, "the error", mounts.Errno(failure(f.Apply(Selection{}, ApplyOptions{}))), syscall.ENOSPC)
 	expect(t, "the base", dump(t, base), before)
 	expect(t, "the view", dump(t, f.view), staged)
 }
@@ -184,7 +184,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		}
 	}
 	expect(t, "the error", errors.Is(err, syscall.ENOSPC), true)
-	expect(t, "an apply", mounts.Errno(failure(f.Apply(nil, ApplyOptions{}))), syscall.ENOSPC)
+	expect(t, "an apply", mounts.Errno(failure(f.Apply(Selection{}, ApplyOptions{}))), syscall.ENOSPC)
 	f.reopen()
 	expect(t, "the view", dump(t, f.view) == dump(t, model), true)
 }

@@ -32,7 +32,7 @@ type job struct {
 	sourceName func(step) string
 	keep       []string
 	conflicts  []string
-	progress   func(done, total int)
+	progress   Progress
 }
 
 // ownerAll is what the work needs of a directory, whatever its mode is to be.

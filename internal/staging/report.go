@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io/fs"
 	"maps"
 	"runtime"
@@ -28,12 +29,18 @@ type Report struct {
 	Files        []File       `json:"files"`
 	Ignored      []Folded     `json:"ignored"`
 	Repositories []Repository `json:"repositories"`
+	// Version changes whenever a staged file does.
+	Version string `json:"version"`
 }
 
 // A File is one changed file, or a directory whose change no file implies.
 type File struct {
 	Path string            `json:"path"`
 	Kind policy.ChangeKind `json:"kind"`
+	// Exact is the absolute path as bytes, which JSON keeps even if they are not UTF-8.
+	Exact []byte `json:"exact,omitempty"`
+	// Repository is the .git that holds the file, if one does.
+	Repository string `json:"repository,omitempty"`
 	// The modes are st_modes in octal, or "".
 	OldMode     string `json:"old_mode,omitempty"`
 	NewMode     string `json:"new_mode,omitempty"`
@@ -46,8 +53,9 @@ type File struct {
 
 // Folded counts the changes in a directory to files that git ignores.
 type Folded struct {
-	Dir     string `json:"dir"`
-	Changes int    `json:"changes"`
+	Dir     string   `json:"dir"`
+	Changes int      `json:"changes"`
+	Exact   [][]byte `json:"exact,omitempty"`
 }
 
 // A listed change is one that a report gives by itself.
@@ -61,34 +69,43 @@ type listed struct {
 // ignored files are listed too.
 func (s *Set) list(all bool) (files []listed, r Report, err error) {
 	r = Report{Files: []File{}, Ignored: []Folded{}, Repositories: []Repository{}}
+	version := fnv.New128a()
 	for _, l := range s.layers {
 		changes, err := s.changes(l)
 		if err != nil {
 			return nil, r, err
 		}
-		ignored, folded, repositories := newIgnorer(l.base, changes), map[string]int{}, map[string]int{}
+		ignored, folded, repositories := newIgnorer(l.base, changes), map[string][][]byte{}, map[string]int{}
 		for i, c := range changes {
+			fmt.Fprintln(version, c.Path, stateOf(c.After))
+			if c.After != nil && !isDir(c.After) {
+				fmt.Fprintln(version, c.After.Ctime.UnixNano())
+			}
 			if i+1 < len(changes) && implied(c, changes[i+1]) {
 				continue
 			}
 			f := listed{c, l, c.After != nil && !isDir(c.After) && s.RunsOutside(l.outer(c.Path))}
-			if git := gitDir(c.Path); git != "" && !f.runsOutside {
+			git, dir := gitDir(c.Path), ignored.foldInto(c)
+			if git != "" {
 				repositories[git]++
-			} else if dir := ignored.foldInto(c); dir != "" && !all && !f.runsOutside {
-				folded[dir]++
-			} else {
+			}
+			if f.runsOutside || git == "" && (dir == "" || all) {
 				files = append(files, f)
+			} else if git == "" {
+				folded[dir] = append(folded[dir], []byte(l.outer(c.Path)))
 			}
 		}
 		for _, dir := range slices.Sorted(maps.Keys(folded)) {
-			r.Ignored = append(r.Ignored, Folded{s.short(l.outer(dir)), folded[dir]})
+			r.Ignored = append(r.Ignored, Folded{s.short(l.outer(dir)), len(folded[dir]), folded[dir]})
 		}
 		for _, dir := range slices.Sorted(maps.Keys(repositories)) {
 			repository := l.summarize(dir)
 			repository.Dir, repository.Changes = s.short(l.outer(dir)), repositories[dir]
+			repository.Exact = []byte(l.outer(dir))
 			r.Repositories = append(r.Repositories, repository)
 		}
 	}
+	r.Version = fmt.Sprintf("%x", version.Sum(nil))
 	rank := map[bool]int{true: 0, false: 1}
 	slices.SortStableFunc(files, func(a, b listed) int { return cmp.Compare(rank[a.runsOutside], rank[b.runsOutside]) })
 	return files, r, nil
@@ -103,7 +120,10 @@ func implied(c, next stage.Change) bool {
 func (s *Set) describe(f listed) File {
 	file := File{
 		Path: s.short(f.layer.outer(f.Path)), Kind: policy.Modified, RunsOutside: f.runsOutside, Conflict: f.Conflict,
-		OldMode: octal(f.Before), NewMode: octal(f.After),
+		OldMode: octal(f.Before), NewMode: octal(f.After), Exact: []byte(f.layer.outer(f.Path)),
+	}
+	if git := gitDir(f.Path); git != "" {
+		file.Repository = s.short(f.layer.outer(git))
 	}
 	if f.Before == nil {
 		file.Kind = policy.Added
@@ -189,6 +209,21 @@ func (s *Set) Content(name string) (before, after []byte, err error) {
 		before, after, _, err = f.contents()
 	}
 	return before, after, err
+}
+
+// WithoutExact returns the report without the paths that only a later request needs.
+func (r Report) WithoutExact() Report {
+	r.Files, r.Ignored, r.Repositories = slices.Clone(r.Files), slices.Clone(r.Ignored), slices.Clone(r.Repositories)
+	for i := range r.Files {
+		r.Files[i].Exact = nil
+	}
+	for i := range r.Ignored {
+		r.Ignored[i].Exact = nil
+	}
+	for i := range r.Repositories {
+		r.Repositories[i].Exact = nil
+	}
+	return r
 }
 
 // Notes returns the summaries, a line each.

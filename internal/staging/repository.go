@@ -16,6 +16,7 @@ import (
 // A Repository sums up the changes in a .git directory.
 type Repository struct {
 	Dir     string `json:"dir"`
+	Exact   []byte `json:"exact,omitempty"`
 	Changes int    `json:"changes"`
 	// Commits has the subjects of the commits that the reflog of HEAD gained.
 	Commits []string `json:"commits"`

@@ -60,10 +60,26 @@ func (s *Set) Add(m mounts.Mount, dir string) (*stage.FS, error) {
 	return staged, nil
 }
 
-// Unfinished reports whether the stage kept in dir has an apply under way, or cut short.
-func Unfinished(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, journalName))
-	return err == nil
+// Recover ends an apply that was cut short, if there is one and no process is at work on it.
+func Recover(m mounts.Mount, dir string) error {
+	if _, err := os.Lstat(filepath.Join(dir, journalName)); err != nil {
+		return nil
+	}
+	var s Set
+	if _, err := s.Add(m, dir); !errors.Is(err, stage.ErrBusy) {
+		return errors.Join(err, s.Close())
+	}
+	return nil
+}
+
+// Len returns the number of changes.
+func (s *Set) Len() (count int, err error) {
+	err = s.each(func(l *layer) error {
+		changes, err := s.changes(l)
+		count += len(changes)
+		return err
+	})
+	return count, err
 }
 
 // Close lets another process open the stages.
@@ -118,12 +134,12 @@ func (s *Set) frozen(do func([]stage.Editor) error) error {
 	return freeze(nil)
 }
 
-// Discard drops the changes at and beneath the paths, or all of them, and returns their number.
-func (s *Set) Discard(paths []string) (count int, err error) {
+// Discard drops changes, and returns their number.
+func (s *Set) Discard(selection Selection) (count int, err error) {
 	err = s.frozen(func(editors []stage.Editor) error {
-		choices, err := s.choose(paths, false)
+		choices, err := s.choose(selection, false)
 		for i, c := range choices {
-			if len(c.taken) == 0 && len(paths) > 0 {
+			if len(c.taken) == 0 && len(selection.Paths) > 0 {
 				continue
 			}
 			if err := editors[i].Prepare(c.kept); err != nil {

@@ -111,6 +111,9 @@ func (s *FS) Close() error {
 	if s.blobs != nil {
 		errs = append(errs, s.blobs.Close())
 	}
+	if s.lock != nil {
+		_ = syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN) // a child that is just starting shares it
+	}
 	for _, f := range []*os.File{s.log, s.lock} {
 		if f != nil {
 			errs = append(errs, f.Close())

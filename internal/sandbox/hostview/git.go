@@ -25,7 +25,7 @@ func (v *View) addGitDir() {
 	if !ok || v.Settings.WholeTree || v.mounted(repo.CommonDir) || Reserved(repo.CommonDir) {
 		return
 	}
-	v.Windows = append(v.Windows, Window{Dir: repo.CommonDir, Mode: cmp.Or(v.Settings.File.Mode, mounts.Exec)})
+	v.Windows = append(v.Windows, Window{Dir: repo.CommonDir, Repository: true, Mode: cmp.Or(v.Settings.File.Mode, mounts.Exec)})
 	v.changeable = append(v.changeable, repo.CommonDir)
 
 	nested := rules.PathRule{Effect: rules.AskWrite, Reason: "git could run it outside the workspace", Source: GitSource}

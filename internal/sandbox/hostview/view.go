@@ -42,6 +42,8 @@ type Request struct {
 type Window struct {
 	Dir  string
 	Mode mounts.Mode
+	// Repository is set for the git directory of a project that is only a part of its repository.
+	Repository bool
 	// exposed is set if it holds a person's files, as the project does.
 	exposed bool
 	// narrow is set if it is hidden but for what is shown.

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/control"
+	"github.com/mirage-mount/mirage-mount/internal/staging"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
+	"github.com/mirage-mount/mirage-mount/workspace"
+)
+
+func init() {
+	register(applyCommand)
+	register(discardCommand)
+	register(undoCommand)
+}
+
+func switchFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+}
+
+func applyCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "apply",
+		Usage:     "put staged changes into the real files",
+		ArgsUsage: "[PATH...]",
+		Description: describe("Without a path it takes them all. If the host has changed one of the files meanwhile,\nit changes nothing.",
+			"mirage-mount apply src/ go.mod"),
+		Flags: workspaceFlags(switchFlag("force", "overwrite files that the host has changed")),
+		Action: onStage(func(s stages) error {
+			return s.change(staging.Request{Action: staging.ActionApply, Paths: s.operands()})
+		}),
+	}
+}
+
+func discardCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "discard",
+		Usage:       "drop staged changes",
+		ArgsUsage:   "[PATH...]",
+		Description: describe("Without a path it drops them all. Only a snapshot brings them back.", "mirage-mount discard package-lock.json"),
+		Flags:       workspaceFlags(),
+		Action: onStage(func(s stages) error {
+			return s.change(staging.Request{Action: staging.ActionDiscard, Paths: s.operands()})
+		}),
+	}
+}
+
+func undoCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "undo",
+		Usage:       "take the last apply back",
+		Description: describe("The real files are restored, and the changes are staged again.", "mirage-mount undo"),
+		Flags:       workspaceFlags(switchFlag("force", "also restore files that the host has changed since")),
+		Action:      noOperands(onStage(func(s stages) error { return s.change(staging.Request{Action: staging.ActionUndo}) })),
+	}
+}
+
+// stages is a command's way to a workspace's staged changes.
+type stages struct {
+	c        *cli.Context
+	desk     staging.Desk
+	settings *config.Settings
+}
+
+// onStage makes an action that opens the stage, or else asks the process that has it open.
+func onStage(use func(stages) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		opts := workspaceOptions(c)
+		opts.Stage = true
+		ws, err := workspace.Open(opts)
+		if err == nil {
+			return errors.Join(use(stages{c, ws.Stages(), ws.Settings()}), ws.Close())
+		}
+		if !errors.Is(err, stage.ErrBusy) {
+			return err
+		}
+		settings, loadErr := config.Load(config.Request{Dir: opts.Dir, File: opts.File, Name: opts.Name})
+		if loadErr != nil {
+			return loadErr
+		}
+		desk, findErr := control.FindStage(c.Context, settings.Dirs, settings.ID)
+		if desk == nil {
+			return errors.Join(fmt.Errorf("%w, and does not answer on a control socket: try again when it has ended", stage.ErrBusy), findErr)
+		}
+		return use(stages{c, desk, settings})
+	}
+}
+
+func (s stages) ask(request staging.Request) (staging.Reply, error) {
+	return s.desk.Do(s.c.Context, request, nil)
+}
+
+// operands returns the arguments as paths in the workspace.
+func (s stages) operands() (paths [][]byte) {
+	dir := s.settings.WorkDir
+	if s.settings.WholeTree {
+		dir = "/"
+	}
+	for _, name := range s.c.Args().Slice() {
+		if name != "" { // an unset variable must not stand for everything
+			name = absolute(dir, name)
+		}
+		paths = append(paths, []byte(name))
+	}
+	return paths
+}
+
+func absolute(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join(dir, name)
+}
+
+// change applies, discards or undoes, and says what came of it.
+func (s stages) change(request staging.Request) error {
+	request.Force = s.c.Bool("force")
+	progress, clearBar := progressBar()
+	reply, err := s.desk.Do(s.c.Context, request, progress)
+	clearBar()
+	warnList("these files have changed on the host meanwhile:", "/", reply.Conflicts)
+	changes := staging.Count(reply.Count, "change")
+	switch {
+	case err != nil:
+		return err
+	case reply.Count == 0:
+		say("nothing is staged")
+	case request.Action == staging.ActionApply:
+		say(`applied %s ("%s undo" reverses that)`, changes, program)
+	case request.Action == staging.ActionDiscard:
+		say("discarded %s", changes)
+	default:
+		say("took %s back into the stage", changes)
+	}
+	return nil
+}
+
+// progressBar draws on a terminal, once the work has lasted a moment.
+func progressBar() (draw staging.Progress, erase func()) {
+	const width, delay, interval = 40, 300 * time.Millisecond, 50 * time.Millisecond
+	if !term.IsTerminal(unix.Stderr) {
+		return nil, func() {}
+	}
+	next := time.Now().Add(delay)
+	draw = func(done, total int) {
+		if time.Now().After(next) {
+			next = time.Now().Add(interval)
+			fmt.Fprintf(os.Stderr, "\r[%-*s] %d%%", width, strings.Repeat("#", width*done/total), 100*done/total)
+		}
+	}
+	return draw, func() { fmt.Fprint(os.Stderr, "\r\x1b[K") }
+}

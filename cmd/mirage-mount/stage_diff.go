@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/staging"
+)
+
+func init() { register(diffCommand) }
+
+func diffCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "diff",
+		Usage: "show the staged changes, as a patch that git apply takes",
+		Description: describe("Files that can run outside the workspace come first. What git ignores, and .git itself,\nare summed up.",
+			"mirage-mount diff --stat"),
+		Flags: workspaceFlags(jsonFlag(),
+			switchFlag("stat", "print a line for each file"),
+			switchFlag("all", "show the files that git ignores too"),
+		),
+		Action: noOperands(onStage(printDiff)),
+	}
+}
+
+func printDiff(s stages) error {
+	request := staging.Request{Action: staging.ActionPatch, All: s.c.Bool("all")}
+	if s.c.Bool("stat") || s.c.Bool("json") {
+		request.Action = staging.ActionReport
+	}
+	reply, err := s.ask(request)
+	out := bufio.NewWriter(os.Stdout)
+	switch {
+	case err != nil:
+		return err
+	case s.c.Bool("json"):
+		return printJSON(reply.Report.WithoutExact())
+	case s.c.Bool("stat"):
+		printStat(out, reply.Report)
+	case term.IsTerminal(unix.Stdout):
+		showPatch(out, string(reply.Patch), os.Getenv("NO_COLOR") == "")
+	default:
+		_, err = os.Stdout.Write(reply.Patch)
+		return err
+	}
+	return out.Flush()
+}
+
+// warningOf says why a file needs a closer look, if it does.
+func warningOf(f staging.File) string {
+	var reasons []string
+	if f.RunsOutside {
+		reasons = append(reasons, "can run outside the workspace")
+	}
+	if f.Conflict {
+		reasons = append(reasons, "has also changed on the host")
+	}
+	if f.OldMode != "" && f.NewMode != "" && f.OldMode != f.NewMode {
+		reasons = append(reasons, "mode "+f.OldMode+" becomes "+f.NewMode)
+	}
+	return strings.Join(reasons, "; ")
+}
+
+func printStat(out *bufio.Writer, r staging.Report) {
+	const maxWidth = 60
+	var width, insertions, deletions int
+	for _, f := range r.Files {
+		width = min(max(width, len(f.Path)), maxWidth)
+	}
+	for _, f := range r.Files {
+		amount := fmt.Sprintf("+%d -%d", f.Insertions, f.Deletions)
+		if f.Binary {
+			amount = "binary"
+		}
+		if warning := warningOf(f); warning != "" {
+			amount += "  ! " + warning
+		}
+		printLine(out, "%s %-*s  %s", f.Kind, width, f.Path, amount)
+		insertions, deletions = insertions+f.Insertions, deletions+f.Deletions
+	}
+	notes := r.Notes()
+	if len(r.Files) > 0 {
+		notes = append(notes, fmt.Sprintf("%s, +%d -%d", staging.Count(len(r.Files), "file"), insertions, deletions))
+	} else if len(notes) == 0 {
+		notes = append(notes, "nothing is staged")
+	}
+	for _, note := range notes {
+		printLine(out, "%s", note)
+	}
+}
+
+// showPatch prints a patch for a person, so that nothing in it can act on the terminal.
+func showPatch(out *bufio.Writer, patch string, colour bool) {
+	const bold, red, green, yellow, cyan = 1, 31, 32, 33, 36
+	inHeader, inBinary := false, false
+	for line := range strings.Lines(patch) {
+		line = strings.TrimSuffix(line, "\n")
+		if inBinary || line == "" {
+			inBinary = line != ""
+			continue
+		}
+		inBinary = line == staging.BinaryPatch
+		inHeader = strings.HasPrefix(line, "diff ") || inHeader && line[0] != '@'
+		style := map[byte]int{'#': yellow, '@': cyan, '+': green, '-': red}[line[0]]
+		if inHeader {
+			style = bold
+		}
+		cells := strings.Split(line, "\t")
+		for i, cell := range cells {
+			cells[i] = safetext.Line(cell)
+		}
+		if line = strings.Join(cells, "\t"); colour && style != 0 {
+			line = fmt.Sprintf("\x1b[%dm%s\x1b[m", style, line)
+		}
+		fmt.Fprintln(out, line)
+	}
+}

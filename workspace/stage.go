@@ -1,0 +1,80 @@
+package workspace
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/staging"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+// openStages puts a stage over each mount so far whose changes would outlast the workspace.
+// Without one, it only ends an apply that was cut short.
+func (t *tree) openStages(wanted bool) error {
+	if direct := t.settings.File.Direct; wanted && len(direct) > 0 {
+		return config.Errorf(direct[0].Source, "writes to a direct directory cannot be staged: drop direct, or --stage")
+	}
+	if wanted {
+		t.stages = &staging.Set{Root: t.settings.Roots().Project}
+		t.closers = append(t.closers, t.stages)
+	}
+	for i, m := range t.list {
+		var err error
+		switch {
+		case m.FS == nil || m.Mode < mounts.Write || m.Traits().Private:
+		case wanted:
+			t.list[i].FS, err = t.stages.Add(m, t.stageDir(m))
+		default:
+			err = staging.Recover(m, t.stageDir(m))
+		}
+		if errors.Is(err, stage.ErrBusy) {
+			return fmt.Errorf("%w, and it takes one writer at a time: end that process, or start another stage with --name", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stageDir differs for whatever else a workspace of the same name may mount at a prefix.
+func (t *tree) stageDir(m mounts.Mount) string {
+	root, _ := hostRoot(m.FS)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", m.Prefix, m.FS.Name(), root))
+	return filepath.Join(t.settings.Dirs.Workspace(t.settings.ID), "stages", fmt.Sprintf("%x", sum[:8]))
+}
+
+// judgeStages gives the stages the rules of the default profile.
+func (w *Workspace) judgeStages(b *binding) {
+	site := w.tree.site()
+	watchlist := preset.NewWatchlist(site.Trees)
+	protected := sync.OnceValues(func() (*rules.Set, error) {
+		layers, err := preset.Layers([]config.Entry{{Text: preset.Protect}}, site)
+		if err != nil {
+			return nil, err
+		}
+		layers = slices.Clone(layers)
+		for i := range layers {
+			layers[i].Waiver = nil // it judges a call, and here there is only the result
+		}
+		return rules.Compile(w.settings.Roots(), layers...)
+	})
+	w.tree.stages.Hidden = func(path string, dir bool) bool {
+		return b.paths.Judge(rules.Query{Path: path, Dir: dir}).Hidden != nil
+	}
+	w.tree.stages.RunsOutside = func(path string) bool {
+		set, err := protected()
+		return err != nil || watchlist.Covers(path) || !set.Judge(rules.Query{Path: path}).Write.Allows()
+	}
+}
+
+// Stages returns the staged changes, or nil without [Options.Stage]. It serves this module's
+// own commands: its type is internal, and may change in any release.
+func (w *Workspace) Stages() *staging.Set { return w.tree.stages }
