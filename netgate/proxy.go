@@ -96,7 +96,7 @@ func readProxyRequest(client *bufferedConn) (*http.Request, error) {
 	return req, err
 }
 
-func answerConnect(client net.Conn, err error) {
+func answerConnect(client *bufferedConn, err error) {
 	if err != nil {
 		answerFailure(client, err)
 		return
@@ -104,7 +104,7 @@ func answerConnect(client net.Conn, err error) {
 	fmt.Fprint(client, "HTTP/1.1 200 Connection established\r\n\r\n")
 }
 
-func answerFailure(client net.Conn, err error) {
+func answerFailure(client *bufferedConn, err error) {
 	status := http.StatusBadGateway
 	if _, refused := errors.AsType[*policy.Refusal](err); refused {
 		status = http.StatusForbidden
@@ -115,7 +115,7 @@ func answerFailure(client net.Conn, err error) {
 }
 
 // answerHTTP repeats the text in a header, as few clients show the body of a failed CONNECT.
-func answerHTTP(client net.Conn, status int, text string) {
+func answerHTTP(client *bufferedConn, status int, text string) {
 	text = safetext.Line(text)
 	body := "mirage-mount: " + text + "\n"
 	fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"+
@@ -123,7 +123,7 @@ func answerHTTP(client net.Conn, status int, text string) {
 		status, http.StatusText(status), text, len(body), body)
 	// Closing with the request's body unread would reset the connection and lose the answer.
 	if closeWrite(client) == nil && client.SetReadDeadline(time.Now().Add(time.Second)) == nil {
-		_ = pipe(io.Discard, client)
+		_ = pipe(io.Discard, client.Conn)
 	}
 }
 

@@ -124,7 +124,7 @@ func (tr *Transport) handshake(ctx context.Context, t *transfer) (*tls.Conn, err
 func (tr *Transport) readResponse(r *bufio.Reader, req *http.Request) (*http.Response, error) {
 	const maxInterim = 16
 	for range maxInterim {
-		if start, _ := r.Peek(len("HTTP/")); !strings.HasPrefix("HTTP/", string(start)) {
+		if start, _ := r.Peek(len("HTTP/")); string(start) != "HTTP/"[:len(start)] {
 			return nil, http.ErrNotSupported
 		}
 		head, err := readHead(r)
@@ -213,7 +213,7 @@ func (x *exchange) finish(cause error) error {
 		}
 		x.transfer.hangUp()
 		x.sending.Lock()
-		x.sending.Unlock() //nolint:gocritic,staticcheck // it only waits for the write that the hang-up broke
+		x.sending.Unlock() //nolint:staticcheck // it only waits for the write that the hang-up broke
 		x.result = cmp.Or(x.transfer.end(cause), cause)
 		x.cancel(nil)
 	})

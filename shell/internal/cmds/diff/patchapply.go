@@ -39,7 +39,7 @@ func (e *editor) locate(h hunk, fuzz int) (at int, ok bool) {
 	old := h.side(0)
 	guess := h.starts[0] + e.drift
 	if len(old) == 0 {
-		return min(max(guess, e.copied), len(e.input)), true
+		return max(guess, e.copied), true
 	}
 	lead, trail := h.margins()
 	skipLead, skipTrail := fuzz+lead-max(lead, trail), fuzz+trail-max(lead, trail)

@@ -13,23 +13,32 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
+	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
 
-// save puts the patched text in place, and removes what the patch deletes or renames.
+// save backs a file up if that is wanted, and changes it. A file that cannot be changed
+// is left without a backup.
 func (p *patcher) save(fp filePatch, from original, target, text string, result outcome) error {
 	if p.Flags.Has("o") {
 		return p.accumulate(target, text)
 	}
-	// Nothing is written, not even a backup, unless the file itself may be.
-	if err := p.FS.Access(p.path(from.name), command.Write); err != nil && from.mode&0o200 != 0 && from.exists && fp.origin != "copied" {
-		return cannot("write file", from.name, err)
-	}
 	onMismatch := p.Flags.Last("backup-if-mismatch", "no-backup-if-mismatch") != "no-backup-if-mismatch"
-	if backup := from.name + p.ValueOr("z", ".orig"); (p.Flags.Has("b") || result.inexact && onMismatch) && !p.written[backup] {
+	backup := from.name + p.ValueOr("z", ".orig")
+	backsUp := (p.Flags.Has("b") || result.inexact && onMismatch) && !p.written[backup]
+	if backsUp {
 		if err := p.replace(backup, from.text, from.mode); err != nil {
 			return err
 		}
 	}
+	err := p.install(fp, from, target, text, result)
+	if err != nil && backsUp {
+		_ = p.FS.Unlink(p.path(backup)) // the first failure is the one to report
+	}
+	return err
+}
+
+// install puts the patched text in place, and removes what the patch deletes or renames.
+func (p *patcher) install(fp filePatch, from original, target, text string, result outcome) error {
 	if text == "" && from.exists && (fp.lacks[1] || p.Flags.Has("E")) {
 		return p.remove(from.name)
 	}
@@ -40,8 +49,16 @@ func (p *patcher) save(fp filePatch, from original, target, text string, result 
 	if text == from.text && len(result.rejects) > 0 && fp.origin == "" {
 		return nil
 	}
+	moves := fp.origin == "renamed" && target != from.name
+	if moves {
+		// The rules may forbid taking the file away, which a copy would get around.
+		p.makeParents(target)
+		if err := p.FS.CheckRename(p.path(from.name), p.path(target)); err != nil && !job.Is(err, syscall.EXDEV) {
+			return cannot("rename file", from.name, err)
+		}
+	}
 	err := p.replace(target, text, cmp.Or(fp.modes[1].Perm(), from.mode))
-	if err == nil && fp.origin == "renamed" && target != from.name {
+	if err == nil && moves {
 		err = p.remove(from.name)
 	}
 	return err
@@ -51,7 +68,8 @@ func (p *patcher) save(fp filePatch, from original, target, text string, result 
 func (p *patcher) replace(name, text string, mode fs.FileMode) error {
 	p.written[name] = true
 	p.makeParents(name)
-	temporary := p.path(name) + "." + rand.Text()[:8]
+	// A name of its own keeps rules about the file's kin, such as .env.*, from catching it.
+	temporary := p.path(walk.Join(job.Dirname(name), "patch"+rand.Text()[:10]))
 	file, err := p.FS.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return cannot("create file", name, err)

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/mirage-mount/mirage-mount/shell/internal/units"
 )
 
 // ParseCount reads a count with an optional multiplier: b, K, KB, KiB, M and so on. The
@@ -15,27 +17,16 @@ func ParseCount(text string, base int) (count int64, ok bool) {
 	if count, ok := parseDigits(text, base); ok {
 		return count, true
 	}
-	at := strings.IndexAny(text, "bkKmMGTPEZY")
-	if at < 0 {
-		return 0, false
+	if digits, inBlocks := strings.CutSuffix(text, "b"); inBlocks {
+		const block = 512
+		count, ok := parseDigits(cmp.Or(digits, "1"), base)
+		return min(count, math.MaxInt64/block) * block, ok
 	}
-	count, ok = parseDigits(cmp.Or(text[:at], "1"), base)
-	unit, power := int64(1024), 1+strings.Index("KMGTPEZY", strings.ToUpper(text[at:at+1]))
-	switch suffix := text[at+1:]; {
-	case text[at:] == "b":
-		unit, power = 512, 1
-	case power == 0 || suffix != "" && suffix != "B" && suffix != "iB":
-		return 0, false
-	case suffix == "B":
-		unit = 1000
+	count, err := units.Parse(text)
+	if errors.Is(err, units.ErrRange) {
+		return math.MaxInt64, true
 	}
-	for range power {
-		if count > math.MaxInt64/unit {
-			return math.MaxInt64, ok
-		}
-		count *= unit
-	}
-	return count, ok
+	return count, err == nil
 }
 
 func parseDigits(text string, base int) (int64, bool) {

@@ -85,7 +85,8 @@ func commColumns(inputs []*job.Input, check *orderCheck, end byte) iter.Seq2[int
 		s := &sides[i]
 		line, ok := s.in.Line(end)
 		if s.ok = ok; ok {
-			s.previous, s.line = s.line, append(s.previous[:0], line...)
+			s.previous, s.line = s.line, s.previous[:0]
+			s.line = append(s.line, line...)
 		}
 		if check.watches(i) && bytes.Compare(s.previous, s.line) > 0 {
 			check.warn(i, "file %d is not in sorted order", i+1)

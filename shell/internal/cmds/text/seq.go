@@ -162,7 +162,7 @@ func floatFormat(format string) (string, error) {
 	switch {
 	case rest == "":
 		return "", job.Fatalf("format %s ends in %%", job.Curly(format))
-	case !strings.Contains("efgEFG", rest[:1]):
+	case !strings.ContainsAny(rest[:1], "efgEFG"):
 		return "", job.Fatalf("format %s has unknown %%%c directive", job.Curly(format), rest[0])
 	case strings.Count(masked, "%") > 1:
 		return "", job.Fatalf("format %s has too many %% directives", job.Curly(format))

@@ -235,15 +235,12 @@ func (s *sorter) mergeFiles(names []string, later []source) error {
 func (s *sorter) merge(sources []source) {
 	next := s.merged(sources)
 	var last record
-	var text []byte
 	for r, first := next(), true; r != nil; r, first = next(), false {
 		if s.unique {
 			if !first && s.compare(&last, r) == 0 {
 				continue
 			}
-			text = append(text[:0], r.line...)
-			last = *r
-			last.line = text
+			last.keep(r)
 		}
 		s.PutLine(r.line, s.end)
 	}
@@ -293,8 +290,7 @@ func (s *sorter) check(names []string) error {
 			}
 			return nil
 		}
-		r.line = append(last.line[:0], line...)
-		last = r
+		last.keep(&r)
 	}
 	return readError(in)
 }

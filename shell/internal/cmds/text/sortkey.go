@@ -43,6 +43,11 @@ type record struct {
 	from, to int // the first key
 }
 
+// keep makes r a copy of other that outlasts the next read.
+func (r *record) keep(other *record) {
+	r.line, r.rank, r.from, r.to = append(r.line[:0], other.line...), other.rank, other.from, other.to
+}
+
 const orderLetters = "bdfgiMhnRrV"
 
 func parseOrdering(j *job.Job) (*ordering, error) {

@@ -40,7 +40,7 @@ func (a *attempt) variables() map[string]string {
 		"speed_download": number(int64(float64(a.received) / max(time.Since(f.started).Seconds(), 1e-6))),
 		"time_connect":   seconds(f.connected), "time_appconnect": seconds(f.secured),
 		"time_pretransfer": seconds(cmp.Or(f.secured, f.connected)), "time_starttransfer": seconds(f.firstByte),
-		"time_total": seconds(time.Now()),
+		"time_namelookup": seconds(f.resolved), "time_redirect": seconds(f.redirected), "time_total": seconds(time.Now()),
 	}
 }
 

@@ -57,8 +57,8 @@ type progress struct {
 	reached stage
 	address string
 	// uploaded is the length of the last request's body.
-	uploaded                               int64
-	started, connected, secured, firstByte time.Time
+	uploaded                                                     int64
+	started, redirected, resolved, connected, secured, firstByte time.Time
 }
 
 // A stage is a step of one request.
@@ -111,7 +111,7 @@ func (f *fetch) redirect(resp *http.Response) error {
 	if err != nil {
 		return errMalformed
 	}
-	f.url, f.hops = next, f.hops+1
+	f.url, f.hops, f.redirected = next, f.hops+1, time.Now()
 	code := resp.StatusCode
 	if code == http.StatusSeeOther && f.method != http.MethodHead || code < http.StatusSeeOther && f.method != http.MethodPut && f.body != nil {
 		if f.body, f.bodyType = nil, ""; !f.fixedMethod {
@@ -149,6 +149,7 @@ func (f *fetch) send(ctx context.Context, trusted bool) (*http.Response, error) 
 
 func (f *fetch) traced(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		DNSDone: func(httptrace.DNSDoneInfo) { f.resolved = time.Now() },
 		GotConn: func(info httptrace.GotConnInfo) {
 			if f.reached, f.address, f.connected = waiting, info.Conn.RemoteAddr().String(), time.Now(); f.url.Scheme == "https" {
 				f.reached = securing
