@@ -11,6 +11,8 @@ type Deny struct {
 	// Operand, from PreCommand, blames one argument as it was typed. The command
 	// then fails as it would for a file it may not use, instead of with status 126.
 	Operand string
+	// Rule names the configured rule that refuses, with its source, if one does.
+	Rule string
 }
 
 // Ask lets the call pass only once a person approves. Every hook but
@@ -20,6 +22,8 @@ type Ask struct {
 	// Rule says what an answer of "always" covers: later asks from this policy
 	// with the same Rule. It defaults to Reason.
 	Rule string
+	// Risk and Suggestion are as in [Question].
+	Risk, Suggestion string
 }
 
 // Route names the runtime that serves a line. Only PreExecute may give it.

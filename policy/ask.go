@@ -12,6 +12,9 @@ type Question struct {
 	// Rule is what an answer of "always" covers.
 	Rule   string `json:"rule"`
 	Reason string `json:"reason"`
+	// Risk is low, medium or high, and Suggestion a rule that would spare the question, if the policy knows.
+	Risk       string `json:"risk,omitempty"`
+	Suggestion string `json:"suggestion,omitempty"`
 }
 
 // Refusal returns the record of a call that this question has stopped.
@@ -40,6 +43,10 @@ type Subject struct {
 	// Changes, if not nil, works out what the call would do to files. It may read
 	// them, so it is called only for a question that a person will see.
 	Changes func() []Change
+
+	// Revise, if not nil, is given the Resource that an approval puts in place of this one. The
+	// caller must judge it afresh. Without Revise, such an approval refuses the call.
+	Revise func(resource string)
 
 	// NoHold is set where the caller cannot wait: without a standing answer the
 	// call is refused as pending. MaxHold, if not zero, bounds the wait, after which

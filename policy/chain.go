@@ -165,7 +165,7 @@ func (c *Chain) guarded(ctx context.Context, hook func(context.Context) ([]Actio
 func (v *Verdict) add(hook Hook, name string, action Action) error {
 	switch a := action.(type) {
 	case Deny:
-		v.Refusal = &Refusal{Kind: Denied, Reason: cmp.Or(a.Reason, "denied by policy"), Policy: name, Scope: WholeCommand}
+		v.Refusal = &Refusal{Kind: Denied, Reason: cmp.Or(a.Reason, "denied by policy"), Policy: name, Scope: WholeCommand, Rule: a.Rule}
 		if a.Operand != "" {
 			v.Refusal.Scope, v.Refusal.Operand = OneOperand, a.Operand
 		}
@@ -173,7 +173,7 @@ func (v *Verdict) add(hook Hook, name string, action Action) error {
 	case Ask:
 		if hook != PreWorkspace {
 			reason := cmp.Or(a.Reason, "no standing approval")
-			v.Ask(Question{Policy: name, Rule: cmp.Or(a.Rule, reason), Reason: reason})
+			v.Ask(Question{Policy: name, Rule: cmp.Or(a.Rule, reason), Reason: reason, Risk: a.Risk, Suggestion: a.Suggestion})
 			return nil
 		}
 	case Route:

@@ -63,6 +63,8 @@ type ExecuteContext struct {
 	// Commands holds the words of each simple command in the line, in order. A word
 	// that is only known at run time is given as it was typed.
 	Commands [][]string
+	// DryRun is set if the line is only being explained, so that the hook should remember nothing.
+	DryRun bool
 }
 
 // ExecuteResultContext describes a finished line.

@@ -66,7 +66,9 @@ func (r *run) explain(ctx context.Context, plan *wire.Plan) Explanation {
 		e.Commands = append(e.Commands, CommandRuling{Argv: cmd.Args, Partial: cmd.Partial || cmd.Dir == "", Ruling: ruling})
 		e.Ruling = stricter(e.Ruling, ruling)
 	}
-	verdict := r.route(ctx, r.describeLine(plan))
+	about := r.describeLine(plan)
+	about.DryRun = true
+	verdict := r.route(ctx, about)
 	e.Ruling, e.Runtime = stricter(e.Ruling, rulingOf(verdict)), cmp.Or(verdict.Runtime, r.line.Runtime)
 	return e
 }

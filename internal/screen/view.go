@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 const minWidth, minHeight = 40, 12
@@ -65,8 +66,17 @@ func (m *approver) header() []string {
 		chosen.Render(spread(" Approval needed", fmt.Sprintf("%d of %d waiting · %s ", m.index()+1, len(m.pending), standing), m.width)),
 		bold.Render(tool + resource),
 		" Caller: " + visible(m.caller()),
-		" Why: " + visible(r.Reason),
+		" Why: " + visible(riskOf(r.Questions)+r.Reason),
 	}
+}
+
+func riskOf(questions []policy.Question) string {
+	for _, q := range questions {
+		if q.Risk != "" {
+			return q.Risk + " risk: "
+		}
+	}
+	return ""
 }
 
 func (m *approver) caller() string {
@@ -124,6 +134,9 @@ func (m *approver) detailRows() (rows []string) {
 	section("Paths", asIs, r.Paths...)
 	for _, q := range r.Questions {
 		section("Held by "+visible(q.Policy), asIs, slices.Compact(append(strings.Split(q.Reason, "\n"), q.Rule))...)
+		if q.Suggestion != "" {
+			section("A rule that would allow it", asIs, q.Suggestion)
+		}
 	}
 	return rows
 }

@@ -72,7 +72,7 @@ func (g *grants) remember(r Request, process string) {
 		key := coverageOf(r.SessionID, r.Tool, q)
 		if r.Scope == Session {
 			g.standing[key] = r.Answer
-		} else if r.Outcome == Allow && process != "" {
+		} else if r.Outcome == Allow && r.UpdatedInput == "" && process != "" {
 			for _, path := range r.Paths {
 				g.processes[processGrant{key, process, path, r.Hook}] = true
 			}

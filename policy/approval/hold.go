@@ -41,6 +41,11 @@ func (q *Queue) Approve(ctx context.Context, questions []policy.Question, about 
 	case e != nil:
 		r = q.leave(e, q.wait(ctx, e, about.MaxHold))
 	}
+	if r.UpdatedInput != "" && about.Revise == nil {
+		r.Outcome, r.Note = Deny, "use this instead: "+r.UpdatedInput
+	} else if r.UpdatedInput != "" {
+		about.Revise(r.UpdatedInput)
+	}
 	return r.refusal()
 }
 

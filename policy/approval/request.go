@@ -37,6 +37,9 @@ type Answer struct {
 	Scope Scope `json:"scope,omitempty"`
 	// Note tells the caller why it was refused.
 	Note string `json:"note,omitempty"`
+	// UpdatedInput, with Allow for Once, approves another line, path or URL in place of the
+	// request's Resource. It is judged again before it runs.
+	UpdatedInput string `json:"updated_input,omitempty"`
 }
 
 func (a Answer) check() error {
@@ -45,6 +48,9 @@ func (a Answer) check() error {
 	}
 	if a.Scope != "" && a.Scope != Once && a.Scope != Session {
 		return fmt.Errorf("%w: the scope %q is neither once nor session", ErrBadAnswer, a.Scope)
+	}
+	if a.UpdatedInput != "" && (a.Outcome != Allow || a.Scope == Session) {
+		return fmt.Errorf("%w: an updated input goes only with allow, for once", ErrBadAnswer)
 	}
 	return nil
 }

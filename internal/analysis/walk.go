@@ -1,0 +1,262 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+const (
+	// MaxLineBytes is the longest line that is read.
+	MaxLineBytes = 256 << 10
+	// maxWork bounds the bytes that are parsed and expanded, at all depths together.
+	maxWork  = 8 * MaxLineBytes
+	maxDepth = 8
+)
+
+type walker struct {
+	line  Line
+	place Place
+	// dirs holds the directories that the next command may run in, the likeliest last.
+	dirs []string
+	// source is the text being walked, and depth 1 if that is the line itself.
+	source string
+	depth  int
+	budget int
+	// stdin is what is known of the input of the statement being walked, and piped is set after a "|".
+	stdin []input
+	piped bool
+}
+
+func (w *walker) unclear(why string) { w.line.Unclear = cmp.Or(w.line.Unclear, why) }
+
+// script walks shell text: the line, or what it hands to a shell.
+func (w *walker) script(text string) {
+	if isUnknown(text) {
+		w.unclear("it runs shell text that is known only at run time")
+	}
+	if w.budget -= len(text); w.depth == maxDepth || w.budget < 0 {
+		w.unclear("shells are nested too deeply to judge")
+		return
+	}
+	outer := w.source
+	w.source, w.depth = shown(text), w.depth+1
+	defer func() { w.source, w.depth = outer, w.depth-1 }()
+	// A shell runs the statements that come before a mistake, so they are judged. They are
+	// gathered first, since a here-document's body is read after its statement is handed over.
+	var stmts []*syntax.Stmt
+	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(w.source)) {
+		if err != nil {
+			w.unclear("it cannot be parsed: " + err.Error())
+		} else {
+			stmts = append(stmts, stmt)
+		}
+	}
+	for _, stmt := range stmts {
+		w.walk(stmt)
+	}
+}
+
+func (w *walker) walk(node syntax.Node) { syntax.Walk(node, w.visit) }
+
+func (w *walker) visit(node syntax.Node) bool {
+	switch n := node.(type) {
+	case *syntax.Stmt:
+		w.statement(n)
+		return false
+	case *syntax.BinaryCmd:
+		if isPipe(n) {
+			w.pipe(n)
+			return false
+		}
+	case *syntax.FuncDecl:
+		w.function(n)
+	case *syntax.ForClause, *syntax.WhileClause:
+		w.repeated(n)
+	case *syntax.WordIter:
+		if !isHarmless(n.Name.Value) {
+			w.line.Commands = append(w.line.Commands, &Command{Env: []string{n.Name.Value + "="}, Risk: Medium})
+		}
+	}
+	if evaluatesData(node) {
+		w.unclear("it evaluates a variable's text, which can hold a command")
+	}
+	return true
+}
+
+func isPipe(b *syntax.BinaryCmd) bool { return b.Op == syntax.Pipe || b.Op == syntax.PipeAll }
+
+// pipe tells the right side what the left is known to print.
+func (w *walker) pipe(b *syntax.BinaryCmd) {
+	stdin, piped := w.stdin, w.piped
+	defer func() { w.stdin, w.piped = stdin, piped }()
+	w.walk(b.X)
+	w.stdin, w.piped = nil, true
+	if call, ok := b.X.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 {
+		switch call.Args[0].Lit() {
+		case "echo", "printf":
+			words := slices.DeleteFunc(w.words(call.Args[1:]), isOption)
+			w.stdin = []input{{text: strings.Join(words, " ")}}
+		case "cat":
+			w.stdin = w.inputs(b.X.Redirs)
+		}
+	}
+	w.walk(b.Y)
+}
+
+func (w *walker) inputs(redirects []*syntax.Redirect) (inputs []input) {
+	for _, r := range redirects {
+		switch r.Op {
+		case syntax.Hdoc, syntax.DashHdoc:
+			inputs = append(inputs, w.heredoc(r))
+		case syntax.WordHdoc:
+			inputs = append(inputs, input{text: strings.Join(w.fields(r.Word), " ")})
+		}
+	}
+	return inputs
+}
+
+func (w *walker) words(words []*syntax.Word) (fields []string) {
+	for _, word := range words {
+		fields = append(fields, w.fields(word)...)
+	}
+	return fields
+}
+
+func (w *walker) statement(s *syntax.Stmt) {
+	if inputs := w.inputs(s.Redirs); len(inputs) > 0 {
+		outer := w.stdin
+		w.stdin = inputs
+		defer func() { w.stdin = outer }()
+	}
+	c := &Command{}
+	for _, r := range s.Redirs {
+		w.walk(r)
+		w.redirect(c, r)
+	}
+	switch cmd := s.Cmd.(type) {
+	case *syntax.CallExpr:
+		w.walk(cmd)
+		c.Env = slices.DeleteFunc(w.assignments(cmd.Assigns), isHarmless)
+		w.run(c, w.words(cmd.Args))
+	case *syntax.DeclClause:
+		w.walk(cmd)
+		w.run(c, append([]string{cmd.Variant.Value}, w.assignments(cmd.Args)...))
+	default:
+		if len(s.Redirs) > 0 {
+			w.run(c, nil)
+		}
+		if cmd != nil {
+			w.walk(cmd)
+		}
+	}
+}
+
+func (w *walker) assignments(assigns []*syntax.Assign) (words []string) {
+	for _, a := range assigns {
+		value := ""
+		if a.Value != nil {
+			value = strings.Join(w.fields(a.Value), " ")
+		}
+		switch {
+		case a.Name == nil:
+			words = append(words, value)
+		case a.Naked:
+			words = append(words, a.Name.Value)
+		default:
+			words = append(words, a.Name.Value+"="+shown(value))
+		}
+	}
+	return words
+}
+
+func (w *walker) redirect(c *Command, r *syntax.Redirect) {
+	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc || r.Op == syntax.WordHdoc || r.Op == syntax.DplIn {
+		return
+	}
+	for _, word := range w.fields(r.Word) {
+		isDescriptor := r.Op == syntax.DplOut && strings.Trim(word, "0123456789-") == ""
+		if isDescriptor || oneOf(word, "/dev/null /dev/stdout /dev/stderr /dev/tty") {
+			continue
+		}
+		names, others := w.paths(word)
+		if r.Op == syntax.RdrIn {
+			c.Reads = append(c.Reads, names...)
+			continue
+		}
+		c.Outputs, c.Writes = append(c.Outputs, names...), append(c.Writes, names...)
+		c.WritesUnknown = c.WritesUnknown || others || strings.ContainsAny(word, "*?[")
+	}
+}
+
+// repeated gives up on the working directory if code that may run many times changes it.
+func (w *walker) repeated(node syntax.Node) {
+	if contains(node, func(n syntax.Node) bool { return calls(n, "cd") || calls(n, "pushd") }) {
+		w.changeDir([]string{unknown})
+	}
+}
+
+// function looks for a fork bomb: a function that starts itself in a pipe or in the background.
+func (w *walker) function(f *syntax.FuncDecl) {
+	w.repeated(f)
+	if f.Name == nil {
+		return
+	}
+	recurses := func(n syntax.Node) bool { return calls(n, f.Name.Value) }
+	if contains(f.Body, func(n syntax.Node) bool {
+		b, isBinary := n.(*syntax.BinaryCmd)
+		s, isStmt := n.(*syntax.Stmt)
+		return isBinary && isPipe(b) && (recurses(b.X.Cmd) || recurses(b.Y.Cmd)) || isStmt && s.Background && recurses(s.Cmd)
+	}) {
+		c := &Command{Argv: []string{f.Name.Value}, known: 1}
+		c.forbid(":(){ :|:& };:", "it is a fork bomb")
+		w.line.Commands = append(w.line.Commands, c)
+	}
+}
+
+func calls(node syntax.Node, name string) bool {
+	call, ok := node.(*syntax.CallExpr)
+	return ok && len(call.Args) > 0 && call.Args[0].Lit() == name
+}
+
+func contains(root syntax.Node, wanted func(syntax.Node) bool) (found bool) {
+	syntax.Walk(root, func(n syntax.Node) bool {
+		found = found || n != nil && wanted(n)
+		return !found
+	})
+	return found
+}
+
+// evaluatesData reports whether bash would take a variable's value for code here. In arithmetic,
+// a value such as a[$(cmd)] runs cmd.
+func evaluatesData(node syntax.Node) bool {
+	switch n := node.(type) {
+	case *syntax.ArithmExp:
+		return namesVariable(n.X)
+	case *syntax.ArithmCmd:
+		return namesVariable(n.X)
+	case *syntax.LetClause, *syntax.CStyleLoop:
+		return true
+	case *syntax.Assign:
+		return namesVariable(n.Index)
+	case *syntax.ArrayElem:
+		return namesVariable(n.Index)
+	case *syntax.UnaryTest:
+		return n.Op == syntax.TsVarSet
+	case *syntax.BinaryTest:
+		return oneOf(n.Op.String(), "-eq -ne -lt -le -gt -ge") && (namesVariable(n.X) || namesVariable(n.Y))
+	case *syntax.ParamExp:
+		return n.Excl || namesVariable(n.Index) || n.Exp != nil && n.Exp.Op == syntax.OtherParamOps ||
+			n.Slice != nil && (namesVariable(n.Slice.Offset) || namesVariable(n.Slice.Length))
+	}
+	return false
+}
+
+func namesVariable(expr syntax.Node) bool {
+	return expr != nil && contains(expr, func(n syntax.Node) bool {
+		word, ok := n.(*syntax.Word)
+		return ok && (word.Lit() == "" || strings.Trim(word.Lit(), "0123456789@*") != "")
+	})
+}

@@ -1,0 +1,131 @@
+package permission
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/mirage-mount/mirage-mount/internal/analysis"
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// PolicyName is the name under which a checker refuses and asks.
+const PolicyName = "permissions"
+
+var (
+	_ policy.PreExecuteHook = (*Checker)(nil)
+	_ policy.PreCommandHook = (*Checker)(nil)
+	_ policy.PreNetworkHook = (*Checker)(nil)
+	_ policy.HookFilter     = (*Checker)(nil)
+)
+
+// Name returns [PolicyName].
+func (*Checker) Name() string { return PolicyName }
+
+// TakesHook spares each command a round trip unless some rule denies commands.
+func (c *Checker) TakesHook(hook policy.Hook) bool {
+	return hook != policy.PreCommand || slices.ContainsFunc(c.matchers, deniesCommands)
+}
+
+func deniesCommands(m *matcher) bool { return m.Decision == Deny && m.Tool == Bash && m.content != nil }
+
+// PreExecute judges a line as a call of [Bash].
+func (c *Checker) PreExecute(ctx context.Context, in policy.ExecuteContext) ([]policy.Action, error) {
+	s, call := c.Session(in.SessionID), Call{Tool: Bash, Resource: in.Line, Dir: in.Dir}
+	if in.DryRun {
+		return s.Judge(call).actions(call, ""), nil
+	}
+	v, warning := s.Check(ctx, call), ""
+	switch v.Decision {
+	case Allow:
+		s.Allowed()
+	case Deny:
+		warning = s.Refused(call)
+	}
+	return v.actions(call, warning), nil
+}
+
+// PreCommand applies the deny rules to an expanded command, which may come from a script.
+func (c *Checker) PreCommand(_ context.Context, in policy.CommandContext) ([]policy.Action, error) {
+	s := c.Session(in.SessionID)
+	s.mu.Lock()
+	matchers := slices.Concat(c.matchers, s.matchers)
+	s.mu.Unlock()
+	m := decide(matchers, part{tool: Bash, class: ClassBash, command: &analysis.Command{Argv: in.Argv}})
+	if m == nil || !deniesCommands(m) {
+		return nil, nil
+	}
+	return []policy.Action{policy.Deny{Reason: fmt.Sprintf("%s is denied by %s", in.Command, m.Rule), Rule: m.describe()}}, nil
+}
+
+// PreNetwork judges a request as a call of [WebFetch]. The network rules have allowed its
+// host already, so the want of a rule here is no reason to ask.
+func (c *Checker) PreNetwork(_ context.Context, in policy.NetworkContext) ([]policy.Action, error) {
+	if in.Mount != "" {
+		return nil, nil
+	}
+	call := Call{Tool: WebFetch, Resource: net.JoinHostPort(in.Host, strconv.Itoa(in.Port))}
+	h := c.Session(in.SessionID).hear(call)
+	h.findings = slices.DeleteFunc(h.findings, func(f Finding) bool { return f.routine })
+	if in.Caller.Door != policy.DoorProxy && in.Method != "" && in.Method != http.MethodGet && in.Method != http.MethodHead {
+		h.refuseInPlan("a " + in.Method + " request")
+	}
+	return h.verdict().actions(call, ""), nil
+}
+
+func (v Verdict) actions(call Call, warning string) (actions []policy.Action) {
+	if v.Decision == Deny {
+		return []policy.Action{policy.Deny{Reason: v.Reason() + warning, Rule: v.Findings[0].Rule}}
+	}
+	for _, q := range v.Questions(call) {
+		actions = append(actions, policy.Ask{Reason: q.Reason, Rule: q.Rule, Risk: q.Risk, Suggestion: q.Suggestion})
+	}
+	return actions
+}
+
+// Questions returns what a person must be asked about the call. An answer of "always" covers
+// the rule that asked or that is suggested, and without either only this very call.
+func (v Verdict) Questions(call Call) (questions []policy.Question) {
+	if v.Decision != Ask {
+		return nil
+	}
+	itself := fmt.Sprintf("%s %q in %s", call.Tool, cmp.Or(call.Resource, call.Input), cmp.Or(call.Dir, "any directory"))
+	for _, f := range v.Findings {
+		questions = append(questions, policy.Question{
+			Policy: PolicyName, Rule: cmp.Or(f.Rule, f.Suggestion, itself), Reason: f.Reason, Risk: string(v.Risk), Suggestion: f.Suggestion,
+		})
+	}
+	return questions
+}
+
+// Learning returns an approver that passes questions on to next, and tells the sessions how
+// the checker's own were answered.
+func (c *Checker) Learning(next policy.Approver) policy.Approver { return learner{c, next} }
+
+type learner struct {
+	checker *Checker
+	next    policy.Approver
+}
+
+func (l learner) Approve(ctx context.Context, questions []policy.Question, about policy.Subject) *policy.Refusal {
+	refusal := l.next.Approve(ctx, questions, about)
+	var asked Verdict
+	for _, q := range questions {
+		if q.Policy == PolicyName {
+			asked.Findings = append(asked.Findings, Finding{Suggestion: q.Suggestion})
+		}
+	}
+	if len(asked.Findings) == 0 || refusal != nil && refusal.Kind != policy.Denied {
+		return refusal
+	}
+	s := l.checker.Session(about.SessionID)
+	if s.Answered(asked, refusal == nil); refusal != nil {
+		tool := map[policy.Hook]string{policy.PreExecute: Bash, policy.PreNetwork: WebFetch}[about.Hook]
+		refusal.Reason += s.Refused(Call{Tool: cmp.Or(tool, about.Tool), Resource: about.Resource})
+	}
+	return refusal
+}
