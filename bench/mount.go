@@ -48,8 +48,9 @@ func (b *bench) mounted(name, tree, mountScript, unmountScript string) (filesyst
 }
 
 const (
-	unmountOurs = `"$0" unmount "$2"`
-	unmountPeer = `fusermount3 -u "$2"`
+	mountOverlay = `mkdir -p "$1".{upper,work}; fuse-overlayfs -o "lowerdir=$1,upperdir=$1.upper,workdir=$1.work" "$2"`
+	unmountOurs  = `"$0" unmount "$2"`
+	unmountPeer  = `fusermount3 -u "$2"`
 )
 
 func (b *bench) filesystems(tree string) ([]filesystem, error) {
@@ -59,7 +60,7 @@ func (b *bench) filesystems(tree string) ([]filesystem, error) {
 		{"cached", `"$0" mount --daemon "$2"`, unmountOurs},
 		{"checked", `"$0" mount --daemon --deny customers.db "$2"`, unmountOurs},
 		{"bindfs", `bindfs --no-allow-other "$1" "$2"`, unmountPeer},
-		{"fuse-overlayfs", `mkdir -p "$1".{upper,work}; fuse-overlayfs -o "lowerdir=$1,upperdir=$1.upper,workdir=$1.work" "$2"`, unmountPeer},
+		{"fuse-overlayfs", mountOverlay, unmountPeer},
 	} {
 		if err != nil {
 			break
@@ -99,15 +100,21 @@ var otherWorkloads = []workload{
 	{name: "read 1 GB", before: writeBig, work: "dd if=big of=/dev/null bs=1M status=none", after: "rm big", fresh: true},
 }
 
+// workloadTree makes the files that the workloads need, and returns the tree.
+func (b *bench) workloadTree() (string, error) {
+	tree := b.path("tree")
+	if err := b.sourceTree(tree, 10_000); err != nil {
+		return "", err
+	}
+	return tree, b.script(tree, "git ls-files | head -n 3000 | tar cf ../some.tar -T -")
+}
+
 func benchMount(b *bench) error {
 	if err := need("bindfs fuse-overlayfs fuse3 ripgrep git", "bindfs", "fuse-overlayfs", "fusermount3", "rg", "git"); err != nil {
 		return err
 	}
-	tree := b.path("tree")
-	if err := b.sourceTree(tree, 10_000); err != nil {
-		return err
-	}
-	if err := b.script(tree, "git ls-files | head -n 3000 | tar cf ../some.tar -T -"); err != nil {
+	tree, err := b.workloadTree()
+	if err != nil {
 		return err
 	}
 	all, err := b.filesystems(tree)

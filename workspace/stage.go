@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
@@ -51,8 +50,16 @@ func (t *tree) stageDir(m mounts.Mount) string {
 	return filepath.Join(t.settings.Dirs.Workspace(t.settings.ID), "stages", fmt.Sprintf("%x", sum[:8]))
 }
 
-// judgeStages gives the stages the rules of the default profile.
-func (w *Workspace) judgeStages(b *binding) {
+// judgeStages gives the stages the rules of the default profile, and the hides of earlier runs.
+func (w *Workspace) judgeStages(b *binding) error {
+	remembered, err := w.tree.stages.RememberHides(b.pathLayers[1 : 1+len(b.layers)])
+	if err != nil {
+		return err
+	}
+	earlier, err := rules.Compile(w.settings.Roots(), remembered...)
+	if err != nil {
+		return err
+	}
 	site := w.tree.site()
 	watchlist := preset.NewWatchlist(site.Trees)
 	protected := sync.OnceValues(func() (*rules.Set, error) {
@@ -60,19 +67,20 @@ func (w *Workspace) judgeStages(b *binding) {
 		if err != nil {
 			return nil, err
 		}
-		layers = slices.Clone(layers)
 		for i := range layers {
 			layers[i].Waiver = nil // it judges a call, and here there is only the result
 		}
 		return rules.Compile(w.settings.Roots(), layers...)
 	})
 	w.tree.stages.Hidden = func(path string, dir bool) bool {
-		return b.paths.Judge(rules.Query{Path: path, Dir: dir}).Hidden != nil
+		query := rules.Query{Path: path, Dir: dir}
+		return b.paths.Judge(query).Hidden != nil || earlier.Judge(query).Hidden != nil
 	}
 	w.tree.stages.RunsOutside = func(path string) bool {
 		set, err := protected()
 		return err != nil || watchlist.Covers(path) || !set.Judge(rules.Query{Path: path}).Write.Allows()
 	}
+	return nil
 }
 
 // Stages returns the staged changes, or nil without [Options.Stage]. It serves this module's

@@ -153,7 +153,7 @@ func (w *Workspace) open(opts Options) (err error) {
 
 	b, err := w.bind("")
 	if err == nil && opts.Stage {
-		w.judgeStages(b)
+		err = w.judgeStages(b)
 	}
 	return err
 }

@@ -101,13 +101,14 @@ func (l *layer) readJournal(name string) (*journal, error) {
 	return &j, nil
 }
 
-// writeJournal replaces the journal atomically.
-func (j *job) writeJournal() error {
-	data, err := json.Marshal(j.journal)
+func (j *job) writeJournal() error { return writeJSON(filepath.Join(j.dir, journalName), j.journal) }
+
+// writeJSON replaces a file atomically.
+func writeJSON[T any](name string, value T) error {
+	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	name := filepath.Join(j.dir, journalName)
 	if err := os.WriteFile(name+".new", data, 0o600); err != nil {
 		return errors.Join(err, os.RemoveAll(name+".new"))
 	}

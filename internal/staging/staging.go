@@ -2,6 +2,7 @@
 // or discard them, undo an apply, and keep snapshots. Each staged mount has a directory:
 //
 //	log, blobs/, snapshots/   the stage itself
+//	hides                     the hides under which the changes were made
 //	journal                   the apply or undo that is under way
 //	applied, replaced/        the last apply's journal, and the files that it replaced
 package staging
