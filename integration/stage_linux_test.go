@@ -84,7 +84,6 @@ func TestAStagedRunOffersAReview(t *testing.T) {
 }
 
 func TestAnAgentsLoginIsNotStaged(t *testing.T) {
-	t.Parallel()
 	asEachUser(t, map[string]string{"a": "old\n", "../home/.codex/auth.json": "old\n"}, func(d *developer) {
 		d.inside(`echo new >a; echo new >~/.codex/auth.json`, "--stage", "--preset", "codex").ok()
 		d.host("mirage-mount discard; cat a ~/.codex/auth.json").ok().prints("discarded 1 change\nold\nnew\n")
@@ -92,7 +91,6 @@ func TestAnAgentsLoginIsNotStaged(t *testing.T) {
 }
 
 func TestReadOnlyDirectoriesAreAppliedAndUndone(t *testing.T) {
-	t.Parallel()
 	asEachUser(t, map[string]string{"old/a": "old\n"}, func(d *developer) {
 		d.host("chmod -R a-w old").ok()
 		d.inside(`chmod -R u+w old; rm -r old; mkdir -p new/sub; echo new >new/sub/b; chmod -R a-w new`, "--stage").ok()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -144,7 +145,7 @@ func confirm(ctx context.Context, question string) bool {
 	agreed := make(chan bool, 1)
 	go func() {
 		answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
-		agreed <- err == nil && strings.HasPrefix("yes", strings.ToLower(strings.TrimSpace(answer)))
+		agreed <- err == nil && slices.Contains([]string{"", "y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 	}()
 	select {
 	case yes := <-agreed:

@@ -116,7 +116,7 @@ func TestGitTakesThePatch(t *testing.T) {
 	f := newFixture(t, base, t.TempDir())
 	v := f.view
 	check(t, errors.Join(v.RemoveAll("/gone"), v.Chmod("/tool", 0o755), v.Remove("/link"), v.SymlinkIfPossible("text", "/link"), v.Remove("/void"), v.Remove("/both")))
-	write(t, v, "/text", "a\r\nB\nc\n", "/binary", strings.Repeat("\x00\x01 and more", 9)+fmt.Sprint([]byte("to fill a second line of the literal with digits")),
+	write(t, v, "/text", "a\r\nB\nc\n", "/binary", "\x00\x01 and enough varied text, which deflates badly, to fill a second line of the literal",
 		"/odd \"\n\xff", "-- x\n", "/empty", "", "/both/inner", "dir\n", "/run.sh", "x\n")
 	patch, err := f.Patch(t.Context(), false)
 	check(t, err)
