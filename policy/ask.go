@@ -43,6 +43,8 @@ type Subject struct {
 	// Changes, if not nil, works out what the call would do to files. It may read
 	// them, so it is called only for a question that a person will see.
 	Changes func() []Change
+	// Digest, if set, identifies the content to be written, so that an answer covers no other.
+	Digest string
 
 	// Revise, if not nil, is given the Resource that an approval puts in place of this one. The
 	// caller must judge it afresh. Without Revise, such an approval refuses the call.

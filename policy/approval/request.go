@@ -118,7 +118,7 @@ func fingerprintOf(questions []policy.Question, about policy.Subject) fingerprin
 		line = "" // the command counts, wherever it stands
 	}
 	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", questions, about.Argv, about.Paths,
-		[]string{about.SessionID, string(about.Hook), about.Tool, about.Resource, string(about.Call), about.Dir, line}))
+		[]string{about.SessionID, string(about.Hook), about.Tool, about.Resource, string(about.Call), about.Dir, line, about.Digest}))
 }
 
 // newID is random, so that a late answer cannot land on a later request.

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/mirage-mount/mirage-mount/internal/mcp"
+	"github.com/mirage-mount/mirage-mount/internal/tools"
+	"github.com/mirage-mount/mirage-mount/workspace"
+)
+
+func init() { register(mcpCommand) }
+
+func mcpCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "mcp",
+		Usage: "serve the workspace to an MCP client on standard input and output",
+		Description: describe("The tools are shell, read, write, edit, ls, glob and grep. They share one session.",
+			"mirage-mount mcp -C ~/src/app --ask-write migrations/"),
+		Flags:  workspaceFlags(),
+		Action: noOperands(serveMCP),
+	}
+}
+
+func serveMCP(c *cli.Context) error {
+	return withSession(workspaceOptions(c), func(_ *workspace.Workspace, session *workspace.Session) error {
+		ctx, stop := untilSignal(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		if err := mcp.ServeStdio(ctx, tools.New(session), c.App.Version); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})
+}
