@@ -42,7 +42,11 @@ type handle struct {
 }
 
 func (h *handle) open(flag int, perm fs.FileMode) error {
-	backend, err := h.at.vol.FS.OpenFile(h.at.inner, flag&backendFlags, perm)
+	flag &= backendFlags
+	if h.at.vol.exact && h.at.exists && h.at.attr.Mode.IsRegular() {
+		flag |= syscall.O_NONBLOCK // it means nothing for a regular file, and spares a disk a second look
+	}
+	backend, err := h.at.vol.FS.OpenFile(h.at.inner, flag, perm)
 	if err != nil {
 		return err
 	}

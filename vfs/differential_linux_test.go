@@ -58,7 +58,7 @@ func writeWith(flag int) operation {
 		if err != nil {
 			return "", err
 		}
-		_, err = file.WriteString(fmt.Sprint(len(b)))
+		_, err = fmt.Fprint(file, len(b))
 		return "", errors.Join(err, file.Close())
 	}
 }

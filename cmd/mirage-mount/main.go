@@ -30,6 +30,10 @@ func register(command func() *cli.Command) { commands = append(commands, command
 
 func main() {
 	app := newApp()
+	// The library formats the flags of every command that it is given, and only completion needs all.
+	if len(os.Args) > 1 && os.Args[1] != "completion" && app.Command(os.Args[1]) != nil {
+		app.Commands = []*cli.Command{app.Command(os.Args[1])}
+	}
 	os.Exit(report(app.Run(flagsFirst(app, os.Args))))
 }
 

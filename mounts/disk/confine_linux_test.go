@@ -126,6 +126,16 @@ func TestNoLinkSwappedInMidCallLeadsOutside(t *testing.T) {
 	}
 }
 
+func TestHurriedOpenStillRefusesAFIFO(t *testing.T) {
+	fsys, err := disk.Open(t.TempDir())
+	check(t, err)
+	defer fsys.Close()
+	check(t, fsys.Mknod("/fifo", fs.ModeNamedPipe|0o600))
+	if _, err := fsys.OpenFile("/fifo", os.O_RDONLY|unix.O_NONBLOCK, 0); !errors.Is(err, unix.ENXIO) {
+		t.Errorf("got %v, want ENXIO", err)
+	}
+}
+
 func TestFIFOIsNeverOpened(t *testing.T) {
 	fsys := open(t, t.TempDir())
 	check(t, fsys.Mknod("/fifo", fs.ModeNamedPipe|0o600))

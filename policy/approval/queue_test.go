@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -81,7 +82,7 @@ func (t tester) hold(ctx context.Context, about policy.Subject) <-chan string {
 
 func TestOnceCoversOneRetry(t *testing.T) {
 	inBubble(t, Options{}, func(t tester) {
-		both := append(ruleA[:1:1], ruleB...)
+		both := slices.Concat(ruleA, ruleB)
 		id := t.expect(both, writing("/f", ""), "pending")
 		if again := t.expect(both, writing("/f", ""), "pending"); again != id || len(t.Pending()) != 1 {
 			t.Fatalf("identical asks did not merge: %v", t.Pending())

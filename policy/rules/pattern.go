@@ -120,14 +120,14 @@ func parseAlternative(text, base string, roots Roots) ([]pattern, error) {
 func (p pattern) extend(parts []string, crossing bool) ([]pattern, error) {
 	for i, part := range parts {
 		last := len(p.segments) - 1
-		switch {
-		case part == "" || part == ".":
-		case part == "..":
+		switch part {
+		case "", ".":
+		case "..":
 			if last >= 0 && !p.segments[last].isLiteral() {
 				return nil, errors.New(`".." follows a wildcard: spell the directory out`)
 			}
 			p.segments = p.segments[:max(last, 0)]
-		case part == "**":
+		case "**":
 			if last < 0 || !p.segments[last].deep {
 				p.segments = append(p.segments, anyDepth)
 			}
