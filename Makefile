@@ -1,17 +1,18 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+BINARY := bin/mirage-mount
 TESTFLAGS ?=
 
 # Built outside the module, so that its many dependencies stay out of go.mod.
 LINT_VERSION := v2.15.0
 LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test lint bench dist clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o bin/mirage-mount ./cmd/mirage-mount
+	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o $(BINARY) ./cmd/mirage-mount
 
 demo: build
-	scripts/demo bin/mirage-mount
+	scripts/demo $(BINARY)
 
 test:
 	go test $(TESTFLAGS) ./...
@@ -25,5 +26,8 @@ $(LINT_DIR)/golangci-lint:
 bench: build
 	go run ./bench $(ONLY)
 
+dist: build
+	scripts/dist $(VERSION) $(ARCHS)
+
 clean:
-	rm -rf bin
+	rm -rf bin dist
