@@ -32,12 +32,12 @@ func TestFullDisk(t *testing.T) {
 }
 
 func TestFewDescriptors(t *testing.T) {
-	mountAfter(t, `limit="ulimit -n 64"`, `
+	mountAfter(t, `limit="ulimit -n 64"; for i in {1..100}; do echo $i >unread$i; done`, `
 		for i in {1..300}; do echo $i >f$i; done; cat f* | wc -l
 		# Files that are open but unlinked cannot be closed to make room.
-		for i in {1..100}; do exec {fd}<f$i; fds+=" $fd"; rm f$i 2>/dev/null || break; done
+		for i in {1..100}; do exec {fd}<unread$i; fds+=" $fd"; rm unread$i 2>/dev/null || break; done
 		fails cat .env; fails put go.sum
-		for fd in $fds; do read -ru $fd line || echo "lost the file behind $fd"; exec {fd}<&-; done
+		for fd in $fds; do until read -ru $fd line; do ((++retries < 50)); sleep 0.05; done; exec {fd}<&-; done
 		until cat f300 2>/dev/null; do sleep 0.05; done`).ok().prints("300\n300\n" + guardsHeld)
 }
 

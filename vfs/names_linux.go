@@ -163,26 +163,31 @@ func (f *filesystem) Rmdir(interrupted <-chan struct{}, header *fuse.InHeader, e
 func (r *request) removeEntry(entry string, remove func(name string) error) error {
 	at := link{r.node, entry}
 	victim := r.tree.child(at)
-	settle := r.outlive(victim)
-	err := r.at(r.node, entry, remove)
-	if err == nil {
+	settle, err := r.outlive(victim)
+	if err != nil {
+		return err
+	}
+	defer settle()
+	if err = r.at(r.node, entry, remove); err == nil {
 		r.tree.remove(at, victim)
 	}
-	settle()
 	return err
 }
 
 // outlive opens a file that is about to lose a name, since in the cached mode nobody tells us
 // whether it is in use. If it has no name left when settle is called, it stays open until the
 // kernel forgets it.
-func (r *request) outlive(victim *node) (settle func()) {
+func (r *request) outlive(victim *node) (settle func(), err error) {
 	if victim == nil || !victim.kind.IsRegular() {
-		return func() {}
+		return func() {}, nil
 	}
 	release := func() {}
 	if r.plan.cached() {
-		if _, releaseHeld, err := r.hold(victim, true); err == nil { // otherwise nobody can be using it either
+		switch _, releaseHeld, err := r.hold(victim, true); {
+		case err == nil:
 			release = releaseHeld
+		case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):
+			return nil, err // after any other failure, nobody can be using it either
 		}
 	}
 	return func() {
@@ -191,7 +196,7 @@ func (r *request) outlive(victim *node) (settle func()) {
 			r.files.pin(victim)
 		}
 		release()
-	}
+	}, nil
 }
 
 func (f *filesystem) Rename(interrupted <-chan struct{}, in *fuse.RenameIn, oldEntry, newEntry string) fuse.Status {
@@ -201,7 +206,11 @@ func (f *filesystem) Rename(interrupted <-chan struct{}, in *fuse.RenameIn, oldE
 		defer occupy(from.parent)()
 		defer occupy(to.parent)()
 		if flags == 0 {
-			defer r.outlive(r.tree.child(to))()
+			settle, err := r.outlive(r.tree.child(to))
+			if err != nil {
+				return err
+			}
+			defer settle()
 		}
 
 		moved := false
