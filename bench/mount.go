@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -77,6 +78,7 @@ type workload struct {
 	name, before, work, after string
 	// fresh mounts the filesystem anew before each round.
 	fresh bool
+	slow  bool
 }
 
 const (
@@ -96,8 +98,8 @@ var otherWorkloads = []workload{
 	{name: "first grep -r", work: searchAll, fresh: true},
 	{name: "untar 3,000 files", work: untar, after: "rm -rf unpacked"},
 	{name: "rm -rf of them", before: untar, work: "rm -rf unpacked"},
-	{name: "write 1 GB", work: writeBig, after: "rm big"},
-	{name: "read 1 GB", before: writeBig, work: "dd if=big of=/dev/null bs=1M status=none", after: "rm big", fresh: true},
+	{name: "write 1 GB", work: writeBig, after: "rm big", slow: true},
+	{name: "read 1 GB", before: writeBig, work: "dd if=big of=/dev/null bs=1M status=none", after: "rm big", fresh: true, slow: true},
 }
 
 // workloadTree makes the files that the workloads need, and returns the tree.
@@ -117,11 +119,22 @@ func benchMount(b *bench) error {
 	if err != nil {
 		return err
 	}
+	if err := b.run(".", "bash", "-ec", `mkdir "$0"; git ls-files -z | tar c --null -T - | tar x -C "$0"`, b.path("module")); err != nil {
+		return err
+	}
 	all, err := b.filesystems(tree)
 	if err != nil {
 		return err
 	}
-	return b.compare("10,000 files", all, append(readWorkloads, otherWorkloads...))
+	return b.compare("10,000 files", all, slices.Concat(readWorkloads, otherWorkloads, []workload{goBuild}))
+}
+
+// goBuild compiles a package and links this very module, whose source the tree holds.
+var goBuild = workload{
+	name:   "go build after an edit",
+	before: `[ -d module ] || cp -r ../module .; echo "var _ = $RANDOM$RANDOM" >>module/cmd/mirage-mount/main.go`,
+	work:   "cd module; CGO_ENABLED=0 go build -buildvcs=false -trimpath -o out ./cmd/mirage-mount",
+	after:  "rm module/out",
 }
 
 func (b *bench) compare(title string, all []filesystem, workloads []workload) error {
@@ -134,6 +147,10 @@ func (b *bench) compare(title string, all []filesystem, workloads []workload) er
 	}
 	t := b.table(title, names...)
 	for _, w := range workloads {
+		t := t
+		if w.slow {
+			t = t.brief()
+		}
 		if err := t.row(w.name, func(i int) trial { return w.on(b, all[i]) }); err != nil {
 			return err
 		}

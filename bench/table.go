@@ -16,21 +16,29 @@ type trial struct {
 type table struct {
 	*bench
 	contenders []string
+	// warmUps rounds are not counted; rounds are.
+	warmUps, rounds int
+}
+
+// brief returns the table for work that takes seconds and leaves no cache behind.
+func (t table) brief() table {
+	t.warmUps, t.rounds = 0, min(t.rounds, 3)
+	return t
 }
 
 func (b *bench) table(title string, contenders ...string) table {
 	fmt.Printf("\n| %s | %s |\n|%s\n", title, strings.Join(contenders, " | "), strings.Repeat("---|", len(contenders)+1))
-	return table{b, contenders}
+	return table{b, contenders, 2, b.rounds}
 }
 
-// row times one piece of work for each contender in turn, after two rounds that warm the caches.
+// row times one piece of work for each contender in turn, after the rounds that warm the caches.
 // A trial with no work leaves its cell empty.
 func (t table) row(name string, trialOf func(contender int) trial) error {
 	if !strings.Contains(name, t.rows) {
 		return nil
 	}
 	times := make([][]time.Duration, len(t.contenders))
-	for round := -2; round < t.rounds; round++ {
+	for round := -t.warmUps; round < t.rounds; round++ {
 		for i := range t.contenders {
 			trial := trialOf(i)
 			if trial.work == nil {
