@@ -59,6 +59,7 @@ type Session struct {
 	agentGates  wire.Gates
 
 	turn    chan struct{} // held while a line runs
+	first   *state
 	state   atomic.Pointer[state]
 	running atomic.Pointer[run]
 }
@@ -90,7 +91,8 @@ func (sh *Shell) NewSession(opts SessionOptions) (*Session, error) {
 		}
 		first.Vars[v.Name] = variable
 	}
-	s.state.Store(s.adopt(first))
+	s.first = s.adopt(first)
+	s.state.Store(s.first)
 	return s, nil
 }
 

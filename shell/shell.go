@@ -16,7 +16,11 @@ import (
 const (
 	maxIdleWorkers = 4
 	maxIdleTime    = 30 * time.Second
+	// While the process has more workers than this, none is kept idle. A server has many shells.
+	maxKeptWorkers = 96
 )
+
+var liveWorkers atomic.Int64
 
 // ErrClosed is the error of a line whose shell has been closed.
 var ErrClosed = errors.New("the shell is closed")
@@ -107,6 +111,7 @@ func (sh *Shell) acquire(want *state) (*process, error) {
 	p.expiry = time.AfterFunc(maxIdleTime, func() { sh.retire(p) })
 	p.expiry.Stop()
 	sh.workers[p] = true
+	liveWorkers.Add(1)
 	go sh.serve(p)
 	return p, nil
 }
@@ -118,7 +123,7 @@ func (sh *Shell) release(p *process) {
 		return
 	}
 	p.expiry.Reset(maxIdleTime)
-	if sh.idle = append(sh.idle, p); len(sh.idle) > maxIdleWorkers {
+	if sh.idle = append(sh.idle, p); len(sh.idle) > maxIdleWorkers || liveWorkers.Load() > maxKeptWorkers {
 		sh.idle[0].Kill()
 		sh.idle = slices.Delete(sh.idle, 0, 1)
 	}
@@ -152,6 +157,7 @@ func (sh *Shell) serve(p *process) {
 	defer sh.mu.Unlock()
 	p.expiry.Stop()
 	delete(sh.workers, p)
+	liveWorkers.Add(-1)
 	sh.idle = slices.DeleteFunc(sh.idle, func(other *process) bool { return other == p })
 	close(p.reaped)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
 
@@ -19,6 +20,8 @@ type SessionOptions struct {
 	ID string
 	// Profile is by default that of [Options], or else the one that the file chooses.
 	Profile string
+	// Modes lowers the mode of mounts, by prefix, for this session alone.
+	Modes map[string]mounts.Mode
 }
 
 // A Session is the workspace as one agent sees it.
@@ -35,10 +38,14 @@ func (w *Workspace) NewSession(opts SessionOptions) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	modes, err := w.lowerModes(b, opts.Modes)
+	if err != nil {
+		return nil, err
+	}
 	s := &Session{workspace: w, binding: b}
 	s.view = w.dispatcher.View(dispatcher.Session{
 		ID:    cmp.Or(opts.ID, w.settings.File.DefaultSessionID.Text, strings.ToLower(rand.Text()[:10])),
-		State: sessionState{s}, Rules: b.paths, Policies: b.policies, Modes: b.modes,
+		State: sessionState{s}, Rules: b.paths, Policies: b.policies, Modes: modes,
 	})
 	if s.shell, err = w.newShell(s); err != nil {
 		return nil, err

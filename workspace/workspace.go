@@ -27,6 +27,9 @@ type Options struct {
 	Dir string
 	// File names the configuration instead, relative to Dir. It needs no trust.
 	File string
+	// Config, if not nil, is the text of a whole-tree configuration, and no file is looked for. It
+	// cannot use ${NAME}, but is otherwise trusted.
+	Config []byte
 	// Profile is the profile of a session that names none.
 	Profile string
 	// Name identifies the workspace's audit log. By default it comes from the project's path.
@@ -105,7 +108,7 @@ func Open(opts Options) (*Workspace, error) {
 
 func (opts Options) request() config.Request {
 	r := config.Request{
-		Dir: opts.Dir, File: opts.File, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
+		Dir: opts.Dir, File: opts.File, Text: opts.Config, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
 		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(),
 	}
 	if agent, ok := hostview.AgentOf(opts.Program); ok {

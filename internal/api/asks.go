@@ -8,7 +8,6 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // AnswerBody is the body of POST …/asks/{id}.
@@ -16,13 +15,6 @@ type AnswerBody struct {
 	Answer approval.Outcome `json:"answer"`
 	Scope  approval.Scope   `json:"scope,omitempty"`
 	Note   string           `json:"note,omitempty"`
-}
-
-func (s *server) routeAsks() {
-	s.routeInWorkspace("GET", "/asks", listAsks)
-	s.routeInWorkspace("GET", "/asks/events", streamAsks)
-	s.routeInWorkspace("GET", "/asks/{id}", getAsk)
-	s.routeInWorkspace("POST", "/asks/{id}", answerAsk)
 }
 
 // withoutContent keeps a list small: a file's bytes come only with a single request.
@@ -36,61 +28,59 @@ func withoutContent(requests []approval.Request) []approval.Request {
 	return requests
 }
 
-func listAsks(ws *workspace.Workspace, w http.ResponseWriter, r *http.Request) error {
-	list := ws.Asks().Pending
+func listAsks(r *request) error {
+	list := r.ws.Asks().Pending
 	if r.URL.Query().Get("all") == "true" {
-		list = ws.Asks().All
+		list = r.ws.Asks().All
 	}
-	reply(w, http.StatusOK, withoutContent(list()))
-	return nil
+	return reply(r.w, http.StatusOK, withoutContent(list()))
 }
 
 // streamAsks sends the pending requests as a server-sent event, at once and at each change. A
 // client that says approver=true has calls held for as long as it listens.
-func streamAsks(ws *workspace.Workspace, w http.ResponseWriter, r *http.Request) error {
+func streamAsks(r *request) error {
 	if r.URL.Query().Get("approver") == "true" {
-		defer ws.Asks().Attach()()
+		defer r.ws.Asks().Attach()()
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
+	r.w.Header().Set("Content-Type", "text/event-stream")
 	for {
-		changed := ws.Asks().Changed()
-		event, err := json.Marshal(withoutContent(ws.Asks().Pending()))
+		changed := r.ws.Asks().Changed()
+		event, err := json.Marshal(withoutContent(r.ws.Asks().Pending()))
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(w, "data: %s\n\n", event)
-		_ = http.NewResponseController(w).Flush() // a client that has left ends the context
+		_ = push(r.w, fmt.Appendf(nil, "data: %s\n\n", event)) // a client that has left ends the context
 		select {
 		case <-changed:
+		case <-r.ws.life.Done():
+			return nil
 		case <-r.Context().Done():
 			return nil
 		}
 	}
 }
 
-func getAsk(ws *workspace.Workspace, w http.ResponseWriter, r *http.Request) error {
-	request, ok := ws.Asks().Get(r.PathValue("id"))
+func getAsk(r *request) error {
+	request, ok := r.ws.Asks().Get(r.PathValue("id"))
 	if !ok {
-		return failure(http.StatusNotFound, approval.ErrNotFound)
+		return failure(http.StatusNotFound, "%v", approval.ErrNotFound)
 	}
-	reply(w, http.StatusOK, request)
-	return nil
+	return reply(r.w, http.StatusOK, request)
 }
 
-func answerAsk(ws *workspace.Workspace, w http.ResponseWriter, r *http.Request) error {
-	body, err := readBody[AnswerBody](w, r, maxSmallBody)
+func answerAsk(r *request) error {
+	body, err := readBody[AnswerBody](r, maxSmallBody)
 	if err != nil {
 		return err
 	}
-	switch request, err := ws.Asks().Record(r.PathValue("id"), approval.Answer{Outcome: body.Answer, Scope: body.Scope, Note: body.Note}); {
+	switch request, err := r.ws.Asks().Record(r.PathValue("id"), approval.Answer{Outcome: body.Answer, Scope: body.Scope, Note: body.Note}); {
 	case err == nil:
-		reply(w, http.StatusOK, request)
-		return nil
+		return reply(r.w, http.StatusOK, request)
 	case errors.Is(err, approval.ErrNotFound):
-		return failure(http.StatusNotFound, err)
+		return failure(http.StatusNotFound, "%v", err)
 	case errors.Is(err, approval.ErrAnswered):
-		return failure(http.StatusConflict, fmt.Errorf("%w: %s", err, request.Outcome))
+		return failure(http.StatusConflict, "%v: %s", err, request.Outcome)
 	default:
-		return failure(http.StatusUnprocessableEntity, err)
+		return unprocessable(err)
 	}
 }

@@ -2,11 +2,9 @@ package api
 
 import (
 	"encoding/json"
-	"errors"
 	"net/http"
 
 	"github.com/mirage-mount/mirage-mount/internal/staging"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 const maxStageBody = 16 << 20
@@ -22,20 +20,20 @@ type StageEvent struct {
 // progressEvery is how many steps pass between two lines of progress.
 const progressEvery = 200
 
-func manageStage(ws *workspace.Workspace, w http.ResponseWriter, r *http.Request) error {
-	if ws.Stages() == nil {
-		return failure(http.StatusConflict, errors.New("the workspace is not staged"))
+func manageStage(r *request) error {
+	if r.ws.Stages() == nil {
+		return failure(http.StatusConflict, "the workspace is not staged")
 	}
-	request, err := readBody[staging.Request](w, r, maxStageBody)
+	request, err := readBody[staging.Request](r, maxStageBody)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "application/x-ndjson")
+	r.w.Header().Set("Content-Type", "application/x-ndjson")
 	// The work never waits for the client, and goes on if that leaves.
 	progress, last := make(chan StageEvent, 1), make(chan StageEvent, 1)
 	go func() {
 		defer close(progress)
-		result, err := ws.Stages().Do(r.Context(), request, func(done, total int) {
+		result, err := r.ws.Stages().Do(r.Context(), request, func(done, total int) {
 			if done%progressEvery == 0 && len(progress) == 0 {
 				progress <- StageEvent{Done: done, Total: total}
 			}
@@ -47,8 +45,8 @@ func manageStage(ws *workspace.Workspace, w http.ResponseWriter, r *http.Request
 		last <- event
 	}()
 	send := func(event StageEvent) {
-		_ = json.NewEncoder(w).Encode(event)
-		_ = http.NewResponseController(w).Flush()
+		_ = json.NewEncoder(r.w).Encode(event)
+		_ = http.NewResponseController(r.w).Flush()
 	}
 	send(StageEvent{})
 	for event := range progress {

@@ -19,6 +19,8 @@ type Request struct {
 	// Dir is the working directory, or "" for that of the process.
 	Dir  string
 	File string
+	// Text, if not nil, is the configuration itself; see [ParseGiven].
+	Text []byte
 	// NoFile asks for a whole tree that has no mounts yet, and reads no file.
 	NoFile  bool
 	Profile string
@@ -61,9 +63,16 @@ func Load(r Request) (*Settings, error) {
 		return nil, err
 	}
 	s := &Settings{Location: at, File: &File{}, WholeTree: r.NoFile, Home: home(), Dirs: dirs, request: r}
-	if r.NoFile {
+	switch {
+	case r.Text != nil:
+		s.Location, s.WholeTree = Location{WorkDir: "/", Project: "/"}, true
+		s.File, err = ParseGiven(r.Text)
+	case r.NoFile:
 		s.Location = Location{WorkDir: at.WorkDir, Project: at.WorkDir}
-	} else if err := s.readFiles(); err != nil {
+	default:
+		err = s.readFiles()
+	}
+	if err != nil {
 		return nil, err
 	}
 	if s.ID, err = s.name(); err != nil {

@@ -39,7 +39,7 @@ func Serve(ws *workspace.Workspace) (io.Closer, error) {
 	}
 	listener.SetUnlinkOnClose(false)
 	s := &server{path: path}
-	s.Handler, s.ReadHeaderTimeout = api.NewHandler(only{ws}), 10*time.Second
+	s.Handler, s.ReadHeaderTimeout = api.NewHandler(ws), 10*time.Second
 	// Nobody can have connected in between: the directory is private.
 	if err := os.Chmod(path, 0o600); err != nil {
 		return nil, errors.Join(err, listener.Close(), s.Close())
@@ -57,11 +57,6 @@ func (s *server) Close() error {
 	_ = os.Remove(s.path) // a client clears it otherwise
 	return s.Server.Close()
 }
-
-type only struct{ ws *workspace.Workspace }
-
-func (o only) Get(id string) (*workspace.Workspace, bool) { return o.ws, id == o.ws.Name() }
-func (o only) IDs() []string                              { return []string{o.ws.Name()} }
 
 // ownerOnly turns away every other user, root too, whatever the socket's mode has become.
 type ownerOnly struct {

@@ -2,7 +2,9 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -19,11 +21,14 @@ func ServeStdio(ctx context.Context, box *tools.Box, version string) error {
 }
 
 // ServeHTTP answers one request of the streamable transport. All state lies in the workspace's
-// session, so the transport keeps none. The caller has checked the token, Host and Origin.
-func ServeHTTP(w http.ResponseWriter, r *http.Request, box *tools.Box, version string, maxBody int64) {
-	server := newServer(r.Context(), box, version)
+// session, so the transport keeps none. The caller has checked the token, Host and Origin,
+// and has read the body.
+func ServeHTTP(ctx context.Context, w http.ResponseWriter, r *http.Request, body []byte, box *tools.Box, version string) {
+	server := newServer(ctx, box, version)
+	r = r.WithContext(r.Context())
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: maxBody,
+		Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: int64(len(body)) + 1,
 	}).ServeHTTP(w, r)
 }
 

@@ -1,0 +1,120 @@
+package admission
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/workspace"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func document(t *testing.T, text string) (d Document) {
+	t.Helper()
+	must(t, json.Unmarshal([]byte(text), &d))
+	return d
+}
+
+// allowedRoot returns a directory that holds the link "out", which leads to its parent.
+func allowedRoot(t *testing.T) string {
+	parent, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	root := filepath.Join(parent, "allowed")
+	must(t, os.Mkdir(root, 0o755))
+	must(t, os.Symlink("..", root+"/out"))
+	return root
+}
+
+func disk(root string) string {
+	return `{"mounts": {"/": {"vfs": "disk", "config": {"root": "` + root + `"}}}}`
+}
+
+func TestGuard(t *testing.T) {
+	root := allowedRoot(t)
+	guard := Guard{Roots: []string{root}, Hosts: []string{"api.test"}, RAM: 300 << 20}
+	for config, reason := range map[string]string{
+		disk(root):               "",
+		disk(root + "/new/deep"): "",
+		disk(root + "/out/new"):  "--allow-root",
+		disk(root + "/../new"):   "--allow-root",
+		disk(root + "-beside"):   "--allow-root",
+		disk("relative"):         "--allow-root",
+
+		`{"network": {"allowed_domains": ["api.test"]}, "presets": ["secrets"], "env": {"A": "${a}"}}`: "",
+
+		`{"network": {"allowed_domains": ["*.test"]}}`:               "--allow-net",
+		`{"network": true}`:                                          "--allow-net",
+		`{"presets": "claude"}`:                                      "presets",
+		`{"direct": ["x"]}`:                                          "direct",
+		`{"route_policy": {"script": "x"}}`:                          "route_policy",
+		`{"permissions": {}}`:                                        "permissions",
+		`{"from_a_later_version": 1}`:                                "from_a_later_version",
+		`{"runtimes": [{"name": "sandbox", "config": {}}]}`:          "runtimes.config",
+		`{"env": {"A": {"from": "file"}}}`:                           "env.A.from",
+		`{"env": {"A": "\u0024{HOME}"}}`:                             "${HOME}",
+		`{"profiles": {"<<": {"env": {"policy": {}}}}}`:              "profiles.<<",
+		`{"mounts": {"/": {"vfs": "ram", "resource": "ssh"}}}`:       "may not mount ssh",
+		`{"mounts": {"/": {"vfs": ["ram"]}}}`:                        "may not mount",
+		`{"mounts": {"/a": {"vfs": "ram"}, "/b": {"vfs": "ram"}}}`:   "capacity",
+		`{"max_memory": "2G"}`:                                       "max_memory",
+		`{"asks": {"wait_seconds": 1}, "asks": {"webhook": "gone"}}`: "asks.webhook",
+	} {
+		actions, err := guard.PreWorkspace(t.Context(), policy.WorkspaceContext{Config: document(t, config).Text()})
+		must(t, err)
+		if len(actions) == 0 != (reason == "") || reason != "" && !strings.Contains(actions[0].(policy.Deny).Reason, reason) {
+			t.Errorf("%s gave %v, want %q", config, actions, reason)
+		}
+	}
+}
+
+func TestConfirmNoticesASwappedDirectory(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	root := allowedRoot(t)
+	ws, err := workspace.Open(workspace.Options{Config: []byte(disk(root + "/out"))})
+	must(t, err)
+	defer ws.Close()
+	session, err := ws.NewSession(workspace.SessionOptions{})
+	must(t, err)
+	must(t, Guard{Roots: []string{filepath.Dir(root)}}.Confirm(ws, session.View().Mounts()))
+
+	must(t, os.Remove(root+"/out"))
+	must(t, os.Mkdir(root+"/out", 0o755))
+	if (Guard{Roots: []string{root}}).Confirm(ws, session.View().Mounts()) == nil {
+		t.Error("a mount of the root's parent was confirmed")
+	}
+}
+
+func TestWithoutSecrets(t *testing.T) {
+	public, withheld := document(t, `{"mode": "read", "env": {"A": "1"}, "profiles": {"p": {"cwd": "/", "env": {"B": "2"}}}}`).WithoutSecrets()
+	if string(public.Text()) != `{"mode":"read","profiles":{"p":{"cwd":"/"}}}` || !slices.Equal(withheld, []string{"env.A", "profiles.p.env.B"}) {
+		t.Errorf("it kept %s, and withheld %q", public.Text(), withheld)
+	}
+}
+
+func FuzzDocument(f *testing.F) {
+	for _, seed := range []string{disk("/"), `{"profiles": {"p": null}, "env": [1]}`, `{"a": 1e9, "a": "\ud83d"}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var first, second Document
+		if json.Unmarshal(data, &first) != nil {
+			return
+		}
+		must(t, json.Unmarshal(first.Text(), &second))
+		_, err := Guard{}.PreWorkspace(t.Context(), policy.WorkspaceContext{Config: first.Text()})
+		if public, _ := first.WithoutSecrets(); err != nil || !bytes.Equal(first.Text(), second.Text()) || len(public.Variables()) > 0 {
+			t.Errorf("%s became %s and %s: %v", first.Text(), second.Text(), public.Text(), err)
+		}
+	})
+}

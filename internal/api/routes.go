@@ -1,0 +1,66 @@
+package api
+
+// An audience is who may call a route.
+type audience int
+
+const (
+	operator audience = iota // the holder of the server's token
+	sessions                 // also the holder of a session's token, for that session
+	anyone
+)
+
+type route struct {
+	pattern  string
+	audience audience
+	handle   func(*request) error
+}
+
+const inWorkspace = " /v1/workspaces/{workspace}"
+
+// workspaceRoutes are those that the control socket has too.
+func workspaceRoutes() []route {
+	return []route{
+		{"GET /v1/health", anyone, health},
+		{"GET /v1/workspaces", operator, listWorkspaces},
+		{"GET" + inWorkspace, operator, getWorkspace},
+		{"POST" + inWorkspace + "/cancel", sessions, cancelCalls},
+		{"POST" + inWorkspace + "/kill", sessions, cancelCalls},
+
+		{"POST" + inWorkspace + "/sessions", operator, createSession},
+		{"GET" + inWorkspace + "/sessions", operator, listSessions},
+		{"PATCH" + inWorkspace + "/sessions/{session}", operator, patchSession},
+		{"DELETE" + inWorkspace + "/sessions/{session}", operator, deleteSession},
+
+		{"POST" + inWorkspace + "/shell", sessions, runLine},
+		{"POST" + inWorkspace + "/vfs/{call}", sessions, callFile},
+		{"GET" + inWorkspace + "/tools", sessions, listTools},
+		{"POST" + inWorkspace + "/tools/{tool}", sessions, callTool},
+		{"POST" + inWorkspace + "/mcp", sessions, serveMCP},
+		{"GET" + inWorkspace + "/mcp", sessions, noMCPStream},
+
+		{"GET" + inWorkspace + "/asks", operator, listAsks},
+		{"GET" + inWorkspace + "/asks/events", operator, streamAsks},
+		{"GET" + inWorkspace + "/asks/{id}", operator, getAsk},
+		{"POST" + inWorkspace + "/asks/{id}", operator, answerAsk},
+		{"POST" + inWorkspace + "/stage", operator, manageStage},
+
+		{"GET /v1/jobs", sessions, listJobs},
+		{"GET /v1/jobs/{id}", sessions, getJob},
+		{"DELETE /v1/jobs/{id}", sessions, cancelJob},
+		{"POST /v1/jobs/{id}/wait", sessions, waitForJob},
+	}
+}
+
+func serverRoutes() []route {
+	return []route{
+		{"POST /v1/shutdown", operator, shutDown},
+		{"GET /v1/metrics", operator, serveMetrics},
+		{"POST /v1/workspaces", operator, createWorkspace},
+		{"DELETE" + inWorkspace, operator, deleteWorkspace},
+		{"POST" + inWorkspace + "/close", operator, deleteWorkspace},
+		{"PUT" + inWorkspace + "/profiles/{name}", operator, putProfile},
+		{"POST" + inWorkspace + "/clone", operator, cloneWorkspace},
+		{"GET" + inWorkspace + "/snapshot", operator, getSnapshot},
+		{"POST /v1/workspaces/load", operator, loadWorkspace},
+	}
+}
