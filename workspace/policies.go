@@ -11,8 +11,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/script"
 )
 
-// policiesOf returns the chain of a profile: the route policy, its own scripts, the file's, and then
-// the policies given in Go.
+// policiesOf returns the chain of a profile: the route policy, its own scripts, the file's, the
+// policies given in Go, and then the permission checker.
 func (w *Workspace) policiesOf(profile *config.Profile) (*policy.Chain, error) {
 	var all []policy.Policy
 	for _, s := range slices.Concat(w.settings.File.RoutePolicy, profile.Policies, w.settings.File.Policies) {
@@ -22,7 +22,11 @@ func (w *Workspace) policiesOf(profile *config.Profile) (*policy.Chain, error) {
 		}
 		all = append(all, p)
 	}
-	return policy.NewChain(policy.Options{Approver: w.asks}, append(all, w.coded...)...)
+	all = append(all, w.coded...)
+	if w.checker == nil {
+		return policy.NewChain(policy.Options{Approver: w.asks}, all...)
+	}
+	return policy.NewChain(policy.Options{Approver: w.checker.Learning(w.asks)}, append(all, w.checker)...)
 }
 
 func loadScript(s config.Script) (policy.Policy, error) {

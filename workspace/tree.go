@@ -79,6 +79,11 @@ func (t *tree) open(opts Options) (err error) {
 			return err
 		}
 	}
+	if s.Plans() {
+		for i := range t.list {
+			t.list[i].Mode = mounts.Read
+		}
+	}
 	if t.table, err = mounts.NewTable(t.list...); err != nil {
 		return err
 	}

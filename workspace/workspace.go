@@ -16,6 +16,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
@@ -49,6 +50,11 @@ type Options struct {
 	Uplink netgate.Uplink
 	// Policies are consulted in order, after the rules.
 	Policies []policy.Policy
+	// PermissionMode and PermissionRules add to the configured permissions as flags do, and either
+	// switches the checker on. ToolClasses registers the caller's own tools with it.
+	PermissionMode  permission.Mode
+	PermissionRules []permission.Rule
+	ToolClasses     map[string]permission.Class
 	// AskWait, if not zero, holds each ask for so long even if nobody is attached to answer it.
 	AskWait time.Duration
 	// Recorder, if set, is told of each event that goes to the audit log.
@@ -78,6 +84,7 @@ type Workspace struct {
 	dispatcher *dispatcher.Dispatcher
 	coded      []policy.Policy
 	asks       *approval.Queue
+	checker    *permission.Checker // nil unless permissions are configured
 	// gate lacks only the rules, which depend on the profile.
 	gate   netgate.Options
 	shells shells
@@ -115,6 +122,9 @@ func (opts Options) request() config.Request {
 		r.Presets = append(slices.Clip(r.Presets), agent)
 	}
 	r.Flags.Paths = slices.Clone(opts.Rules)
+	if opts.PermissionMode != "" || len(opts.PermissionRules) > 0 {
+		r.Permissions = &config.Permissions{Mode: opts.PermissionMode, Rules: opts.PermissionRules}
+	}
 	r.Flags.Network = allowNet(opts.AllowNet)
 	return r
 }
@@ -147,6 +157,9 @@ func (w *Workspace) open(opts Options) (err error) {
 		all = append(all, opts.Recorder)
 	}
 	w.openAsks(opts.AskWait, all)
+	if err := w.openPermissions(opts.ToolClasses); err != nil {
+		return err
+	}
 	w.coded = slices.Clone(opts.Policies)
 	w.dispatcher = dispatcher.New(w.tree.table, all)
 	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink}

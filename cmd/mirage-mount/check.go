@@ -50,6 +50,9 @@ func check(ws *workspace.Workspace, session *workspace.Session, asJSON bool) err
 		say("profile    %s", report.Profile)
 	}
 	say("presets    %s", cmp.Or(strings.Join(report.Presets, ", "), "none"))
+	if p := ws.Settings().Permissions; p != nil {
+		say("tools      mode %s, %d rules", session.Permissions().Mode(), len(p.Rules))
+	}
 	for _, m := range report.Mounts {
 		say("mount      %s (%s, %s)", m.Prefix, m.Backend, m.Mode)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
@@ -59,6 +60,8 @@ type pathVerdict struct {
 	Reason  string             `json:"reason,omitempty"`
 	Mount   string             `json:"mount,omitempty"`
 	Mode    string             `json:"mode,omitempty"`
+	// Permissions is the word on a file tool, which the checker adds to that of the path rules.
+	Permissions *permission.Verdict `json:"permissions,omitempty"`
 }
 
 func explainPath(c *cli.Context) error {
@@ -72,6 +75,8 @@ func explainPath(c *cli.Context) error {
 			return err
 		}
 		v := verdictOf(e, c.Command.Name)
+		tool := map[string]string{"read": permission.Read, "write": permission.Edit}[v.Access]
+		v.Permissions = judged(session.Permissions(), permission.Call{Tool: tool, Resource: workspacePath(ws, session, name)})
 		if c.Bool("json") {
 			return printJSON(v)
 		}
@@ -85,6 +90,7 @@ func explainPath(c *cli.Context) error {
 		if v.Mount != "" {
 			say("  mount:  %s (%s)", v.Mount, v.Mode)
 		}
+		sayPermission(v.Permissions)
 		return nil
 	})
 }

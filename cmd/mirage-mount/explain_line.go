@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/shell"
 	"github.com/mirage-mount/mirage-mount/workspace"
 )
@@ -33,11 +34,16 @@ func explainLine(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
+		v := judged(session.Permissions(), permission.Call{Tool: permission.Bash, Resource: text, Dir: session.Dir()})
 		if c.Bool("json") {
-			return printJSON(e)
+			return printJSON(struct {
+				shell.Explanation
+				Permissions *permission.Verdict `json:"permissions,omitempty"`
+			}{e, v})
 		}
 		say("%s: %s", e.Outcome, text)
 		sayWhy("  ", e.Ruling)
+		sayPermission(v)
 		if len(e.Commands) == 1 && !e.Commands[0].Partial {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/control"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/workspace"
 )
@@ -58,7 +59,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 			Name: ruleFlagName(flag.effect), Usage: flag.usage, Category: workspaceCategory, KeepSpace: true,
 		})
 	}
-	return flags
+	return append(flags, permissionFlags()...)
 }
 
 // workspaceOptions reads workspaceFlags.
@@ -67,6 +68,7 @@ func workspaceOptions(c *cli.Context) workspace.Options {
 		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"), Stage: c.Bool("stage"),
 		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AllowNet: c.StringSlice("allow-net"), AskWait: c.Duration("ask-wait"),
 	}
+	opts.PermissionMode, opts.PermissionRules = permission.Mode(c.String("permission-mode")), permissionRules(c)
 	for _, flag := range ruleFlags {
 		name := ruleFlagName(flag.effect)
 		for _, pattern := range c.StringSlice(name) {

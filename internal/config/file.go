@@ -46,6 +46,8 @@ type File struct {
 	Runtimes []Runtime
 	Shell    Shell
 	Asks     Asks
+	// Permissions is nil if the key is absent.
+	Permissions *Permissions
 	// Policies bind every profile. RoutePolicy answers before any other.
 	Policies, RoutePolicy []Script
 	// MaxMemory, MaxEnv and MaxBodyBytes are in bytes, and 0 where not given.
@@ -76,7 +78,7 @@ func (f *File) keys() keys {
 		"workspace_id":       trusted(func(v value) { f.WorkspaceID = v.entry() }),
 		"default_session_id": trusted(func(v value) { f.DefaultSessionID = v.entry() }),
 
-		"permissions":  unsupported("use paths and commands"),
+		"permissions":  f.readPermissions,
 		"policies":     trusted(func(v value) { f.Policies = readScripts(v, "") }),
 		"route_policy": trusted(func(v value) { f.RoutePolicy = readScripts(v, policy.PreExecute) }),
 	}

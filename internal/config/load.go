@@ -31,6 +31,8 @@ type Request struct {
 	NoPresets               bool
 	// Flags adds to the file.
 	Flags Layer
+	// Permissions is nil unless a flag gives a mode or a tool rule.
+	Permissions *Permissions
 }
 
 // Settings is everything that was read for one workspace.
@@ -44,6 +46,8 @@ type Settings struct {
 	WholeTree bool
 	// Presets lists those that are on.
 	Presets []Entry
+	// Permissions merges all their sources. It is nil if none has any, and the checker is then off.
+	Permissions *Permissions
 	// ID names the workspace in the state directory and to people.
 	ID   string
 	Home string
@@ -76,6 +80,9 @@ func Load(r Request) (*Settings, error) {
 		return nil, err
 	}
 	if s.ID, err = s.name(); err != nil {
+		return nil, err
+	}
+	if err := s.readPermissionSources(); err != nil {
 		return nil, err
 	}
 	s.choosePresets()
@@ -207,6 +214,9 @@ func (s *Settings) Files() []string {
 	for _, file := range s.Above {
 		paths = append(paths, filepath.Join(file.Dir, FileName))
 	}
+	// These count even while they are missing, so that nothing inside can make them.
+	user, local, managed := s.permissionFiles()
+	paths = append(paths, slices.DeleteFunc([]string{user, local, managed}, func(path string) bool { return path == "" })...)
 	for _, script := range s.File.Scripts() {
 		paths = append(paths, script.Path)
 	}

@@ -34,7 +34,8 @@ func ClassOf(tool string) Class {
 		return ClassFile
 	case WebFetch:
 		return ClassWebFetch
-	case Read, "Grep", "Glob", "ToolSearch", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TodoWrite", "WebSearch":
+	case Read, "Grep", "Glob", "ToolSearch", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "WebSearch",
+		"TodoWrite", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode":
 		return ClassReadOnly
 	}
 	return ClassGeneric

@@ -87,6 +87,14 @@ func (v Verdict) actions(call Call, warning string) (actions []policy.Action) {
 	return actions
 }
 
+// Refusal returns the record of a denied call, or nil for any other.
+func (v Verdict) Refusal() *policy.Refusal {
+	if v.Decision != Deny {
+		return nil
+	}
+	return &policy.Refusal{Kind: policy.Denied, Reason: v.Reason(), Policy: PolicyName, Scope: policy.WholeCommand, Rule: v.Findings[0].Rule}
+}
+
 // Questions returns what a person must be asked about the call. An answer of "always" covers
 // the rule that asked or that is suggested, and without either only this very call.
 func (v Verdict) Questions(call Call) (questions []policy.Question) {

@@ -1,0 +1,101 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
+	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+func (w *Workspace) openPermissions(tools map[string]permission.Class) (err error) {
+	p := w.settings.Permissions
+	if p == nil {
+		return nil
+	}
+	opts := permission.Options{Mode: p.Mode, Rules: p.Rules, Roots: w.settings.Roots(), Tools: tools, Resolve: w.tree.resolve}
+	if p.Classifier != nil {
+		if opts.Classifier, err = newClassifier(p.Classifier, opts.Roots); err != nil {
+			return config.Errorf(p.Classifier.Source, "permissions.classifier: %w", err)
+		}
+	}
+	if w.checker, err = permission.New(opts); err != nil {
+		return &config.Error{Err: err}
+	}
+	return nil
+}
+
+func newClassifier(c *config.Classifier, roots rules.Roots) (*classifier.Classifier, error) {
+	fast, fastErr := classifier.NewModel(c.Fast)
+	careful, carefulErr := classifier.NewModel(c.Careful)
+	if err := cmp.Or(fastErr, carefulErr); err != nil {
+		return nil, err
+	}
+	return classifier.New(classifier.Options{Fast: fast, Careful: careful, Intent: c.Intent, Roots: roots, Timeout: c.Timeout, TTL: c.TTL})
+}
+
+// resolve follows the links in a name, as far as they lead.
+func (t *tree) resolve(name string) string {
+	if resolved, _, err := t.unruled.Rule(name, true); err == nil {
+		return resolved
+	}
+	return path.Clean(name)
+}
+
+// Permissions returns what judges the session's tool calls, or nil if no permissions are configured.
+func (s *Session) Permissions() *permission.Session {
+	if s.workspace.checker == nil {
+		return nil
+	}
+	return s.workspace.checker.Session(s.ID())
+}
+
+// AdmitTool puts a call of a tool other than the shell, such as a file tool, to the permission
+// checker, and may hold it for a person's answer. It returns nil if the tool may run.
+func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call permission.Call) *policy.Refusal {
+	judge := s.Permissions()
+	if judge == nil {
+		return nil
+	}
+	var verdict policy.Verdict
+	switch v := judge.Check(ctx, call); v.Decision {
+	case permission.Allow:
+		judge.Allowed()
+	case permission.Ask:
+		verdict.Questions = v.Questions(call)
+	default:
+		verdict.Refusal = v.Refusal()
+		verdict.Refusal.Reason += judge.Refused(call)
+	}
+	about := policy.Subject{SessionID: s.ID(), Caller: caller, Tool: call.Tool, Resource: call.Resource, Dir: call.Dir}
+	refusal := s.binding.policies.Settle(ctx, verdict, about)
+	if refusal != nil {
+		s.Record(policy.Event{Caller: caller, Action: "tool", Resource: call.Tool, Refusal: refusal})
+	}
+	return refusal
+}
+
+// Record adds an event of the session's to the audit log.
+func (s *Session) Record(event policy.Event) {
+	event.Time, event.SessionID = time.Now(), s.ID()
+	s.workspace.gate.Recorder.Record(event)
+}
+
+// CommandRules returns the command rules that bind the session.
+func (s *Session) CommandRules() *rules.Commands { return s.binding.commands }
+
+// NamesOf returns the names that the workspace has for a clean, absolute path of the host.
+func (w *Workspace) NamesOf(hostPath string) (names []string) {
+	for _, window := range w.tree.windows {
+		if inner, ok := mounts.Within(window.root, hostPath); ok {
+			names = append(names, path.Join(window.prefix, inner))
+		}
+	}
+	return names
+}
