@@ -2,6 +2,7 @@ package integration
 
 import (
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -11,12 +12,13 @@ const module = "github.com/mirage-mount/mirage-mount/"
 
 // layers lists what each part may import of ours, beside itself and the leaves.
 var layers = map[string][]string{
-	"mounts":     nil, // a backend knows no policy
-	"policy":     {"mounts"},
-	"dispatcher": {"policy", "mounts"},
-	"netgate":    {"policy"},
-	"vfs":        {"dispatcher", "policy", "mounts"},
-	"shell":      {"dispatcher", "netgate", "policy", "mounts"},
+	"mounts":            nil, // a backend knows no policy
+	"policy":            {"mounts"},
+	"policy/permission": {"policy", "mounts", "netgate", "internal/analysis"}, // it matches hosts as the gate does
+	"dispatcher":        {"policy", "mounts"},
+	"netgate":           {"policy"},
+	"vfs":               {"dispatcher", "policy", "mounts"},
+	"shell":             {"dispatcher", "netgate", "policy", "mounts"},
 }
 
 var leaves = []string{"internal/safetext", "internal/linediff", "internal/testenv"}
@@ -43,7 +45,10 @@ func TestImportRules(t *testing.T) {
 	for line := range strings.Lines(string(listing)) {
 		words := strings.Fields(line)
 		importer := strings.TrimPrefix(words[0], module)
-		part, _, _ := strings.Cut(importer, "/")
+		part := importer
+		for _, isLayered := layers[part]; !isLayered && part != "."; _, isLayered = layers[part] {
+			part = path.Dir(part)
+		}
 		for _, imported := range words[1:] {
 			ours, isOurs := strings.CutPrefix(imported, module)
 			allowed, isLayered := layers[part]
