@@ -19,6 +19,7 @@ const (
 	DoorProxy Door = "proxy"
 	DoorHTTP  Door = "http"
 	DoorMCP   Door = "mcp"
+	DoorHook  Door = "hook" // an agent's own tool
 )
 
 // Caller says who makes a call.

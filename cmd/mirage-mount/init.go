@@ -28,7 +28,9 @@ func initCommand() *cli.Command {
 		Description: describe("The file goes at the top of the project. It hides any untracked keys that the\n"+
 			"secrets preset would miss, and allows the registries of the project's toolchains.\nAn existing file is never replaced.",
 			"mirage-mount init && mirage-mount check"),
-		Flags:  locationFlags(),
+		Flags: locationFlags(&cli.BoolFlag{
+			Name: "import-claude", Usage: "take over the permissions in the project's Claude Code settings", DisableDefaultText: true,
+		}),
 		Action: noOperands(writeStarter),
 	}
 }
@@ -67,6 +69,11 @@ func writeStarter(c *cli.Context) error {
 	data := fmt.Appendf(nil, starter, hideList(keys))
 	registries := hostview.Registries(c.Context, project)
 	data = append(data, networkSection(registries)...)
+	section, notes, err := claudeSection(project, c.Bool("import-claude"))
+	if err != nil {
+		return err
+	}
+	data = append(data, section...)
 	if err := writeNew(path, data); err != nil {
 		return err
 	}
@@ -79,6 +86,9 @@ func writeStarter(c *cli.Context) error {
 	}
 	for _, r := range registries {
 		say("  it lets %s reach %s", r.Tool, strings.Join(r.Hosts, ", "))
+	}
+	for _, note := range notes {
+		say("  %s", note)
 	}
 	return nil
 }

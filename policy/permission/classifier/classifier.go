@@ -111,9 +111,20 @@ func (c *Classifier) Usage() Usage {
 	return c.usage
 }
 
-// Decide is [Classifier.Classify] with no transcript.
+type conversationKey struct{}
+
+// WithConversation gives [Classifier.Decide] a way to read the conversation that led to a call.
+func WithConversation(ctx context.Context, read func() []Message) context.Context {
+	return context.WithValue(ctx, conversationKey{}, read)
+}
+
+// Decide is [Classifier.Classify] with the context's conversation, if it has one.
 func (c *Classifier) Decide(ctx context.Context, call permission.Call) (permission.Decision, string, error) {
-	result, err := c.Classify(ctx, call, nil)
+	var conversation []Message
+	if read, ok := ctx.Value(conversationKey{}).(func() []Message); ok {
+		conversation = read()
+	}
+	result, err := c.Classify(ctx, call, conversation)
 	return result.Decision, result.Reason, err
 }
 

@@ -1,0 +1,115 @@
+// Package agenthook answers the hook that a coding agent calls before each of its own tools, so
+// that a workspace's rules govern those too.
+//
+// The agent runs the tool itself, on the host, so this judges what a call says it will do and
+// confines nothing. Every agent lets a tool run if its hook fails in an unexpected way: a caller
+// must turn each error into exit status 2, which all of them take for a refusal.
+package agenthook
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/policy/permission"
+)
+
+// An Agent is how one program speaks to its hooks.
+type Agent struct {
+	Name string
+	// ProjectVariable names the variable in which it passes its project's directory, if it does.
+	ProjectVariable string
+	// Wait is how long an ask is held by default. It is 0 for an agent that can ask its user itself.
+	Wait time.Duration
+
+	event string
+	// settings is its file of hooks, in the project or in HOME. homeVariable moves the latter's directory.
+	settings, homeVariable string
+	// timeout is in the unit of that file, and above [Limit].
+	timeout int
+	// uses says what a tool call does, and encode writes the answer.
+	uses   func(*Request) ([]use, error)
+	encode func(Answer, *Request) ([]byte, error)
+}
+
+// Limit is the longest that a hook may take. An agent that tires of waiting lets the tool run.
+const Limit = 9 * time.Minute
+
+// Agents returns the agents that are known.
+func Agents() []Agent {
+	return []Agent{
+		{
+			Name: "claude", ProjectVariable: "CLAUDE_PROJECT_DIR", event: "PreToolUse",
+			settings: ".claude/settings.json", homeVariable: "CLAUDE_CONFIG_DIR", timeout: 600, uses: claudeUses, encode: encodeClaude,
+		},
+		{
+			Name: "codex", Wait: 5 * time.Minute, event: "PreToolUse",
+			settings: ".codex/hooks.json", homeVariable: "CODEX_HOME", timeout: 600, uses: codexUses, encode: encodeCodex,
+		},
+		{
+			// Its own time-out is a minute, unless the settings raise it.
+			Name: "gemini", ProjectVariable: "GEMINI_PROJECT_DIR", Wait: 50 * time.Second, event: "BeforeTool",
+			settings: ".gemini/settings.json", timeout: 600_000, uses: geminiUses, encode: encodeGemini,
+		},
+	}
+}
+
+// An Answer is the word on a request.
+type Answer struct {
+	// Decision is "" where no rule has anything to say, which leaves the call to the agent's own checks.
+	Decision permission.Decision
+	Reason   string
+	// Stop is set if the agent should end its turn.
+	Stop bool
+	// Revised is set if an approval has changed the request's input.
+	Revised bool
+}
+
+// Encode returns what the agent expects on standard output, which may be nothing.
+func (r *Request) Encode(a Answer) ([]byte, error) { return r.agent.encode(a, r) }
+
+func encodeClaude(a Answer, r *Request) ([]byte, error) {
+	if a.Decision == "" {
+		return nil, nil
+	}
+	var out struct {
+		Continue   *bool  `json:"continue,omitempty"`
+		StopReason string `json:"stopReason,omitempty"`
+		Specific   struct {
+			Event    string              `json:"hookEventName"`
+			Decision permission.Decision `json:"permissionDecision"`
+			Reason   string              `json:"permissionDecisionReason"`
+			Input    fields              `json:"updatedInput,omitempty"`
+		} `json:"hookSpecificOutput"`
+	}
+	out.Specific.Event, out.Specific.Decision, out.Specific.Reason = r.Event, a.Decision, a.Reason
+	if a.Revised {
+		out.Specific.Input = r.Input
+	}
+	if a.Stop {
+		out.Continue, out.StopReason = new(false), a.Reason
+	}
+	return json.Marshal(out)
+}
+
+// encodeCodex says allow only to pass a new input. Codex runs the tool after any answer that it does not support.
+func encodeCodex(a Answer, r *Request) ([]byte, error) {
+	if a.Decision == permission.Allow && !a.Revised {
+		return nil, nil
+	}
+	return encodeClaude(a, r)
+}
+
+func encodeGemini(a Answer, r *Request) ([]byte, error) {
+	var out struct {
+		Decision permission.Decision `json:"decision,omitempty"`
+		Reason   string              `json:"reason,omitempty"`
+		Specific struct {
+			Input fields `json:"tool_input"`
+		} `json:"hookSpecificOutput,omitzero"`
+	}
+	out.Decision, out.Reason = a.Decision, a.Reason
+	if a.Revised {
+		out.Specific.Input = r.Input
+	}
+	return json.Marshal(out)
+}
