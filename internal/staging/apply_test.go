@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
 )
 
@@ -83,6 +84,26 @@ func TestAStagedFileDoesNotBecomeSetuid(t *testing.T) {
 	f := inRAM(t, "/program", "")
 	check(t, errors.Join(f.view.Chmod("/program", fs.ModeSetuid|0o755), failure(f.Apply(Selection{}, ApplyOptions{}))))
 	expect(t, "the tree", dump(t, f.base), "\"/program\" -rwxr-xr-x \"\"\n")
+}
+
+func TestLinksAndXattrsAreApplied(t *testing.T) {
+	base := ram.New(0)
+	f := newFixture(t, base, t.TempDir())
+	write(t, f.view, "/a", "one")
+	check(t, errors.Join(f.view.Link("/a", "/b"), f.view.SetXattr("/a", "user.note", []byte("kept"), 0)))
+	check(t, failure(f.Apply(Selection{}, ApplyOptions{})))
+	write(t, base, "/a", "both")
+	holds(t, base, "/a", "both", "/b", "both")
+	note, err := base.GetXattr("/b", "user.note")
+	check(t, err)
+	expect(t, "the attribute", string(note), "kept")
+}
+
+func TestANewerJournalIsRefused(t *testing.T) {
+	f := inRAM(t)
+	check(t, errors.Join(f.Close(), os.WriteFile(f.dir+"/journal", []byte(`{"version":2}`), 0o600)))
+	err := Recover(mounts.Mount{Prefix: "/p", FS: f.base}, f.dir)
+	expect(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "upgrade mirage-mount"), true)
 }
 
 func TestChoices(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/afero"
@@ -18,9 +19,13 @@ type copier struct {
 	// keepSetID is set for the host's own files. A staged one never becomes set-ID.
 	keepSetID bool
 
-	linked map[uint64]string
-	buffer []byte
+	linking sync.Mutex
+	linked  map[uint64]string
 }
+
+type copyBuffer [256 << 10]byte
+
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
 
 // copy makes name like source, and describes the result. A directory is left empty and open
 // to its owner.
@@ -30,18 +35,29 @@ func (c *copier) copy(source, name string) (*mounts.Attr, error) {
 		return nil, err
 	}
 	attr := mounts.AttrOf(info)
-	if first, linker := c.linked[attr.Ino], as[mounts.HardLinker](c.to); first != "" && linker != nil {
-		err = linker.Link(first, name)
-	} else if err = c.create(source, name, attr); err == nil && attr.Nlink > 1 && !attr.Mode.IsDir() {
-		if c.linked == nil {
-			c.linked = map[uint64]string{}
-		}
-		c.linked[attr.Ino] = name
+	if linker := as[mounts.HardLinker](c.to); linker != nil && attr.Nlink > 1 && !attr.Mode.IsDir() {
+		err = c.link(linker, source, name, attr)
+	} else {
+		err = c.create(source, name, attr)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return lstat(c.to, name)
+}
+
+// link copies a file with several names for the first of them, and links the others.
+func (c *copier) link(linker mounts.HardLinker, source, name string, attr mounts.Attr) error {
+	c.linking.Lock()
+	defer c.linking.Unlock()
+	if first, ok := c.linked[attr.Ino]; ok {
+		return linker.Link(first, name)
+	}
+	if c.linked == nil {
+		c.linked = map[uint64]string{}
+	}
+	c.linked[attr.Ino] = name
+	return c.create(source, name, attr)
 }
 
 // as returns a backend's capability, or nil.
@@ -93,10 +109,9 @@ func (c *copier) copyContent(source, name string, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if c.buffer == nil {
-		c.buffer = make([]byte, 256<<10)
-	}
-	_, err = io.CopyBuffer(to, from, c.buffer)
+	buffer := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buffer)
+	_, err = io.CopyBuffer(to, from, buffer[:])
 	return errors.Join(err, to.Close())
 }
 

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -48,7 +49,10 @@ func (f faulty) RemoveAll(name string) error {
 
 // failAt returns a fault that strikes at the given call, once, and then leaves *left negative.
 func failAt(left *int, strike func() error) func() error {
+	var mu sync.Mutex
 	return func() error {
+		mu.Lock()
+		defer mu.Unlock()
 		if *left--; *left == -1 {
 			return strike()
 		}

@@ -3,7 +3,6 @@ package staging
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 	"testing"
 
@@ -94,13 +93,4 @@ func dump(t *testing.T, fsys afero.Fs) string {
 		return err
 	}))
 	return b.String()
-}
-
-func appendTo(fsys afero.Fs, name, text string) error {
-	f, err := fsys.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return failure(f.WriteString(text))
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/afero"
@@ -33,6 +34,9 @@ type job struct {
 	keep       []string
 	conflicts  []string
 	progress   Progress
+
+	reporting sync.Mutex
+	done      int
 }
 
 // ownerAll is what the work needs of a directory, whatever its mode is to be.
@@ -75,17 +79,8 @@ func (j *job) prepare(e stage.Editor) error {
 		return err
 	}
 	c := copier{from: j.source, to: j.base, keepSetID: j.Undo}
-	for i, st := range j.Steps {
-		if j.report(i); st.New == nil || !st.swaps() {
-			continue
-		}
-		made, err := c.copy(j.sourceName(st), newSlot(j.Work, i))
-		if err != nil {
-			return fmt.Errorf("%s: %w", j.outer(string(st.Path)), err)
-		}
-		if !st.New.isDir() {
-			j.Steps[i].New = stateOf(made)
-		}
+	if err := inParallel(len(j.Steps), func(i int) error { return j.fillSlot(&c, i) }); err != nil {
+		return err
 	}
 	if err := errors.Join(e.Prepare(j.keep), j.writeJournal()); err != nil {
 		return err
@@ -93,10 +88,31 @@ func (j *job) prepare(e stage.Editor) error {
 	return j.enter(swapping)
 }
 
-func (j *job) report(done int) {
-	if j.progress != nil {
-		j.progress(done, 2*len(j.Steps))
+func (j *job) fillSlot(c *copier, i int) error {
+	defer j.advance()
+	st := &j.Steps[i]
+	if st.New == nil || !st.swaps() {
+		return nil
 	}
+	made, err := c.copy(j.sourceName(*st), newSlot(j.Work, i))
+	if err != nil {
+		return fmt.Errorf("%s: %w", j.outer(string(st.Path)), err)
+	}
+	if !st.New.isDir() {
+		st.New = stateOf(made)
+	}
+	return nil
+}
+
+// advance reports that a step is copied, or swapped.
+func (j *job) advance() {
+	if j.progress == nil {
+		return
+	}
+	j.reporting.Lock()
+	defer j.reporting.Unlock()
+	j.done++
+	j.progress(j.done, 2*len(j.Steps))
 }
 
 // finish ends a job whose files are all copied. If a swap fails, it returns why, and takes
@@ -124,7 +140,8 @@ func (j *job) finish(e stage.Editor) (failure, err error) {
 	return failure, e.Accept(restored) // a rename changes a file's ctime
 }
 
-// swapAll removes, innermost first, and then puts in place, outermost first.
+// swapAll removes, innermost first, then puts the directories in place, outermost first, and
+// then the files.
 func (j *job) swapAll() error {
 	if err := j.setModes(func(st step) *state { return st.Old }, ownerAll); err != nil {
 		return err
@@ -137,11 +154,21 @@ func (j *job) swapAll() error {
 		}
 	}
 	for i, st := range j.Steps {
-		if j.report(len(j.Steps) + i); st.New != nil && st.swaps() {
+		if st.New.isDir() && st.swaps() {
 			if err := j.swap(i, st); err != nil {
 				return err
 			}
 		}
+	}
+	err := inParallel(len(j.Steps), func(i int) error {
+		defer j.advance()
+		if st := j.Steps[i]; st.New != nil && !st.New.isDir() {
+			return j.swap(i, st)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	return j.setModes(func(st step) *state { return st.New }, 0)
 }

@@ -9,10 +9,7 @@ import (
 	"hash/fnv"
 	"io/fs"
 	"maps"
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/mirage-mount/mirage-mount/internal/linediff"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -167,13 +164,10 @@ func (s *Set) Report(ctx context.Context, all bool) (Report, error) {
 		return r, err
 	}
 	r.Files = make([]File, len(files))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, f := range files {
-		r.Files[i] = s.describe(f)
-		group.Go(func() error { return f.count(ctx, &r.Files[i]) })
-	}
-	return r, group.Wait()
+	return r, inParallel(len(files), func(i int) error {
+		r.Files[i] = s.describe(files[i])
+		return files[i].count(ctx, &r.Files[i])
+	})
 }
 
 func (f listed) count(ctx context.Context, file *File) error {

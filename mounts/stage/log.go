@@ -8,7 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
@@ -183,9 +186,14 @@ func (s *FS) sweep() {
 		}
 	}
 	names, _ := backend.Names(s.blobs, "/")
-	for _, name := range names {
-		if !used["/"+name] {
-			_ = s.blobs.Remove(name) // it only takes up space
-		}
+	names = slices.DeleteFunc(names, func(name string) bool { return used["/"+name] })
+	var removers sync.WaitGroup
+	for part := range slices.Chunk(names, 1+len(names)/runtime.GOMAXPROCS(0)) {
+		removers.Go(func() {
+			for _, name := range part {
+				_ = s.blobs.Remove("/" + name) // it only takes up space
+			}
+		})
 	}
+	removers.Wait()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"os"
 	"testing"
 
 	"github.com/spf13/afero"
@@ -112,4 +113,13 @@ func applyAndUndo(f *fixture, r *rand.Rand, original, final string) {
 	rest := dump(t, f.view)
 	check(t, failure(f.Apply(Selection{}, ApplyOptions{})))
 	expect(t, "the base after a discard and an apply", dump(t, f.base), rest)
+}
+
+func appendTo(fsys afero.Fs, name, text string) error {
+	f, err := fsys.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return failure(f.WriteString(text))
 }
