@@ -4,10 +4,13 @@ import (
 	"bufio"
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mirage-mount/mirage-mount/internal/testenv"
 )
 
 func TestServeWorkspacesAndSessions(t *testing.T) {
@@ -200,4 +203,26 @@ func TestServeSnapshotsAndClones(t *testing.T) {
 	c.load(`{"id": "cut"}`, saved[:len(saved)-1536], 422, "damaged")
 	c.load(`{"id": "cut"}`, strings.Replace(saved, `"version":1`, `"version":2`, 1), 422, "upgrade")
 	c.expect("GET /workspaces/cut", "", 404)
+}
+
+func TestThePythonExample(t *testing.T) {
+	t.Parallel()
+	testenv.NeedPrograms(t, "python3")
+	example, err := filepath.Abs("../examples/python/client.py")
+	must(t, err)
+	p := newProject(t, nil)
+	p.Env = append(p.Env, "MIRAGE_AUTH_TOKEN=chosen")
+	p.finish(p.command("python3", example, p.serve().url)).ok().prints("words: 3\npending: removals need a look\nstatus of the retry: 0\n")
+}
+
+func TestServeRunsProgramsWhereAllowed(t *testing.T) {
+	t.Parallel()
+	testenv.NeedSandbox(t)
+	testenv.NeedPrograms(t, "perl")
+	p := newProject(t, nil)
+	p.Env = append(p.Env, "MIRAGE_AUTH_TOKEN=chosen")
+	c := p.serve("--allow-programs")
+	c.token = "chosen"
+	c.create("w", `{"mounts": {"/work": {"vfs": "ram"}}}`)
+	c.prints("w/shell", `cd /work; echo a > f; perl -pe 's/a/b$ENV{MIRAGE_AUTH_TOKEN}/' f`, "b\n")
 }

@@ -44,7 +44,9 @@ func harmless() shape {
 	})
 	mount := leaves("vfs", "resource", "mode", "command_limits", "read", "write", "ttl", "backend")
 	mount["config"] = leaves("root", "capacity", "folder_versions")
-	return layer.with(leaves("mode", "profile", "presets", "cache", "read", "write", "max_memory", "max_env", "default_session_id", "workspace_id")).with(shape{
+	plain := leaves("mode", "profile", "presets", "cache", "read", "write",
+		"max_memory", "max_env", "max_body_bytes", "default_session_id", "workspace_id")
+	return layer.with(plain).with(shape{
 		"mounts":   {anyName: mount},
 		"profiles": {anyName: layer.with(shape{"cwd": nil, "mounts": {anyName: rules.with(leaves("mode"))}})},
 		"asks":     leaves("wait_seconds"),
