@@ -119,7 +119,7 @@ func checkLimits(file *config.File) error {
 	}{
 		{"max_memory", file.MaxMemory, 1 << 30},
 		{"max_env", file.MaxEnv, 16 << 20},
-		{"max_body_bytes", file.MaxBody, 2 << 30},
+		{"max_body_bytes", file.MaxBodyBytes, 2 << 30},
 		{"shell.max_line", file.Shell.MaxLine, 1 << 20},
 		{"shell.max_output", file.Shell.MaxOutput, 16 << 20},
 		{"shell.max_value", file.Shell.MaxValue, 32 << 20},
