@@ -3,6 +3,7 @@ package vfs_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -78,7 +79,9 @@ func TestPostHooksWithholdWithoutUndoing(t *testing.T) {
 	}})
 	f.expect("echo PRIVATE >key; echo plain >a; cat key a", "cat: key: Permission denied\nplain")
 	f.expectPart("mkdir d", "Permission denied")
-	f.expectPart("mv a b", "Permission denied")
+	if err := syscall.Rename(f.mount+"/a", f.mount+"/b"); !errors.Is(err, syscall.EACCES) {
+		t.Errorf("rename: %v", err)
+	}
 	f.eventually("ls -d a b d 2>/dev/null; ls", "b\nd\nb\nd\nkey")
 }
 
