@@ -159,13 +159,13 @@ func (b build) check(d *developer) {
 		}
 	}
 	d.host("mirage-mount init; grep -F '\"" + r.address + "\"' mirage.yaml; rm -rf ~/" + b.hostCache).ok()
-	for range 2 {
+	for round := range 2 {
 		if out := d.inside(b.script).ok().prints("42\n"); strings.Contains(out.Stderr, "mirage-mount:") {
 			t.Errorf("something was refused:\n%s", out.Stderr)
 		}
-	}
-	if n := r.downloads.Load(); n != 1 {
-		t.Errorf("the package was downloaded %d times, want once", n)
+		if n := r.downloads.Swap(0); (n > 0) != (round == 0) {
+			t.Errorf("round %d asked for the package %d times; only the first should", round, n)
+		}
 	}
 	d.host("test ! -e ~/" + b.hostCache).ok()
 }
@@ -197,7 +197,7 @@ func TestGoWorksInside(t *testing.T) {
 	}.check(newOrdinaryDeveloper(t, nil))
 }
 
-// The next two run as the user who runs the tests: these toolchains are often in that user's HOME.
+// The rest run as the user who runs the tests: these toolchains are often in that user's HOME.
 
 func TestPythonWorksInside(t *testing.T) {
 	t.Parallel()
@@ -209,6 +209,18 @@ func TestPythonWorksInside(t *testing.T) {
 		},
 		script: `python3 -m venv --clear --without-pip --system-site-packages .venv; . .venv/bin/activate
 			python -m pip install -r requirements.txt >&2; python -c 'import dep; print(dep.N)'`,
+	}.check(newDeveloper(t, nil))
+}
+
+func TestUvWorksInside(t *testing.T) {
+	t.Parallel()
+	build{
+		program: "uv", hostCache: ".cache/uv",
+		files: map[string]string{
+			"../home/.config/uv/uv.toml": "python-downloads = \"never\"\n[[index]]\nurl = \"REGISTRY/pip/\"\ndefault = true\n",
+			"pyproject.toml":             "[project]\nname = \"app\"\nversion = \"1\"\ndependencies = [\"dep\"]\n",
+		},
+		script: `rm -rf .venv; uv run python -c 'import dep; print(dep.N)'`,
 	}.check(newDeveloper(t, nil))
 }
 

@@ -45,6 +45,7 @@ func Registries(ctx context.Context, project string) []Registry {
 		{"go", "go.mod go.work", func() string { return v.askGo(ctx) }},
 		{"npm", "package.json", func() string { return v.ask(ctx, "npm", "config", "get", "registry") }},
 		{"pip", "pyproject.toml requirements*.txt setup.py Pipfile", func() string { return v.ask(ctx, "python3", "-I", "-c", askPip) }},
+		{"uv", "pyproject.toml uv.lock", v.askUv},
 		{"cargo", "Cargo.toml", v.askCargo},
 	}
 	found := make([]Registry, len(askers))
@@ -103,12 +104,7 @@ func (v *View) askCargo() string {
 		return ""
 	}
 	var text strings.Builder
-	data, _ := os.ReadFile(settings)
-	for line := range strings.Lines(string(data)) {
-		if key, value, _ := strings.Cut(line, "="); slices.Contains([]string{"registry", "index"}, strings.TrimSpace(key)) {
-			text.WriteString(value + " ")
-		}
-	}
+	text.WriteString(valuesIn(settings, "registry", "index"))
 	indexes := os.DirFS(path.Join(path.Dir(settings), "registry/index"))
 	notes, _ := fs.Glob(indexes, "*-*/config.json")
 	for _, note := range notes {
@@ -117,6 +113,26 @@ func (v *View) askCargo() string {
 		text.WriteString("https://" + name[:strings.LastIndexByte(name, '-')] + " " + string(data) + " ")
 	}
 	return text.String()
+}
+
+// askUv reads uv's settings, since it has no command that tells. Where they name no index, it uses pip's default.
+func (v *View) askUv() string {
+	text := valuesIn(v.locate(uvSettings()), "url", "index-url", "extra-index-url")
+	for name := range strings.FieldsSeq("UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL") {
+		text += os.Getenv(name) + " "
+	}
+	return text
+}
+
+// valuesIn returns what follows some keys in a TOML file, or "" if it cannot be read.
+func valuesIn(file string, keys ...string) (values string) {
+	data, _ := os.ReadFile(file)
+	for line := range strings.Lines(string(data)) {
+		if key, value, _ := strings.Cut(line, "="); slices.Contains(keys, strings.TrimSpace(key)) {
+			values += value + " "
+		}
+	}
+	return values
 }
 
 // hostsIn returns the host of each web address in text, with its port if it gives one.

@@ -62,7 +62,7 @@ func toolchains() []toolchain {
 			{from: []place{{"", "", "~/.pip/pip.conf"}}, variable: "PIP_CONFIG_FILE"},
 			{from: []place{inConfig("pip/pip.conf")}, variable: "PIP_CONFIG_FILE"},
 			{from: []place{{"PIP_CONFIG_FILE", "", ""}}, variable: "PIP_CONFIG_FILE"},
-			{from: []place{inConfig("uv/uv.toml")}, variable: "UV_CONFIG_FILE"},
+			{from: []place{uvSettings()}, variable: "UV_CONFIG_FILE"},
 		},
 		variables: "PYENV_ROOT PYENV_VERSION UV_PYTHON_INSTALL_DIR PIP_INDEX_URL UV_DEFAULT_INDEX",
 		env:       "UV_LINK_MODE=copy", // Its cache is on another filesystem than the project.
@@ -75,6 +75,8 @@ func toolchains() []toolchain {
 		variables: "RUSTUP_HOME RUSTUP_TOOLCHAIN",
 	}}
 }
+
+func uvSettings() place { return inConfig("uv/uv.toml") }
 
 func cargoSettings() place { return place{"CARGO_HOME", "config.toml", "~/.cargo/config.toml"} }
 
