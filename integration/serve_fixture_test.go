@@ -70,7 +70,7 @@ func (c client) open(route, body string) (status int, reply io.ReadCloser) {
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(c.t.Context(), method, c.url+path, strings.NewReader(body))
 	must(c.t, err)
-	response, err := c.RoundTrip(request) //nolint:bodyclose // the caller closes it
+	response, err := c.RoundTrip(request)
 	must(c.t, err)
 	return response.StatusCode, response.Body
 }

@@ -176,3 +176,23 @@ func TestARefusedWorkspaceTouchesNothing(t *testing.T) {
 	_, err := os.Stat(p.path("allowed/new"))
 	must(t, err)
 }
+
+func TestPermissionsBindToolsAndFileCalls(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{
+		"own.yaml": "workspace_id: own\npermissions: {deny: ['Read(private)'], ask: ['Edit(notes)']}\n", "private": "x", "notes": "abc",
+	})
+	c := p.serve("--workspace", "own.yaml")
+	const own = "POST /workspaces/own"
+	c.expect(own+"/tools/read", `{"path": "private"}`, 200, `"kind":"deny"`)
+	c.expect(own+"/tools/grep", `{"pattern": "x", "path": "private"}`, 200, `"kind":"deny"`)
+	c.expect(own+"/vfs/read", `{"path": "private"}`, 403)
+	c.expect(own+"/vfs/unlink", `{"path": "notes"}`, 403, `"kind":"pending"`)
+
+	const edit = `{"path": "notes", "old_string": "abc", "new_string": "def"}`
+	ask := field(c.expect(own+"/tools/edit", edit, 200, `"kind":"pending"`), "ask_id")
+	c.expect("GET /workspaces/own/asks/"+ask, "", 200, `"before":"YWJj","after":"ZGVm"`)
+	c.expect(own+"/asks/"+ask, `{"answer": "allow"}`, 200)
+	c.expect(own+"/tools/edit", strings.Replace(edit, "def", "other", 1), 200, `"kind":"pending"`)
+	c.expect(own+"/tools/edit", edit, 200, `"is_error":false`)
+}

@@ -3,6 +3,8 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"path"
 	"time"
 
@@ -57,8 +59,9 @@ func (s *Session) Permissions() *permission.Session {
 }
 
 // AdmitTool puts a call of a tool other than the shell, such as a file tool, to the permission
-// checker, and may hold it for a person's answer. It returns nil if the tool may run.
-func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call permission.Call) *policy.Refusal {
+// checker, and may hold it for a person's answer. It returns nil if the tool may run. A person
+// is shown the changes, and an answer for once covers no others.
+func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call permission.Call, changes ...policy.Change) *policy.Refusal {
 	judge := s.Permissions()
 	if judge == nil {
 		return nil
@@ -74,6 +77,10 @@ func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call perm
 		verdict.Refusal.Reason += judge.Refused(call)
 	}
 	about := policy.Subject{SessionID: s.ID(), Caller: caller, Tool: call.Tool, Resource: call.Resource, Dir: call.Dir}
+	about.Changes = func() []policy.Change { return changes }
+	for _, change := range changes {
+		about.Digest += fmt.Sprintf("%x", sha256.Sum256(change.After))
+	}
 	refusal := s.binding.policies.Settle(ctx, verdict, about)
 	if refusal != nil {
 		s.Record(policy.Event{Caller: caller, Action: "tool", Resource: call.Tool, Refusal: refusal})

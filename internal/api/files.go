@@ -15,6 +15,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/tools"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -49,12 +50,28 @@ func callFile(r *request) error {
 		defer c.end()
 		return explainPaths(r, f.view, paths, kind.writes)
 	}
-	err = kind.run(f)
+	if err = admitPaths(c, paths, kind.writes); err == nil {
+		err = kind.run(f)
+	}
 	c.end()
 	if err != nil {
 		return fileFailure(err)
 	}
 	return reply(r.w, http.StatusOK, f.reply)
+}
+
+// admitPaths consults the permission checker, or a file call would do what a tool may not.
+func admitPaths(c *call, paths []string, writes bool) error {
+	use := permission.Call{Tool: permission.Read, Dir: c.Dir()}
+	if writes {
+		use.Tool = permission.Edit
+	}
+	for _, use.Resource = range paths {
+		if refusal := c.AdmitTool(c.ctx, policy.Caller{Door: policy.DoorHTTP}, use); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
 }
 
 func fileFailure(err error) error {

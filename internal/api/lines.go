@@ -47,13 +47,12 @@ func runLine(r *request) error {
 	if err != nil {
 		return err
 	}
-	if manner == "background" {
+	switch manner {
+	case "background":
 		return reply(r.w, http.StatusAccepted, r.server.startJob(r.ws, c, line))
-	}
-	if manner == "stream" {
+	case "stream":
 		return streamLine(r, c, line)
-	}
-	if manner == "explain" {
+	case "explain":
 		defer c.end()
 		return explainLine(r, c, line)
 	}

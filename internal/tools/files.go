@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
 const (
@@ -60,6 +63,9 @@ type readArgs struct {
 
 func (u *use) read(args readArgs) (Result, error) {
 	name := Abs(u.session, args.Path)
+	if err := u.admit(permission.Read, name); err != nil {
+		return Result{}, err
+	}
 	file, err := u.open(name)
 	if err != nil {
 		return Result{}, err
@@ -138,35 +144,56 @@ func (u *use) write(args writeArgs) (Result, error) {
 	}
 	defer unlock()
 	name := Abs(u.session, args.Path)
-	if err := u.prepare(name); err != nil {
+	kind, err := u.mayReplace(name)
+	if err != nil {
 		return Result{}, err
 	}
-	return Result{Text: fmt.Sprintf("wrote %d bytes to %s", len(args.Content), name)}, u.store(name, args.Content)
+	return Result{Text: fmt.Sprintf("wrote %d bytes to %s", len(args.Content), name)}, u.store(kind, name, args.Content)
 }
 
-// prepare makes the directories of a new file, and keeps the model from replacing what it has not seen.
-func (u *use) prepare(name string) error {
+// mayReplace keeps the model from replacing what it has not seen.
+func (u *use) mayReplace(name string) (policy.ChangeKind, error) {
 	realPath, now, err := u.versionOf(name)
 	switch last, wasRead := u.seen.Load(realPath); {
 	case errors.Is(err, fs.ErrNotExist):
-		dir, _ := path.Split(name)
-		return u.view.MkdirAll(dir, 0o755)
+		return policy.Added, nil
 	case err != nil:
-		return err
+		return "", err
 	case !wasRead:
-		return fmt.Errorf("%s exists: read it before you replace it", name)
+		return "", fmt.Errorf("%s exists: read it before you replace it", name)
 	case last != now:
-		return fmt.Errorf("%s has changed since you read it: read it again", name)
+		return "", fmt.Errorf("%s has changed since you read it: read it again", name)
 	}
-	return nil
+	return policy.Modified, nil
 }
 
-func (u *use) store(name, content string) error {
-	err := u.view.WriteFile(name, []byte(content), 0o644)
+func (u *use) store(kind policy.ChangeKind, name, content string) error {
+	change := policy.Change{Kind: kind, Path: name, After: []byte(content)}
+	if u.session.Permissions() != nil {
+		change.Before = u.preview(name)
+	}
+	err := u.admit(permission.Edit, name, change)
+	if dir, _ := path.Split(name); err == nil && kind == policy.Added {
+		err = u.view.MkdirAll(dir, 0o755)
+	}
+	if err == nil {
+		err = u.view.WriteFile(name, change.After, 0o644)
+	}
 	if err == nil {
 		u.remember(name)
 	}
 	return err
+}
+
+// preview returns a file's content for a person to look at, or nil.
+func (u *use) preview(name string) []byte {
+	quiet := *u
+	quiet.view = u.view.Quiet()
+	content, err := quiet.content(name)
+	if err != nil {
+		return nil
+	}
+	return []byte(content)
 }
 
 type editArgs struct {
@@ -186,6 +213,9 @@ func (u *use) edit(args editArgs) (Result, error) {
 	}
 	defer unlock()
 	name := Abs(u.session, args.Path)
+	if err := u.admit(permission.Read, name); err != nil {
+		return Result{}, err
+	}
 	before, err := u.content(name)
 	if err != nil {
 		return Result{}, err
@@ -199,7 +229,8 @@ func (u *use) edit(args editArgs) (Result, error) {
 	case len(before)+count*(len(args.New)-len(args.Old)) > maxEditBytes:
 		return Result{}, tooLargeToEdit(name)
 	}
-	return Result{Text: fmt.Sprintf("replaced %d in %s", count, name)}, u.store(name, strings.ReplaceAll(before, args.Old, args.New))
+	after := strings.ReplaceAll(before, args.Old, args.New)
+	return Result{Text: fmt.Sprintf("replaced %d in %s", count, name)}, u.store(policy.Modified, name, after)
 }
 
 func (u *use) content(name string) (string, error) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
 const (
@@ -37,7 +38,11 @@ type lsArgs struct {
 }
 
 func (u *use) ls(args lsArgs) (Result, error) {
-	entries, err := u.view.ReadDir(Abs(u.session, args.Path))
+	dir := Abs(u.session, args.Path)
+	if err := u.admit(permission.Read, dir); err != nil {
+		return Result{}, err
+	}
+	entries, err := u.view.ReadDir(dir)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		if names[i] = entry.Name; entry.Attr.Mode.IsDir() {
@@ -60,6 +65,9 @@ func (u *use) glob(args globArgs) (Result, error) {
 	start := Abs(u.session, args.Path)
 	if path.IsAbs(args.Pattern) {
 		start = "/"
+	}
+	if err := u.admit(permission.Read, start); err != nil {
+		return Result{}, err
 	}
 	if start, err = u.view.Realpath(start); err != nil {
 		return Result{}, err

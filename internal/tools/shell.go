@@ -7,6 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
 
@@ -81,6 +82,9 @@ func (args grepArgs) argv() []string {
 // grep runs the built-in command, so the rules on commands bind it too.
 func (u *use) grep(args grepArgs) (Result, error) {
 	args.Path = Abs(u.session, args.Path)
+	if err := u.admit(permission.Read, args.Path); err != nil {
+		return Result{}, err
+	}
 	words := args.argv()
 	for i, word := range words {
 		quoted, err := syntax.Quote(word, syntax.LangBash)

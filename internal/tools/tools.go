@@ -17,6 +17,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
@@ -44,10 +46,12 @@ func New(session *workspace.Session) *Box {
 	return &Box{session: session, editing: make(chan struct{}, 1)}
 }
 
-// List returns the tools that can be of use: none that writes, if every mount is read-only.
+// List returns the tools that can be of use: none that writes if every mount is read-only, and
+// grep only if the session may run that command.
 func (b *Box) List() []Tool {
 	writable := slices.ContainsFunc(b.session.View().Mounts(), func(m mounts.Mount) bool { return m.Mode >= mounts.Write })
-	return slices.DeleteFunc(catalogue(), func(t Tool) bool { return t.Access == Writes && !writable })
+	unlisted := b.session.CommandRules().Judge(rules.CommandQuery{Argv: grepArgs{}.argv()}).Unlisted != nil
+	return slices.DeleteFunc(catalogue(), func(t Tool) bool { return t.Access == Writes && !writable || t.Name == "grep" && unlisted })
 }
 
 // Call runs a tool. Whatever goes wrong but [ErrUnknown] is told in the result, for the model to act on.
@@ -88,6 +92,15 @@ func Abs(session *workspace.Session, name string) string {
 		return session.Dir()
 	}
 	return strings.TrimSuffix(session.Dir(), "/") + "/" + name
+}
+
+// admit puts the use of a path to the permission checker, as the tool permission.Read or Edit.
+func (u *use) admit(tool, name string, changes ...policy.Change) error {
+	call := permission.Call{Tool: tool, Resource: name, Dir: u.session.Dir()}
+	if refusal := u.session.AdmitTool(u.ctx, u.caller, call, changes...); refusal != nil {
+		return fmt.Errorf("%s: %w", name, refusal)
+	}
+	return nil
 }
 
 // typed lets a tool take its arguments as a struct.

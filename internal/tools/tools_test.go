@@ -135,6 +135,18 @@ func TestNoToolWritesInAReadOnlyWorkspace(t *testing.T) {
 	}
 }
 
+func TestGrepIsNotListedWhereItMayNotRun(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	ws, err := workspace.Open(workspace.Options{Config: []byte("mounts: {/: {vfs: ram}}\ncommands: {allow: [ls]}")})
+	must(t, err)
+	defer ws.Close()
+	session, err := ws.NewSession(workspace.SessionOptions{})
+	must(t, err)
+	if list := New(session).List(); len(list) != 6 || !call(t, New(session), "grep", `{"pattern":"a"}`).IsError {
+		t.Errorf("the tools are %+v", list)
+	}
+}
+
 func FuzzAlternatives(f *testing.F) {
 	for _, seed := range []string{"*.{a,b}", "{a,{b,c}}", "}{", "{,}{,}{"} {
 		f.Add(seed)
