@@ -179,11 +179,11 @@ func TestHookStopsClaudeAfterTenDenials(t *testing.T) {
 	p.hook("claude", "Bash", `{"command":"git status"}`).says(t, "allow")
 }
 
-func TestHookJudgesAnUpdatedInputAgain(t *testing.T) {
+func TestAnUpdatedInputIsJudgedAgain(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var ask struct{ Resource string }
 		must(t, json.NewDecoder(r.Body).Decode(&ask))
-		updates := map[string]string{"make": "git status", "make bad": "git push -f", "ping": "pong", "pong": "ping"}
+		updates := map[string]string{"make": "git status", "make bad": "git push -f", "touch a": "cat db/a.sql", "ping": "pong", "pong": "ping"}
 		fmt.Fprintf(w, `{"outcome":"allow","updated_input":%q}`, updates[ask.Resource])
 	}))
 	t.Cleanup(server.Close)
@@ -192,6 +192,11 @@ func TestHookJudgesAnUpdatedInputAgain(t *testing.T) {
 	p.hook("gemini", "run_shell_command", `{"command":"make"}`).says(t, "allow", `"tool_input":{"command":"git status"}`)
 	p.hook("codex", "Bash", `{"command":"make bad"}`).says(t, "deny", "git push --force")
 	p.hook("codex", "Bash", `{"command":"ping"}`).says(t, "failed")
+
+	p.run("sh", "-c", "touch a").ok().prints("one\ntwo\n")
+	p.run("sh", "-c", "make bad").refused("git")
+	p.run("sh", "-c", "ping").refused("Permission denied")
+	p.bash(p.Dir, "test ! -e a").ok()
 }
 
 func TestHookConsultsTheClassifier(t *testing.T) {

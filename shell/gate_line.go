@@ -58,7 +58,13 @@ func (r *run) applyRules(ctx context.Context, plan *wire.Plan) (denied *hearing,
 // that uses it, so two separate asks might never pass together.
 func (r *run) settleLine(ctx context.Context, about policy.ExecuteContext, verdict policy.Verdict, asked []*hearing) *wire.Admission {
 	name, event := lineName(about), lineEvent(about)
-	subject := func() policy.Subject { return askedSubject(about, asked) }
+	subject := func() policy.Subject {
+		s := askedSubject(about, asked)
+		if r.revisable {
+			s.Revise = r.revise
+		}
+		return s
+	}
 	if verdict.Clear() && len(asked) > 0 {
 		name, event = asked[0].cmd.Args[0], asked[0].event()
 		if len(asked) == 1 {
@@ -73,7 +79,24 @@ func (r *run) settleLine(ctx context.Context, about policy.ExecuteContext, verdi
 	if r.settle(ctx, verdict, subject, event) != nil {
 		return refusedWhole(name)
 	}
+	if r.revision() != "" {
+		return &wire.Admission{Refused: true, Status: StatusRefused}
+	}
 	return nil
+}
+
+func (r *run) revise(line string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if line != r.line.Text {
+		r.revised = line
+	}
+}
+
+func (r *run) revision() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.revised
 }
 
 // askedSubject describes a line. Its tool names every program that is asked about, so that an

@@ -78,10 +78,18 @@ func (s *Session) inTurn(ctx context.Context, line Line, explained *Explanation)
 		return Result{ExitCode: StatusCancelled}, ctx.Err()
 	}
 
-	r := s.newRun(ctx, line)
-	r.explained = explained
-	defer r.stop(nil)
-	s.running.Store(r)
 	defer s.running.Store(nil)
-	return r.run(ctx)
+	for revisions := 0; ; revisions++ {
+		r := s.newRun(ctx, line)
+		r.explained, r.revisable = explained, revisions < maxRevisions
+		s.running.Store(r)
+		result, err := r.run(ctx)
+		r.stop(nil)
+		if line.Text = r.revision(); line.Text == "" || err != nil {
+			return result, err
+		}
+	}
 }
+
+// maxRevisions bounds how often approvals may put another line in place of one.
+const maxRevisions = 3

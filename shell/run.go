@@ -27,6 +27,7 @@ type run struct {
 	*Session
 	line      Line
 	explained *Explanation
+	revisable bool
 	gates     wire.Gates
 	limits    []CommandLimit
 	limit     policy.Limit // that of the whole line
@@ -46,6 +47,8 @@ type run struct {
 	refusal *policy.Refusal
 	// planned is what PreExecute was shown, once the line has passed it.
 	planned *policy.ExecuteContext
+	// revised is the line that an approval has put in place of this one.
+	revised string
 	ledger
 }
 
@@ -100,7 +103,7 @@ func (r *run) run(outer context.Context) (Result, error) {
 		next = &state{cmp.Or(next, before).State}
 		next.Status = status
 	}
-	if r.explained == nil && !r.line.Final {
+	if r.explained == nil && !r.line.Final && r.revision() == "" {
 		r.state.Store(next)
 	}
 	r.mu.Lock()

@@ -71,7 +71,10 @@ func answerInTime(c *cli.Context, agent agenthook.Agent) error {
 	case <-ctx.Done():
 	}
 	select { // a held ask ends at once, and clears its socket
-	case <-done:
+	case err := <-done:
+		if err != nil {
+			return err
+		}
 	case <-time.After(time.Second):
 	}
 	return fmt.Errorf("the tool call was not judged: %w", context.Cause(ctx))

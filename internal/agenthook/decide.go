@@ -152,7 +152,7 @@ func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
 	if h.checker == nil {
 		return answer
 	}
-	if refusal.AskID == "" || refusal.Policy != permission.PolicyName { // the checker counts its own rejected asks
+	if h.checker.History().Denials == h.memory.History.Denials { // the checker counts its own rejected asks
 		answer.Reason += h.checker.Refused(u.Call)
 	}
 	// We never hear the answer to such an agent's own asks, so it is stopped and the count starts again.

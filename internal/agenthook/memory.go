@@ -31,7 +31,7 @@ type memory struct {
 	recalled []byte
 }
 
-// A standing is an answer for the session. It is kept by a hash, since a question can quote a line.
+// A standing is an answer for the session, with a hash of the tool and the rule that it covers.
 type standing struct {
 	Key     string           `json:"key"`
 	Outcome approval.Outcome `json:"outcome"`

@@ -106,7 +106,7 @@ func (r *ruling) line(ctx context.Context, call permission.Call) {
 	line := analysis.Analyze(call.Resource, analysis.Place{Dir: path.Clean(call.Dir), Home: roots.Home, Project: roots.Project})
 	if line.Unclear != "" && !r.session.CommandRules().Empty() {
 		reason := "the command rules cannot be applied: " + line.Unclear
-		r.Ask(policy.Question{Policy: "commands", Rule: fmt.Sprintf("the line %q", call.Resource), Reason: reason})
+		r.Ask(policy.Question{Policy: "commands", Rule: "this very line, " + hash(call.Resource, call.Dir)[:32], Reason: reason})
 	}
 	for _, c := range line.Commands {
 		r.command(c, path.Clean(call.Dir))

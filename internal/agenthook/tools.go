@@ -147,11 +147,12 @@ func (r *Request) edited(before []byte) policy.Change {
 	}
 	for _, edit := range edits {
 		old, replacement := []byte(edit.text("old_string")), []byte(edit.text("new_string"))
-		if !bytes.Contains(change.After, old) { // the agent may still find it loosely, so show the texts themselves
+		switch {
+		case !bytes.Contains(change.After, old): // the agent may still find it loosely, so show the texts themselves
 			change.Before, change.After = old, replacement
-		} else if len(old) > 0 && replacesMany(edit) {
+		case len(old) > 0 && replacesMany(edit):
 			change.After = bytes.ReplaceAll(change.After, old, replacement)
-		} else {
+		default:
 			change.After = bytes.Replace(change.After, old, replacement, 1)
 		}
 	}

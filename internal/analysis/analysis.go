@@ -6,6 +6,7 @@
 package analysis
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -100,6 +101,20 @@ func (l *Line) Risk() Risk {
 
 // String returns the command's words, for a person.
 func (c *Command) String() string { return strings.Join(slices.Concat(c.Env, c.Argv), " ") }
+
+// Name says which command this is without its arguments or values, which may hold credentials.
+func (c *Command) Name() string {
+	var words []string
+	for _, assignment := range c.Env {
+		name, _, _ := strings.Cut(assignment, "=")
+		words = append(words, name+"=…")
+	}
+	count := min(1, c.known)
+	if c.known > 1 && oneOf(c.Program(), withSubcommands) && !isOption(c.Argv[1]) {
+		count = 2
+	}
+	return cmp.Or(strings.Join(append(words, c.Argv[:count]...), " "), "…")
+}
 
 // Program returns the name of the program, or "" if there is none.
 func (c *Command) Program() string {

@@ -41,6 +41,8 @@ func onlyReads(c *Command) bool {
 		})
 	}
 	switch program := c.Program(); program {
+	case "command":
+		return c.known > 1 && oneOf(args[0], "-v -V")
 	case "printf":
 		return c.known > 1 && !isOption(args[0])
 	case "test", "[":

@@ -77,7 +77,7 @@ func (w *walker) command(c *Command, argv []string) {
 		}
 	}
 	if c.known == 0 || argv[0] != "[" && strings.ContainsAny(argv[0], "*?[") {
-		w.unclear("the command " + c.Argv[0] + " is known only at run time")
+		w.unclear("a command's name is known only at run time")
 	}
 	own := ownWords(argv)
 	if inner := argv[1+len(own):]; len(inner) > 0 && isUnknown(inner[0]) {
@@ -100,6 +100,8 @@ func (w *walker) follow(c *Command, argv, own []string) (inert bool) {
 	switch program := c.Program(); {
 	case oneOf(program, "true false : pwd"):
 		return true
+	case program == "set":
+		return !slices.ContainsFunc(args, func(word string) bool { return word != "pipefail" && strings.Trim(word, "-+euxo") != "" }) && len(args) > 0
 	case oneOf(program, "cd pushd"):
 		w.changeDir(args)
 		return true

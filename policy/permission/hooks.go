@@ -3,6 +3,7 @@ package permission
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net"
 	"net/http"
@@ -26,12 +27,14 @@ var (
 // Name returns [PolicyName].
 func (*Checker) Name() string { return PolicyName }
 
-// TakesHook spares each command a round trip unless some rule denies commands.
+// TakesHook spares each command a round trip unless some rule can deny one.
 func (c *Checker) TakesHook(hook policy.Hook) bool {
 	return hook != policy.PreCommand || slices.ContainsFunc(c.matchers, deniesCommands)
 }
 
-func deniesCommands(m *matcher) bool { return m.Decision == Deny && m.Tool == Bash && m.content != nil }
+func deniesCommands(m *matcher) bool {
+	return m.Decision == Deny && (m.Tool == Bash || m.Tool == Read) && m.content != nil
+}
 
 // PreExecute judges a line as a call of [Bash].
 func (c *Checker) PreExecute(ctx context.Context, in policy.ExecuteContext) ([]policy.Action, error) {
@@ -49,17 +52,23 @@ func (c *Checker) PreExecute(ctx context.Context, in policy.ExecuteContext) ([]p
 	return v.actions(call, warning), nil
 }
 
-// PreCommand applies the deny rules to an expanded command, which may come from a script.
+// PreCommand applies the deny rules to an expanded command, which may come from a script, and
+// to the files that it names.
 func (c *Checker) PreCommand(_ context.Context, in policy.CommandContext) ([]policy.Action, error) {
 	s := c.Session(in.SessionID)
 	s.mu.Lock()
 	matchers := slices.Concat(c.matchers, s.matchers)
 	s.mu.Unlock()
-	m := decide(matchers, part{tool: Bash, class: ClassBash, command: &analysis.Command{Argv: in.Argv}})
-	if m == nil || !deniesCommands(m) {
-		return nil, nil
+	parts := []part{{tool: Bash, class: ClassBash, command: &analysis.Command{Argv: in.Argv}}}
+	for _, name := range in.Paths {
+		parts = append(parts, part{tool: Read, class: ClassReadOnly, paths: []string{name}})
 	}
-	return []policy.Action{policy.Deny{Reason: fmt.Sprintf("%s is denied by %s", in.Command, m.Rule), Rule: m.describe()}}, nil
+	for _, p := range parts {
+		if m := decide(matchers, p); m != nil && deniesCommands(m) {
+			return []policy.Action{policy.Deny{Reason: fmt.Sprintf("%s is denied by %s", in.Command, m.Rule), Rule: m.describe()}}, nil
+		}
+	}
+	return nil, nil
 }
 
 // PreNetwork judges a request as a call of [WebFetch]. The network rules have allowed its
@@ -101,7 +110,9 @@ func (v Verdict) Questions(call Call) (questions []policy.Question) {
 	if v.Decision != Ask {
 		return nil
 	}
-	itself := fmt.Sprintf("%s %q in %s", call.Tool, cmp.Or(call.Resource, call.Input), cmp.Or(call.Dir, "any directory"))
+	// A rule's name reaches the audit log, and the call may hold credentials.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{call.Tool, cmp.Or(call.Resource, call.Input), call.Dir}))
+	itself := fmt.Sprintf("this very call, %x", sum[:16])
 	for _, f := range v.Findings {
 		questions = append(questions, policy.Question{
 			Policy: PolicyName, Rule: cmp.Or(f.Rule, f.Suggestion, itself), Reason: f.Reason, Risk: string(v.Risk), Suggestion: f.Suggestion,
@@ -120,6 +131,13 @@ type learner struct {
 }
 
 func (l learner) Approve(ctx context.Context, questions []policy.Question, about policy.Subject) *policy.Refusal {
+	revised := false
+	if revise := about.Revise; revise != nil {
+		about.Revise = func(resource string) {
+			revised = resource != about.Resource
+			revise(resource)
+		}
+	}
 	refusal := l.next.Approve(ctx, questions, about)
 	var asked Verdict
 	for _, q := range questions {
@@ -127,7 +145,7 @@ func (l learner) Approve(ctx context.Context, questions []policy.Question, about
 			asked.Findings = append(asked.Findings, Finding{Suggestion: q.Suggestion})
 		}
 	}
-	if len(asked.Findings) == 0 || refusal != nil && refusal.Kind != policy.Denied {
+	if revised || len(asked.Findings) == 0 || refusal != nil && refusal.Kind != policy.Denied {
 		return refusal
 	}
 	s := l.checker.Session(about.SessionID)

@@ -48,7 +48,7 @@ func summarize(line *analysis.Line) string {
 }
 
 func (h *hearing) command(c *analysis.Command) {
-	what := "`" + shorten(c.String()) + "`"
+	what := "`" + shorten(c.Name()) + "`"
 	p := part{tool: h.call.Tool, class: ClassBash, command: c}
 	rule := h.byRule(p, what)
 	allowed := rule != nil && rule.Decision == Allow
