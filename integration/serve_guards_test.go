@@ -196,3 +196,11 @@ func TestPermissionsBindToolsAndFileCalls(t *testing.T) {
 	c.expect(own+"/tools/edit", strings.Replace(edit, "def", "other", 1), 200, `"kind":"pending"`)
 	c.expect(own+"/tools/edit", edit, 200, `"is_error":false`)
 }
+
+func TestNoAllowedRootHoldsTheOperatorsScripts(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{"own.yaml": "policies: [open/guard.star]\n", "open/guard.star": "def pre_vfs(ctx):\n    pass\n"})
+	for _, flags := range [][]string{{"--workspace", "own.yaml"}, {"--policy", "open/guard.star"}} {
+		p.run(append([]string{"serve", "--listen", "127.0.0.1:0", "--allow-root", "open"}, flags...)...).exits(2).refused("clients could reach it")
+	}
+}

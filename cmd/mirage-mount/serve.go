@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/admission"
 	"github.com/mirage-mount/mirage-mount/internal/api"
+	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/script"
@@ -75,7 +75,7 @@ func serve(c *cli.Context) error {
 		return err
 	}
 	for _, file := range c.StringSlice("workspace") {
-		if err := adopt(server, workspace.Options{File: file, Policies: opts.Policies}); err != nil {
+		if err := adopt(server, file, opts); err != nil {
 			return errors.Join(err, server.Close())
 		}
 	}
@@ -90,12 +90,15 @@ func serve(c *cli.Context) error {
 	return server.Serve(ctx, listener, c.Duration("grace"))
 }
 
-func adopt(server *api.Server, opts workspace.Options) error {
-	ws, err := workspace.Open(opts)
+func adopt(server *api.Server, file string, opts api.Options) error {
+	ws, err := workspace.Open(workspace.Options{File: file, Policies: opts.Policies})
 	if err != nil {
 		return err
 	}
-	if err := server.Adopt(ws); err != nil {
+	if err = checkOutOfReach(opts.Guard.Roots, ws.Settings().Files()); err == nil {
+		err = server.Adopt(ws)
+	}
+	if err != nil {
 		return errors.Join(err, ws.Close())
 	}
 	return nil
@@ -137,24 +140,28 @@ func serverPolicies(c *cli.Context) (policies []policy.Policy, err error) {
 	return policies, nil
 }
 
-// allowedRoots refuses a root through which clients could read or change what the server runs on.
 func allowedRoots(c *cli.Context) (roots []string, err error) {
-	ownFiles := slices.Concat(c.StringSlice("workspace"), c.StringSlice("policy"), []string{c.String("tls-key"), c.String("tls-cert")})
 	for _, dir := range c.StringSlice("allow-root") {
 		root, err := realPath(dir)
 		if err != nil {
 			return nil, usageError(c, "--allow-root %q: %v", dir, err)
 		}
-		for _, file := range ownFiles {
-			if resolved, err := realPath(file); err == nil {
-				if _, inside := mounts.Within(root, resolved); inside {
-					return nil, usageError(c, "%s lies in --allow-root %s, where clients could reach it: move it", file, dir)
-				}
-			}
-		}
 		roots = append(roots, root)
 	}
-	return roots, nil
+	return roots, checkOutOfReach(roots, append(c.StringSlice("policy"), c.String("tls-key"), c.String("tls-cert")))
+}
+
+// checkOutOfReach refuses roots through which clients could read or change what the server runs on.
+func checkOutOfReach(roots, ownFiles []string) error {
+	for _, file := range ownFiles {
+		resolved, err := realPath(file)
+		for _, root := range roots {
+			if _, inside := mounts.Within(root, resolved); err == nil && inside {
+				return config.Errorf("--allow-root", "%s lies in %s, where clients could reach it: move it", file, root)
+			}
+		}
+	}
+	return nil
 }
 
 func realPath(name string) (string, error) {
