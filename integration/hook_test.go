@@ -26,12 +26,12 @@ network: {allowed_domains: [docs.test, other.test]}
 const toolRules = `
 permissions:
   allow: [Bash(prefix:git), Bash(prefix:cat), Edit(src/**), Edit(db/**), WebFetch(domain:docs.test)]
-  deny: [mcp__prod]
+  deny: [mcp__prod, Read(./notes)]
 `
 
 func hookProject(t *testing.T, rules string) *project {
 	t.Parallel()
-	p := newProject(t, map[string]string{"mirage.yaml": rules, ".env": "KEY=1\n", "customers.db": "", "go.sum": "", "db/a.sql": "one\ntwo\n"})
+	p := newProject(t, map[string]string{"mirage.yaml": rules, ".env": "KEY=1\n", "customers.db": "", "go.sum": "", "notes": "", "db/a.sql": "one\ntwo\n"})
 	must(t, os.Symlink(".env", filepath.Join(p.Dir, "link")))
 	p.run("trust").ok()
 	return p
@@ -84,6 +84,7 @@ func TestHookAppliesEveryKindOfRule(t *testing.T) {
 		{"claude", "Bash", `{"command":"git tag v1"}`, "ask", "ask"},
 		{"claude", "Bash", `{"command":"$tool push"}`, "ask", "ask"},
 		{"claude", "Bash", `{"command":"cd db && cat ../.e*"}`, "deny", "deny"},
+		{"claude", "Bash", `{"command":"cat not*"}`, "", "deny"},
 		{"claude", "Bash", `{"command":"cat go.*"}`, "", "allow"},
 		{"claude", "Bash", `{"command":"cat db/a.sql >> go.sum"}`, "deny", "deny"},
 		{"claude", "Bash", `{"command":"git clone https://unlisted.test/x"}`, "deny", "deny"},

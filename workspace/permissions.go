@@ -88,6 +88,14 @@ func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call perm
 	return refusal
 }
 
+// ForgetSession drops the asks, the answers and the permission history of the sessions with that id.
+func (w *Workspace) ForgetSession(id string) {
+	w.asks.ClearSession(id)
+	if w.checker != nil {
+		w.checker.Forget(id)
+	}
+}
+
 // Record adds an event of the session's to the audit log.
 func (s *Session) Record(event policy.Event) {
 	event.Time, event.SessionID = time.Now(), s.ID()

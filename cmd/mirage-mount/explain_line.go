@@ -47,7 +47,11 @@ func explainLine(c *cli.Context) error {
 		if len(e.Commands) == 1 && !e.Commands[0].Partial {
 			return nil
 		}
-		say("  commands:")
+		if v == nil {
+			say("  commands:")
+		} else {
+			say("  commands, by the other rules:")
+		}
 		for _, command := range e.Commands {
 			later := ""
 			if command.Partial {

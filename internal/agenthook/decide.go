@@ -96,6 +96,9 @@ func (h *hearing) judge(ctx context.Context, uses []use) (_ policy.Verdict, allo
 			return policy.Verdict{}, "", err
 		}
 	}
+	if h.checker != nil {
+		r.addMatches(h.checker)
+	}
 	outright := true
 	for _, u := range uses {
 		if h.checker == nil || r.Refusal != nil {
@@ -126,7 +129,7 @@ func describe(questions []policy.Question) string {
 	if risk != "" {
 		text = risk + " risk: " + text
 	}
-	if len(suggestions) > 0 {
+	if len(suggestions) == len(questions) {
 		text += ". To stop asking, add to permissions.allow: " + strings.Join(slices.Compact(suggestions), ", ")
 	}
 	return text

@@ -22,6 +22,8 @@ type ruling struct {
 	policy.Verdict
 	ws      *workspace.Workspace
 	session *workspace.Session
+	// matches holds a call for each file that a glob in a line stands for.
+	matches []permission.Call
 }
 
 func (r *ruling) refuse(by, rule, format string, args ...any) {
@@ -111,21 +113,39 @@ func (r *ruling) line(ctx context.Context, call permission.Call) {
 	for _, c := range line.Commands {
 		r.command(c, path.Clean(call.Dir))
 		view := r.session.View().As(ctx, policy.Caller{Argv: c.Argv})
-		// A word is only guessed to be a path, so one that cannot be resolved is no failure.
-		for _, pattern := range c.Reads {
-			for _, name := range expand(pattern) {
-				if exists(name) {
-					_ = r.file(view, name, false)
-				}
-			}
-		}
-		for _, pattern := range c.Writes {
-			for _, name := range expand(pattern) {
-				_ = r.file(view, name, true)
-			}
-		}
+		r.operands(view, c.Reads, permission.Read)
+		r.operands(view, c.Writes, permission.Edit)
 		for _, url := range c.URLs {
 			r.address(url)
+		}
+	}
+}
+
+// operands judges words that are only guessed to be paths, so one that cannot be resolved is no failure.
+func (r *ruling) operands(view *dispatcher.View, patterns []string, tool string) {
+	for _, pattern := range patterns {
+		for _, name := range expand(pattern) {
+			if name != pattern {
+				r.matches = append(r.matches, permission.Call{Tool: tool, Resource: name})
+			}
+			if tool == permission.Edit || exists(name) {
+				_ = r.file(view, name, tool == permission.Edit)
+			}
+		}
+	}
+}
+
+// addMatches applies the tool rules to what the globs match, which the checker cannot see in the line.
+func (r *ruling) addMatches(checker *permission.Session) {
+	for _, call := range r.matches {
+		v := checker.Judge(call)
+		v.Findings = slices.DeleteFunc(v.Findings, func(f permission.Finding) bool { return f.Rule == "" && f.Danger == "" })
+		if len(v.Findings) == 0 {
+			continue
+		}
+		r.Refusal = cmp.Or(r.Refusal, v.Refusal())
+		for _, q := range v.Questions(call) {
+			r.Ask(q)
 		}
 	}
 }

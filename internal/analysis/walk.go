@@ -76,9 +76,14 @@ func (w *walker) visit(node syntax.Node) bool {
 	case *syntax.ForClause, *syntax.WhileClause:
 		w.repeated(n)
 	case *syntax.WordIter:
-		if !isHarmless(n.Name.Value) {
-			w.line.Commands = append(w.line.Commands, &Command{Env: []string{n.Name.Value + "="}, Risk: Medium})
+		c := &Command{}
+		for _, item := range w.words(n.Items) {
+			w.assign(c, n.Name.Value+"="+item)
 		}
+		if len(n.Items) == 0 {
+			w.assign(c, n.Name.Value+"=")
+		}
+		w.run(c, nil)
 	}
 	if evaluatesData(node) {
 		w.unclear("it evaluates a variable's text, which can hold a command")
@@ -139,7 +144,9 @@ func (w *walker) statement(s *syntax.Stmt) {
 	switch cmd := s.Cmd.(type) {
 	case *syntax.CallExpr:
 		w.walk(cmd)
-		c.Env = slices.DeleteFunc(w.assignments(cmd.Assigns), isHarmless)
+		for _, assignment := range w.assignments(cmd.Assigns) {
+			w.assign(c, assignment)
+		}
 		w.run(c, w.words(cmd.Args))
 	case *syntax.DeclClause:
 		w.walk(cmd)
@@ -151,6 +158,17 @@ func (w *walker) statement(s *syntax.Stmt) {
 		if cmd != nil {
 			w.walk(cmd)
 		}
+	}
+}
+
+// assign takes a value for a file that is read, since a later command may name the variable.
+func (w *walker) assign(c *Command, assignment string) {
+	if !isHarmless(assignment) {
+		c.Env = append(c.Env, shown(assignment))
+	}
+	if _, value, _ := strings.Cut(assignment, "="); value != "" {
+		names, _ := w.paths(value)
+		c.Reads = append(c.Reads, names...)
 	}
 }
 

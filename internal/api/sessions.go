@@ -96,7 +96,7 @@ func (h *hosted) replace(old, next *session) error {
 		return failure(http.StatusConflict, "another request has just changed the session %q", old.ID())
 	}
 	h.cancel(old.is)
-	h.Asks().ClearSession(old.ID())
+	h.ForgetSession(old.ID())
 	return nil
 }
 

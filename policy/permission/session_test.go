@@ -74,6 +74,9 @@ func TestLearning(t *testing.T) {
 	if h := s.History(); h.Approved != 9 || h.Rejected != 1 || h.Approvals["Bash(prefix:make)"] != 0 {
 		t.Errorf("the history is %+v", h)
 	}
+	if d.Forget(""); d.Session("").Judge(bash("npm install z")).Decision != Ask {
+		t.Error("the rule outlives its session")
+	}
 }
 
 func TestSessionRulesAreBounded(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/analysis"
+	"github.com/mirage-mount/mirage-mount/policy/approval"
 )
 
 func TestRulesParseAndPrint(t *testing.T) {
@@ -137,6 +138,9 @@ func TestDecisions(t *testing.T) {
 		{"", "deny Read(./private)", Call{Tool: "Grep", Resource: "private"}, Deny},
 		{"", "deny Read(./private), allow Edit", edit("private"), Deny},
 		{"", "deny Read(./private), allow Bash", bash("cd src; cat ../private"), Deny},
+		{"", "deny Read(./private), allow Bash", bash("f=private; cat $f"), Deny},
+		{"", "deny Read(./private), allow Bash", bash("for f in a private; do cat $f; done"), Deny},
+		{"", "allow Bash(prefix:ls)", bash("for PATH in .; do ls; done"), Ask},
 		{"", "deny Edit(go.sum), allow Bash", bash("sed -i d go.sum"), Deny},
 		{"", "deny Edit(go.sum), allow Bash", bash("cat go.sum"), Allow},
 		{"", "allow Edit", edit("~/.bashrc"), Ask},
@@ -168,6 +172,9 @@ func TestDecisions(t *testing.T) {
 func TestConstants(t *testing.T) {
 	if got := [...]int{MaxCommands, WarnAfter, StopAfter, LearnAfter, MaxSessionRules}; got != [...]int{50, 3, 10, 3, 100} {
 		t.Errorf("the thresholds are %v", got)
+	}
+	if approval.DefaultTimeout != 5*time.Minute {
+		t.Errorf("a handler has %v", approval.DefaultTimeout)
 	}
 	for _, tool := range strings.Fields("Read Grep Glob ToolSearch TaskCreate TaskGet TaskList TaskUpdate WebSearch") {
 		if v := newChecker(t, Options{}).Judge(Call{Tool: tool}); v.Decision != Allow || v.Risk != RiskLow {
