@@ -48,3 +48,16 @@ func TestMCPOnStdio(t *testing.T) {
 		t.Errorf("the retry gave %q", text)
 	}
 }
+
+func TestMCPAnswersRequestsThatWerePipedIn(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{"notes": ""})
+	cmd := p.command(binary, "mcp")
+	cmd.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"shell","arguments":{"command":"ls"}}}
+`)
+	if replies := p.finish(cmd).ok().Stdout; !strings.Contains(replies, `"text":"notes\n"`) {
+		t.Errorf("the replies are %s", replies)
+	}
+}
