@@ -1,0 +1,104 @@
+package redis
+
+import (
+	"io/fs"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/internal/remote"
+	"github.com/mirage-mount/mirage-mount/mounts/internal/remotetest"
+)
+
+func open(_ *testing.T, address, store string, opts mounts.RemoteOptions) (afero.Fs, error) {
+	return Open(Options{RemoteOptions: opts, URL: "redis://" + address, KeyPrefix: store})
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func spool(t *testing.T) mounts.RemoteOptions { return mounts.RemoteOptions{SpoolDir: t.TempDir()} }
+
+func TestInProcess(t *testing.T) {
+	remotetest.Run(t, remotetest.Service{Address: miniredis.RunT(t).Addr(), Open: open})
+}
+
+func TestLayoutOneIsStillRead(t *testing.T) {
+	server := miniredis.RunT(t)
+	check(t, server.Set("p:layout", "1"))
+	server.HSet("p:dir:root", "docs", "d 750 1000000000 0 D")
+	server.HSet("p:dir:D", "note", "f 4640 2000000000 5 F", "broken", "f 644 0 9 F")
+	server.HSet("p:data:F", "0", "hello")
+	fsys, err := open(t, server.Addr(), "p:", spool(t))
+	check(t, err)
+	info, err := fsys.Stat("/docs/note")
+	check(t, err)
+	content, err := afero.ReadFile(fsys, "/docs/note")
+	if string(content) != "hello" || info.Mode() != fs.ModeSetuid|0o640 || info.ModTime().Unix() != 2 {
+		t.Errorf("got %q, %v, with %v and %v", content, err, info.Mode(), info.ModTime())
+	}
+	_, err = afero.ReadFile(fsys, "/docs/broken")
+	remotetest.Fails(t, err, syscall.EIO, "damaged")
+}
+
+func TestANewerLayoutIsLeftAlone(t *testing.T) {
+	server := miniredis.RunT(t)
+	fsys, err := open(t, server.Addr(), "p:", spool(t))
+	check(t, err)
+	_, err = afero.ReadDir(fsys, "/")
+	check(t, err)
+	check(t, server.Set("p:layout", "2"))
+	remotetest.Fails(t, fsys.Mkdir("/new", 0o755), syscall.EIO, "upgrade")
+	remotetest.Fails(t, remotetest.List(open(t, server.Addr(), "p:", spool(t))), syscall.EIO, "upgrade")
+	if keys := server.Keys(); len(keys) != 1 {
+		t.Errorf("the server has %q", keys)
+	}
+}
+
+func TestDataLivesAsLongAsItsFile(t *testing.T) {
+	server := miniredis.RunT(t)
+	fsys, err := open(t, server.Addr(), "p:", spool(t))
+	check(t, err)
+	for _, name := range []string{"/a", "/a", "/b"} {
+		check(t, afero.WriteFile(fsys, name, []byte(name), 0o644))
+	}
+	check(t, fsys.Rename("/a", "/b"))
+	server.FastForward(2 * orphanLife)
+	if content, err := afero.ReadFile(fsys, "/b"); string(content) != "/a" {
+		t.Errorf("got %q, %v", content, err)
+	}
+	check(t, fsys.Remove("/b"))
+	if keys := server.Keys(); !slices.Equal(keys, []string{"p:layout"}) {
+		t.Errorf("the server still has %q", keys)
+	}
+}
+
+func TestThePasswordStaysOutOfErrors(t *testing.T) {
+	server := miniredis.RunT(t)
+	server.RequireAuth("right")
+	check(t, remotetest.List(open(t, ":right@"+server.Addr(), "", spool(t))))
+	remotetest.Fails(t, remotetest.List(open(t, ":hunter2@"+server.Addr(), "", spool(t))), syscall.EACCES, "refused", "hunter2")
+	remotetest.Fails(t, remotetest.List(open(t, ":hunter2/%@"+server.Addr(), "", spool(t))), syscall.EIO, "percent-encode", "hunter2")
+}
+
+func FuzzParseEntry(f *testing.F) {
+	f.Add(formatEntry(remote.Entry{Mode: 0o644, Size: 3, Mtime: time.Unix(-1, 5)}, "ID"))
+	f.Add("d 1777 0 0 root")
+	f.Add("f 644 0 -1 ID")
+	f.Fuzz(func(t *testing.T, text string) {
+		if entry, ok := parseEntry(text); ok {
+			if again, ok := parseEntry(formatEntry(entry, entry.Version+" ID")); !ok || again != entry {
+				t.Errorf("%q gave %+v, and then %+v", text, entry, again)
+			}
+		}
+	})
+}
