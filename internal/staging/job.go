@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/afero"
@@ -27,6 +28,8 @@ type job struct {
 	phase phase
 	// resumed is set if an earlier process may have done any number of the steps.
 	resumed bool
+	// retimed is set once a step has a time that the journal on disk lacks.
+	retimed atomic.Bool
 
 	// The rest is needed only to start.
 	source     afero.Fs
@@ -123,6 +126,11 @@ func (j *job) finish(e stage.Editor) (failure, err error) {
 		if failure = j.swapAll(); failure != nil {
 			next = reverting
 		}
+		if j.retimed.Load() {
+			if err := j.writeJournal(); err != nil {
+				return failure, err
+			}
+		}
 		if err := j.enter(next); err != nil {
 			return failure, err
 		}
@@ -188,7 +196,7 @@ func (j *job) setModes(side func(step) *state, plus fs.FileMode) error {
 		if isDir(now) && now.Mode != mode {
 			err = j.base.Chmod(name, mode)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(mounts.Errno(err), errors.ErrUnsupported) {
 			return err
 		}
 	}
@@ -219,6 +227,19 @@ func (j *job) swap(i int, st step) (err error) {
 	}
 	if putIn && err == nil {
 		err = j.move(newSlot(j.Work, i), name)
+	}
+	if err == nil && st.New != nil && st.New.Ino == 0 && !st.New.isDir() {
+		return j.retime(name, st.New)
+	}
+	return err
+}
+
+// retime follows a file that was moved by copying, as in a bucket, which gives it a new time.
+func (j *job) retime(name string, placed *state) error {
+	now, err := lstat(j.base, name)
+	if now != nil && now.Size == placed.Size && now.Mtime.UnixNano() != placed.Mtime {
+		placed.Mtime = now.Mtime.UnixNano()
+		j.retimed.Store(true)
 	}
 	return err
 }
@@ -323,8 +344,13 @@ func (l *layer) forgetApplied() error {
 // filesystem, and otherwise by a copy, which is removed only under another name.
 func (j *job) keepReplaced() error {
 	kept, copied := filepath.Join(j.dir, replacedName), j.Work+".copied"
-	if there, err := j.filled(j.Work); err != nil || !there {
-		return errors.Join(err, j.base.RemoveAll(copied))
+	there, err := j.filled(j.Work)
+	done, doneErr := j.filled(copied)
+	if err := errors.Join(err, doneErr); err != nil {
+		return err
+	}
+	if done || !there {
+		return j.removeWork(copied)
 	}
 	if err := j.forgetApplied(); err != nil {
 		return err
@@ -348,7 +374,17 @@ func (j *job) keepReplaced() error {
 			}
 		}
 	}
-	if err := j.base.Rename(j.Work, copied); err != nil {
+	if err = j.base.Rename(j.Work, copied); errors.Is(err, syscall.EXDEV) {
+		err = j.base.Mkdir(copied, ownerAll) // a bucket cannot, but the name alone says that the copy is whole
+	}
+	if err != nil {
+		return err
+	}
+	return j.removeWork(copied)
+}
+
+func (j *job) removeWork(copied string) error {
+	if err := j.base.RemoveAll(j.Work); err != nil {
 		return err
 	}
 	return j.base.RemoveAll(copied)
