@@ -6,7 +6,7 @@ TESTFLAGS ?=
 LINT_VERSION := v2.15.0
 LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test lint bench dist clean
+.PHONY: build demo test test-services lint bench dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o $(BINARY) ./cmd/mirage-mount
@@ -16,6 +16,10 @@ demo: build
 
 test:
 	go test $(TESTFLAGS) ./...
+
+# Against real servers on loopback: weed (SeaweedFS), sshd and redis-server.
+test-services:
+	go test -tags services -run TestService -p 1 $(TESTFLAGS) ./mounts/s3 ./mounts/ssh ./mounts/redis
 
 lint: $(LINT_DIR)/golangci-lint
 	$< run ./...

@@ -44,6 +44,12 @@ func (t *tree) guard() (rules.Layer, error) {
 			list = append(list, t.throughWindows(name, fixed)...)
 		}
 	}
+	secret := rules.PathRule{Effect: rules.Deny, Reason: "it holds a mount's credentials", Source: guardSource}
+	for _, file := range t.settings.CredentialFiles() {
+		for _, name := range host.names(file, pin) {
+			list = append(list, t.throughWindows(name, secret)...)
+		}
+	}
 	for _, w := range t.windows {
 		byName := fixed
 		byName.Pattern, byName.Base = config.FileName, w.prefix

@@ -31,9 +31,10 @@ type File struct {
 	// Layer holds the top-level rules, which bind every profile.
 	Layer
 	// Mode is that of the project and of each mount that gives none, or 0.
-	Mode     mounts.Mode
-	Mounts   []Mount
-	Profiles map[string]*Profile
+	Mode        mounts.Mode
+	Mounts      []Mount
+	Credentials Credentials
+	Profiles    map[string]*Profile
 	// DefaultProfile is the value of "profile".
 	DefaultProfile Entry
 	// Presets replaces the default presets if HasPresets is set.
@@ -99,7 +100,7 @@ func Parse(data []byte, opts Options) (*File, error) {
 	if doc.err != nil {
 		return nil, doc.err
 	}
-	f.Widening = doc.widening
+	f.Widening, f.Credentials = doc.widening, doc.credentials
 	if _, err := f.Profile(f.DefaultProfile); err != nil {
 		return nil, err
 	}
@@ -136,14 +137,20 @@ func (f *File) readCache(v value) {
 	f.Checked = v.choice("auto", "checked") == "checked" || f.Checked
 }
 
-// readFreshness honours "fresh" by giving up the one cache that can lag.
+// readFreshness honours "fresh" by giving up the caches that can lag.
 func (f *File) readFreshness(v value) {
-	f.Checked = v.choice("bounded", "fresh") == "fresh" || f.Checked
+	if v.choice("bounded", "fresh") != "fresh" {
+		return
+	}
+	f.Checked, v.doc.fresh = true, true
+	for _, m := range f.Mounts {
+		m.rememberFor(freshTTL)
+	}
 }
 
 func readWriteMode(v value) {
 	if v.choice("unconditional", "conditional") == "conditional" {
-		v.fail("no backend of this version makes conditional writes: remove the key")
+		v.fail("only s3 and redis mounts make conditional writes, and they always do: remove the key")
 	}
 }
 

@@ -67,17 +67,23 @@ func (f *File) readMount(prefix string, v value) Mount {
 		}
 	}
 	const useTheCommand = `remove it, and run "mirage-mount mount MOUNTPOINT"`
+	var fresh bool
+	var conditional *value
 	v.fields(keys{
 		"vfs":            readKind,
 		"resource":       readKind,
 		"config":         func(v value) { config = v },
 		"mode":           func(v value) { m.Mode = v.mode() },
 		"command_limits": func(v value) { m.Limits = readLimits(v) },
-		"read":           f.readFreshness,
-		"write":          readWriteMode,
-		"ttl":            func(v value) { m.TTL = v.seconds() },
-		"index":          unsupported("remove it"),
-		"mountpoint":     unsupported(useTheCommand),
+		"read":           func(v value) { fresh = v.choice("bounded", "fresh") == "fresh" },
+		"write": func(v value) {
+			if v.choice("unconditional", "conditional") == "conditional" {
+				conditional = &v
+			}
+		},
+		"ttl":        func(v value) { m.TTL = v.seconds() },
+		"index":      unsupported("remove it"),
+		"mountpoint": unsupported(useTheCommand),
 		"backend": func(v value) {
 			if v.choice("workspace", "fuse", "fskit", "nfs") != "workspace" {
 				v.fail("a mount cannot show itself on the host: %s", useTheCommand)
@@ -88,6 +94,13 @@ func (f *File) readMount(prefix string, v value) Mount {
 		m.Backend = read(config)
 	} else {
 		v.failOn(v.keyLine, `the mount has no backend: add a line such as "vfs: disk"`)
+	}
+	if conditional != nil && m.Kind != "s3" && m.Kind != "redis" {
+		conditional.fail("only s3 and redis mounts make conditional writes: remove the key")
+	}
+	f.Checked = f.Checked || fresh
+	if m.rememberFor(m.TTL); fresh || v.doc.fresh {
+		m.rememberFor(freshTTL)
 	}
 	return m
 }

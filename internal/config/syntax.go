@@ -199,6 +199,9 @@ type document struct {
 	anchors  map[string]*node
 	widening []Entry
 	err      error
+	// fresh is set by "read: fresh" at the top.
+	fresh       bool
+	credentials Credentials
 }
 
 func (d *document) source(line int) string { return fmt.Sprintf("%s:%d", d.Name, line) }

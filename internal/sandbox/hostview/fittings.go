@@ -83,5 +83,5 @@ func (v *View) Environ(named []string) (kept, given []string) {
 			given = append(given, text+"="+value)
 		}
 	}
-	return filterEnv(os.Environ()), given
+	return slices.DeleteFunc(filterEnv(os.Environ()), v.Settings.File.Credentials.InVariable), given
 }

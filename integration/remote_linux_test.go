@@ -1,0 +1,98 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+)
+
+// bucketProject mounts a new bucket at ./bucket, with the secret key written out.
+func bucketProject(t *testing.T) (*project, *httptest.Server) {
+	clock := gofakes3.FixedTimeSource(time.Now().UTC())
+	objects := s3mem.New(s3mem.WithTimeSource(clock))
+	must(t, objects.CreateBucket("bucket"))
+	handler := gofakes3.New(objects, gofakes3.WithTimeSource(clock)).Server()
+	var turn sync.Mutex
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		turn.Lock()
+		defer turn.Unlock()
+		if r.Method == http.MethodPut {
+			clock.Advance(time.Second) // so that a copy never has its source's time
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	p := newProject(t, map[string]string{"local": "here\n", "mirage.yaml": fmt.Sprintf(`mounts:
+  ./bucket:
+    vfs: s3
+    config: {bucket: bucket, region: us-east-1, endpoint_url: %q, aws_access_key_id: id, aws_secret_access_key: hunter2}
+`, server.URL)})
+	p.run("trust").ok()
+	return p, server
+}
+
+func TestABucketBehindTheRules(t *testing.T) {
+	t.Parallel()
+	p, _ := bucketProject(t)
+	p.run("sh", "-c", "cd bucket; mkdir logs; echo error 1 >logs/a; echo error 2 >logs/private; mv logs old").ok()
+	p.run("sh", "--hide", "private", "-c", "grep -r error bucket").ok().prints("bucket/old/a:error 1\n")
+	p.run("sh", "-c", "cat mirage.yaml").refused("Permission denied")
+
+	p.bash(p.mount("--deny", "private"), `cd bucket; touch new; echo more >>old/a; sed -i s/more/less/ old/a; cp old/a b; mv b c
+		cat c; ls; if cat old/private; then exit 1; fi`).ok().prints("error 1\nless\nc\nnew\nold\n")
+	p.run("sh", "-c", "cat bucket/c; rm -r bucket/*; ls bucket").ok().prints("error 1\nless\n")
+}
+
+func TestABucketCanBeStaged(t *testing.T) {
+	t.Parallel()
+	p, _ := bucketProject(t)
+	p.run("sh", "-c", "cd bucket; echo old >a; echo old >b").ok()
+	p.run("sh", "--stage", "-c", "cd bucket; echo new >>a; rm b; mkdir d; echo new >d/c").ok()
+	p.run("sh", "-c", "grep -r . bucket").ok().prints("bucket/a:old\nbucket/b:old\n")
+	p.run("apply").ok()
+	p.run("sh", "-c", "grep -r . bucket").ok().prints("bucket/a:old\nbucket/a:new\nbucket/d/c:new\n")
+	p.run("undo").ok()
+	p.run("sh", "-c", "grep -r . bucket; ls -A bucket").ok().prints("bucket/a:old\nbucket/b:old\na\nb\n")
+}
+
+func TestAFailedUploadFailsClose(t *testing.T) {
+	t.Parallel()
+	p, _ := bucketProject(t)
+	mine, theirs := p.mount(), p.mount("--name", "other")
+	const race = `python3 -c 'f = open("bucket/f", "w"); f.write("mine"); open("%s/bucket/f", "w").write("theirs"); f.close()'`
+	p.bash(mine, fmt.Sprintf(race, theirs)).refused("Stale file handle")
+	p.bash(mine, "cat bucket/f").ok().prints("theirs")
+	p.bash(p.Root, "cat $(find . -path '*/spool/*' ! -name '*.txt')").ok().prints("mine")
+}
+
+func TestAServerThatIsDownFailsItsMountAlone(t *testing.T) {
+	t.Parallel()
+	p, server := bucketProject(t)
+	server.Close()
+	r := p.run("sh", "-c", "cat local; ls bucket").refused("check the server").prints("here\n")
+	if strings.Contains(r.Stderr, "hunter2") {
+		t.Errorf("the secret is in %q", r.Stderr)
+	}
+	p.bash(p.mount(), "cat local; ls bucket").refused("Input/output error").prints("here\n")
+}
+
+func TestCredentialsStayOutside(t *testing.T) {
+	t.Parallel()
+	server := miniredis.RunT(t)
+	server.RequireAuth("hunter2")
+	d := newDeveloper(t, map[string]string{"deploy": "a key\n", "mirage.yaml": fmt.Sprintf(`mounts:
+  ./shared: {vfs: redis, config: {url: "redis://:${WORD}@%s"}}
+  ./unused: {vfs: ssh, config: {host: 127.0.0.1, identity_file: deploy}}
+`, server.Addr())})
+	d.Env = append(d.Env, "WORD=hunter2", "OTHER=shown")
+	d.run("trust").ok()
+	d.inside(`echo "$WORD$OTHER" >shared/f; cat shared/f; grep -c WORD mirage.yaml; ! cat deploy`).ok().prints("shown\n1\n")
+}

@@ -1,0 +1,34 @@
+package config
+
+import (
+	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/mounts/archive"
+)
+
+func init() { backends["archive"] = readArchive }
+
+type archiveBackend struct {
+	path        string
+	maxUnpacked int64
+}
+
+func readArchive(config value) Backend {
+	var b archiveBackend
+	config.fields(keys{
+		"path":         func(v value) { b.path = v.hostPath() },
+		"max_unpacked": func(v value) { b.maxUnpacked = v.size() },
+	})
+	if b.path == "" {
+		config.fail(`an archive mount needs a file: add "config: {path: FILE}"`)
+	}
+	return b
+}
+
+func (b archiveBackend) Open() (afero.Fs, error) {
+	spool, err := spoolDir()
+	if err != nil {
+		return nil, err
+	}
+	return archive.Open(b.path, archive.Options{SpoolDir: spool, MaxUnpacked: b.maxUnpacked, Warn: warn})
+}
