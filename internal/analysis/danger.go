@@ -52,12 +52,18 @@ func (w *walker) judgeProgram(c *Command, args []string) {
 		c.judgeDD()
 	case program == "chmod" && slices.ContainsFunc(operands(args)[:min(1, len(operands(args)))], setsUserID):
 		c.forbid("chmod u+s", "it sets the setuid bit")
+	case program == "install" && slices.ContainsFunc(args, func(word string) bool {
+		return setsUserID(strings.TrimPrefix(strings.TrimPrefix(word, "--mode="), "-m"))
+	}):
+		c.warn("install -m u+s", "it sets the setuid bit")
 	case program == "sed":
 		c.judgeSed(args)
 	case program == "git":
 		c.judgeGit()
 	case oneOf(program, awks+" perl"):
 		c.judgeScript()
+	case isInterpreter(program) && !oneOf(program, shells) && strings.Contains(c.String(), "system("):
+		c.warn("system(", "its program runs commands that are not judged")
 	case oneOf(program, "psql mysql mariadb sqlite3 duckdb sqlcmd clickhouse-client"):
 		for _, in := range append([]input{{text: strings.Join(c.Argv[1:], ";")}}, w.stdin...) {
 			if pattern := destructiveSQL(in.text); pattern != "" {

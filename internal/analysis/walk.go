@@ -196,7 +196,7 @@ func (w *walker) redirect(c *Command, r *syntax.Redirect) {
 	}
 	for _, word := range w.fields(r.Word) {
 		isDescriptor := r.Op == syntax.DplOut && strings.Trim(word, "0123456789-") == ""
-		if isDescriptor || oneOf(word, "/dev/null /dev/stdout /dev/stderr /dev/tty") {
+		if isDescriptor || oneOf(word, "/dev/null /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2 /dev/tty") {
 			continue
 		}
 		names, others := w.paths(word)
