@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -132,7 +133,14 @@ func (c *copier) copyXattrs(source, name string) {
 // contentOf returns what git would store of a file: its bytes, or a link's target.
 func contentOf(fsys afero.Fs, name string, attr *mounts.Attr) ([]byte, error) {
 	if attr != nil && attr.Mode.IsRegular() {
-		return afero.ReadFile(fsys, name)
+		file, err := fsys.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // faster, for a file known to be regular
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		content := bytes.NewBuffer(make([]byte, 0, attr.Size+bytes.MinRead))
+		_, err = content.ReadFrom(file)
+		return content.Bytes(), err
 	}
 	if links := as[afero.LinkReader](fsys); attr != nil && attr.Mode.Type() == fs.ModeSymlink && links != nil {
 		target, err := links.ReadlinkIfPossible(name)

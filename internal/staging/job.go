@@ -81,6 +81,9 @@ func (j *job) prepare(e stage.Editor) error {
 	if err := j.base.Mkdir(j.Work, ownerAll); err != nil {
 		return err
 	}
+	if err := j.makeRacks(j.base, j.Work); err != nil {
+		return err
+	}
 	c := copier{from: j.source, to: j.base, keepSetID: j.Undo}
 	if err := inParallel(len(j.Steps), func(i int) error { return j.fillSlot(&c, i) }); err != nil {
 		return err
@@ -366,6 +369,9 @@ func (j *job) keepReplaced() error {
 		return err
 	}
 	defer to.Close()
+	if err := j.makeRacks(to, "/"); err != nil {
+		return err
+	}
 	c := copier{from: j.base, to: to, keepSetID: true}
 	for i, st := range j.Steps {
 		if st.Old != nil && st.swaps() {

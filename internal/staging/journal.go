@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/afero"
+
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -43,8 +45,21 @@ type journal struct {
 	Steps []step `json:"steps"`
 }
 
-func newSlot(work string, i int) string { return path.Join(work, strconv.Itoa(i)) }
+// The slots are spread over several directories, since the kernel makes one file at a time in each.
+const racks = 16
+
+func rack(work string, i int) string    { return path.Join(work, strconv.Itoa(i%racks)) }
+func newSlot(work string, i int) string { return rack(work, i) + "/" + strconv.Itoa(i) }
 func oldSlot(work string, i int) string { return newSlot(work, i) + ".old" }
+
+func (j *journal) makeRacks(in afero.Fs, work string) error {
+	for i := range min(racks, len(j.Steps)) {
+		if err := in.Mkdir(rack(work, i), ownerAll); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // A step changes one path. Steps are in order, each directory before what it holds.
 type step struct {

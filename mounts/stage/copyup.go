@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/afero"
@@ -187,7 +188,7 @@ func (s *FS) newBlob() (uint64, afero.File, error) {
 
 func (s *FS) openContent(n *node) (afero.File, error) {
 	if n.Blob != 0 {
-		return s.blobs.OpenFile(blobName(n.Blob), os.O_RDWR, 0)
+		return s.blobs.OpenFile(blobName(n.Blob), os.O_RDWR|syscall.O_NONBLOCK, 0) // a blob is always regular
 	}
 	return s.base.Open(string(n.Origin))
 }
