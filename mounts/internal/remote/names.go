@@ -59,13 +59,20 @@ func (f *FS) remove(name string) error {
 	}
 	return f.displace(name, func() error {
 		entry, err := f.lookup(name)
-		if isOnlySpooled := entry.Mode.IsRegular() && entry.Version == ""; err != nil || isOnlySpooled {
+		if err != nil || f.isOnlySpooled(name) {
 			return err
 		}
 		err = f.writer.Remove(name, entry)
 		f.meta.changed(name, nil, err)
 		return err
 	})
+}
+
+func (f *FS) isOnlySpooled(name string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	entry, isUnsent := f.unsent[name]
+	return isUnsent && entry.Version == ""
 }
 
 // displace runs a change that takes a name from whatever has it. A file that is open lives on.
