@@ -27,7 +27,7 @@ const s3Objects = `
 // The peers get their keys from here alone, and have their own defaults otherwise.
 const s3PeerSettings = `export URL=http://%s BUCKET=%s AWS_ACCESS_KEY_ID=%[3]s AWS_SECRET_ACCESS_KEY=%[4]s
 export RCLONE_CONFIG=/dev/null RCLONE_CONFIG_STORE_{TYPE=s3,PROVIDER=SeaweedFS,ENDPOINT=$URL,ACCESS_KEY_ID=%[3]s,SECRET_ACCESS_KEY=%[4]s}
-unset AWS_CA_BUNDLE AWS_SESSION_TOKEN
+export AWS_EC2_METADATA_DISABLED=true; unset AWS_CA_BUNDLE AWS_SESSION_TOKEN
 `
 
 const s3Config = `mounts: {/: {vfs: s3, config: {endpoint_url: "http://%s", bucket: %s, aws_access_key_id: %s, aws_secret_access_key: %s, region: %s}}}`
@@ -45,7 +45,7 @@ func benchS3(b *bench) error {
 	for _, c := range []struct{ name, mount, unmount string }{
 		{"mirage-mount", `"$0" mount -f ../s3.yaml --daemon "$2"`, unmountOurs},
 		{"rclone", peer + `rclone mount "store:$BUCKET" "$2" >../rclone.log 2>&1 & :` + await, unmountPeer},
-		{"s3fs", peer + `s3fs "$BUCKET" "$2" -o "url=$URL,use_path_request_style,compat_dir"` + await, unmountPeer},
+		{"s3fs", peer + `s3fs "$BUCKET" "$2" -o "url=$URL,use_path_request_style"` + await, unmountPeer},
 	} {
 		f, err := b.mounted(c.name, b.path("empty"), c.mount, c.unmount)
 		if err != nil {
