@@ -52,6 +52,7 @@ type run struct {
 	output     *mounts.Attr // of standard output, if that is a regular file
 	queue      []target
 	queuedSize int64
+	fetching   batch
 	found      bool
 	failed     bool
 	silent     bool // about files that cannot be read
@@ -82,6 +83,11 @@ func (r *run) stopped() bool {
 // fail reports on a file in its turn.
 func (r *run) fail(label string, err error) {
 	r.drain()
+	r.report(label, err)
+}
+
+// report is fail for the file whose turn it is.
+func (r *run) report(label string, err error) {
 	if r.stopped() {
 		return
 	}
@@ -108,7 +114,7 @@ func (r *run) add(t target) {
 		r.queuedSize += min(t.attr.Size, maxBatchFile)
 	}
 	if len(r.queue) == batchFiles || r.queuedSize >= batchBytes {
-		r.drain()
+		r.advance()
 	}
 }
 
@@ -124,20 +130,44 @@ func (r *run) isOutput(t target) bool {
 	return err == nil && attr.SameFile(*r.output)
 }
 
-func (r *run) drain() {
-	queue := r.queue
-	if r.queue, r.queuedSize = nil, 0; len(queue) == 0 || r.stopped() {
-		return
+// A batch is files whose content is on its way.
+type batch struct {
+	targets  []target
+	contents chan []command.Content
+}
+
+func (r *run) fetch(targets []target) batch {
+	if len(targets) == 0 || r.stopped() {
+		return batch{}
 	}
-	paths := make([]string, len(queue))
-	for i, t := range queue {
+	paths := make([]string, len(targets))
+	for i, t := range targets {
 		paths[i] = t.path
 	}
-	for i, content := range r.proc.FS.ReadFiles(paths, maxBatchFile) {
-		switch t := queue[i]; {
+	b := batch{targets, make(chan []command.Content, 1)}
+	go func() { b.contents <- r.proc.FS.ReadFiles(paths, maxBatchFile) }()
+	return b
+}
+
+// drain searches all that has been added.
+func (r *run) drain() {
+	r.advance()
+	r.advance()
+}
+
+// advance sends for the queued files, and meanwhile searches those that it sent for last time.
+func (r *run) advance() {
+	var contents []command.Content
+	arrived := r.fetching
+	if arrived.contents != nil {
+		contents = <-arrived.contents
+	}
+	r.fetching, r.queue, r.queuedSize = r.fetch(r.queue), nil, 0
+	for i, content := range contents {
+		switch t := arrived.targets[i]; {
 		case r.stopped():
 		case content.Err != nil:
-			r.fail(t.label, content.Err)
+			r.report(t.label, content.Err)
 		case content.Skipped:
 			r.open(t)
 		default:
@@ -149,7 +179,7 @@ func (r *run) drain() {
 func (r *run) open(t target) {
 	file, err := r.proc.FS.OpenFile(t.path, os.O_RDONLY, 0)
 	if err != nil {
-		r.fail(t.label, err)
+		r.report(t.label, err)
 		return
 	}
 	defer file.Close()
@@ -186,7 +216,7 @@ func (r *run) search(t target, in *records.Reader, size int64) {
 	}
 	s := search{query: &r.query, out: &r.out, binary: t.binary}
 	if err := s.run(in); err != nil {
-		r.fail(t.label, err)
+		r.report(t.label, err)
 	}
 	if r.out.ok() && r.proc.Ctx.Err() == nil {
 		r.finish(t, &s)
