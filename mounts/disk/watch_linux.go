@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -115,7 +116,28 @@ func (w *watcher) Close() error {
 		return err
 	}
 	<-w.done
-	return errors.Join(w.stop.close(), w.inotify.close())
+	return errors.Join(w.stop.close(), closeWithoutWaiting(&w.inotify))
+}
+
+// maxUnawaited keeps a long-lived process from closing instances faster than the kernel frees them.
+const maxUnawaited = 8
+
+var unawaited atomic.Int64
+
+// closeWithoutWaiting leaves the last close of an inotify instance to the kernel. That close sleeps
+// through a grace period, which would be a quarter of a short sandbox's life. A socket that holds
+// itself and the instance is garbage, which the kernel collects in its own time.
+func closeWithoutWaiting(d *descriptor) error {
+	if unawaited.Add(1) > maxUnawaited {
+		return d.close()
+	}
+	if pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err == nil {
+		defer closeFD(pair[0]) // last, since this is what starts a collection
+		defer closeFD(pair[1])
+		// If this fails, closing only takes longer.
+		_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(d.fd, pair[1]), nil, unix.MSG_DONTWAIT)
+	}
+	return d.close()
 }
 
 func (w *watcher) run(notify func(mounts.Notice)) {
