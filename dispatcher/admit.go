@@ -99,7 +99,7 @@ func (v *View) checkRules(c *call) error {
 	if rule == nil {
 		return nil
 	}
-	refusal := denial(rule)
+	refusal := Denial(rule)
 	v.record(c, syscall.EACCES, refusal)
 	if rule.Effect == rules.Hide || rule.Effect == rules.Show {
 		// The caller may be the agent, and these rules name what it must not learn of.
@@ -108,7 +108,8 @@ func (v *View) checkRules(c *call) error {
 	return refusal
 }
 
-func denial(rule *rules.PathRule) *policy.Refusal {
+// Denial returns the refusal that a deny rule gives.
+func Denial(rule *rules.PathRule) *policy.Refusal {
 	return &policy.Refusal{
 		Kind: policy.Denied, Reason: cmp.Or(rule.Reason, "denied by policy"),
 		Policy: rulesPolicy, Scope: policy.OneOperand, Rule: rule.String(),

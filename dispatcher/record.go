@@ -30,7 +30,7 @@ func (v *View) record(c *call, errno syscall.Errno, refusal *policy.Refusal) {
 // Looking for what is not there anyway is no refusal.
 func (v *View) conceal(c *call, t *target, errno syscall.Errno) error {
 	if t.exists || errno != syscall.ENOENT {
-		refusal := denial(t.Hidden)
+		refusal := Denial(t.Hidden)
 		if t.Hidden.Reason == "" {
 			refusal.Reason = "hidden"
 		}

@@ -15,7 +15,6 @@ import (
 // The names under which the rules refuse and ask.
 const (
 	commandsPolicy = "commands"
-	pathsPolicy    = "paths"
 )
 
 // A judgement is what the rules say about one command.
@@ -131,10 +130,9 @@ func (j *judgement) refuseOperand(rule *rules.PathRule, o wire.Operand, name str
 }
 
 func denial(rule *rules.PathRule, o wire.Operand) *policy.Refusal {
-	return &policy.Refusal{
-		Kind: policy.Denied, Reason: cmp.Or(rule.Reason, "denied by policy"), Policy: pathsPolicy,
-		Scope: policy.OneOperand, Rule: rule.String(), Operand: o.Path,
-	}
+	refusal := dispatcher.Denial(rule)
+	refusal.Operand = o.Path
+	return refusal
 }
 
 // add folds in the verdict of the hooks.
