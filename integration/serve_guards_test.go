@@ -89,7 +89,9 @@ func TestServeLimits(t *testing.T) {
 	c.expect("POST /workspaces", `{"config": `+ramConfig+`}`, 429, "1 workspaces")
 	c.expect("POST /workspaces/w/sessions", "", 201)
 	c.expect("POST /workspaces/w/sessions", "", 429, "2 sessions")
-	c.expect("POST /workspaces/w/sessions", strings.Repeat(" ", 70_000), 413)
+	for range 50 { // the reply races with the body
+		c.expect("POST /workspaces/w/sessions", strings.Repeat(" ", 900_000), 413)
+	}
 	c.prints("w/shell", "truncate -s 2M big", "")
 	c.expect("POST /workspaces/w/vfs/read", `{"path": "/big"}`, 413)
 	c.expect("POST /workspaces/w/shell?background=true", `{"command": "sleep 600"}`, 202)

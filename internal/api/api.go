@@ -107,6 +107,7 @@ func newServer(opts Options, routes []route) *Server {
 		s.mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			answered := &statusWriter{ResponseWriter: w}
 			if err := s.handle(route, &request{Request: r, w: answered, server: s}); err != nil {
+				discardBody(w, r)
 				fail(answered, err)
 			}
 			s.metrics.countRequest(route.pattern, cmp.Or(answered.status, http.StatusOK))

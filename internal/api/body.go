@@ -63,6 +63,18 @@ func fail(w http.ResponseWriter, err error) {
 	_ = reply(w, f.Status, f)
 }
 
+// discardBody lets a client finish sending, within reason. One that is cut off sees a broken
+// pipe, and never learns why it was refused.
+func discardBody(w http.ResponseWriter, r *http.Request) {
+	const maxDiscarded, patience = 1 << 20, time.Second
+	// net/http does this itself for a connection that it keeps, and a client that expects a 100 sends nothing.
+	if !r.Close || r.Header.Get("Expect") != "" {
+		return
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience))
+	_, _ = io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, maxDiscarded))
+}
+
 // reply returns nil, so that a handler can end with it.
 func reply[T any](w http.ResponseWriter, status int, body T) error {
 	w.Header().Set("Content-Type", "application/json")
