@@ -3,8 +3,8 @@ BINARY := bin/mirage-mount
 TESTFLAGS ?=
 
 # Built outside the module, so that its many dependencies stay out of go.mod.
-LINT_VERSION := v2.15.0
-LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(LINT_VERSION)
+LINT_VERSION := 2.12.2
+LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(LINT_VERSION)/bin
 
 .PHONY: build demo test test-services lint bench dist clean
 
@@ -25,7 +25,7 @@ lint: $(LINT_DIR)/golangci-lint
 	$< run ./...
 
 $(LINT_DIR)/golangci-lint:
-	GOBIN=$(LINT_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	GOBIN=$(LINT_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 bench: build
 	go run ./bench $(ONLY)

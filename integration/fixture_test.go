@@ -40,7 +40,7 @@ func withBinary(run func() int) (int, error) {
 		return 0, err
 	}
 	binary = filepath.Join(dir, "mirage-mount")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../cmd/mirage-mount")
+	build := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-o", binary, "../cmd/mirage-mount")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("cannot build the binary: %w\n%s", err, output)
