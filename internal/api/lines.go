@@ -51,7 +51,8 @@ func runLine(r *request) error {
 	case "background":
 		return reply(r.w, http.StatusAccepted, r.server.startJob(r.ws, c, line))
 	case "stream":
-		return streamLine(r, c, line)
+		streamLine(r, c, line)
+		return nil
 	case "explain":
 		defer c.end()
 		return explainLine(r, c, line)
@@ -128,7 +129,7 @@ type streamPart struct {
 	Data string `json:"data"`
 }
 
-func streamLine(r *request, c *call, line shell.Line) error {
+func streamLine(r *request, c *call, line shell.Line) {
 	r.w.Header().Set("Content-Type", "application/x-ndjson")
 	stdout, stderr := &stream{w: r.w, kind: "stdout"}, &stream{w: r.w, kind: "stderr"}
 	line.Stdout, line.Stderr = stdout, stderr
@@ -140,7 +141,6 @@ func streamLine(r *request, c *call, line shell.Line) error {
 	} else {
 		_ = pushJSON(r.w, result)
 	}
-	return nil
 }
 
 func pushJSON[T any](w http.ResponseWriter, part T) error {
