@@ -1,0 +1,51 @@
+package differential
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Processes inside, the host, Go code and the shell change one small tree at once. When they stop,
+// the kernel's caches must agree with the disk.
+func TestCachesSettleAfterChurn(t *testing.T) {
+	for _, mode := range []string{"cached", "checked"} {
+		for seed := *first; seed < *first+max(1, *seeds/3); seed++ {
+			t.Run(fmt.Sprint(mode, "/", seed), func(t *testing.T) { churn(t, mode, seed) })
+		}
+	}
+}
+
+func churn(t *testing.T, mode string, seed uint64) {
+	host := t.TempDir()
+	view := viewOf(t, host, nil)
+	mountpoint := mount(t, view, mode)
+	doors := []door{calling(t, onDirectory(host)), calling(t, view), inOneLine(t, view)}
+	for range 3 {
+		doors = append(doors, calling(t, onDirectory(mountpoint)))
+	}
+	// A host's hard link can be written by a name whose directory nobody watches.
+	among := slices.DeleteFunc(slices.Clone(operations), func(o operation) bool { return o.name == "link" })
+
+	var churning sync.WaitGroup
+	for i, through := range doors {
+		churning.Go(func() {
+			r := rand.New(rand.NewPCG(seed, uint64(i)))
+			for range 300 {
+				_, _ = through(randomStep(r, among, host)) // many fail
+			}
+		})
+	}
+	churning.Wait()
+
+	want := contents(host)
+	for start := time.Now(); !maps.Equal(contents(mountpoint), want); time.Sleep(20 * time.Millisecond) {
+		if time.Since(start) > 10*time.Second {
+			t.Fatalf("the mount shows\n%v\nand the disk has\n%v", contents(mountpoint), want)
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package differential
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+var (
+	seeds = flag.Uint64("seeds", 6, "how many random trees and rule sets each door gets")
+	first = flag.Uint64("first", 0, "the first seed")
+	trace = flag.Bool("steps", false, "log every step")
+)
+
+const stepsPerSeed = 400
+
+func TestMain(m *testing.M) {
+	syscall.Umask(0o022) // the shell's own
+	os.Exit(m.Run())
+}
+
+// contents describes each file under dir.
+func contents(dir string) map[string]string {
+	all := map[string]string{}
+	_ = filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {
+		state := fmt.Sprint(err)
+		if err == nil {
+			text, _ := os.Readlink(name)
+			if info.Mode().IsRegular() {
+				data, err := os.ReadFile(name)
+				text = fmt.Sprintf("%.20q %d %x %v", data, len(data), crc32.ChecksumIEEE(data), err)
+			}
+			state = fmt.Sprint(info.Mode(), " ", text)
+		}
+		all["/"+strings.TrimPrefix(name[len(dir):], "/")] = state
+		return nil
+	})
+	return all
+}
+
+// A tally counts how the steps ended.
+type tally struct{ done, failed, refused int }
+
+// Random steps go through each door, and those that it does not refuse to a plain directory too.
+func TestAgainstAPlainDirectory(t *testing.T) {
+	for _, w := range ways {
+		t.Run(w.name, func(t *testing.T) {
+			var count tally
+			for seed := *first; seed < *first+*seeds; seed++ {
+				t.Run(fmt.Sprint(seed), func(t *testing.T) { w.try(t, rand.New(rand.NewPCG(seed, 0)), &count) })
+			}
+			t.Logf("%s: %d operations under %d rule sets: %d done, %d failed as on a plain directory, %d refused",
+				w.name, count.done+count.failed+count.refused, *seeds, count.done, count.failed, count.refused)
+		})
+	}
+}
+
+func (w way) try(t *testing.T, r *rand.Rand, count *tally) {
+	host := t.TempDir()
+	c := comparison{set: randomRules(r, w.effects), plain: t.TempDir(), count: count}
+	c.set.plant(r, host, c.plain)
+	guarded := c.set.guarded(contents(host))
+	c.ours, c.theirs = w.open(t, viewOf(t, host, c.set)), calling(t, onDirectory(c.plain))
+
+	among := slices.DeleteFunc(slices.Clone(operations), w.lacks)
+	for i := 0; i < stepsPerSeed; {
+		s := randomStep(r, among, c.plain)
+		if s.is(pairs) && c.sameFile(s) {
+			continue
+		}
+		if i++; !c.agree(t, s) {
+			t.Fatalf("%s, step %d, %s: %s\nunder %v\nin %v", t.Name(), i, s.name, s, c.set, contents(c.plain))
+		}
+	}
+	if got, want := contents(host), contents(c.plain); !maps.Equal(got, want) {
+		t.Errorf("under %v the tree is\n%v\nand should be\n%v", c.set, got, want)
+	}
+	if left := c.set.guarded(contents(host)); !slices.Equal(left, guarded) {
+		t.Errorf("under %v the guarded files were %q, and are %q", c.set, guarded, left)
+	}
+}
+
+// A comparison is a door beside the plain directory that it must keep step with.
+type comparison struct {
+	set          ruleSet
+	plain        string
+	ours, theirs door
+	count        *tally
+}
+
+// sameFile finds the moves that the kernel, and mv, settle without asking anybody.
+func (c comparison) sameFile(s step) bool {
+	return slices.ContainsFunc([]func(string) (fs.FileInfo, error){os.Lstat, os.Stat}, func(stat func(string) (fs.FileInfo, error)) bool {
+		a, _ := stat(c.plain + s.a)
+		b, _ := stat(c.plain + s.b)
+		return os.SameFile(a, b)
+	})
+}
+
+func (c comparison) agree(t *testing.T, s step) bool {
+	v := c.set.judge(c.plain, s)
+	got, err := c.ours(s)
+	if *trace {
+		t.Logf("%s: %s gave %.40q, %v", s.name, s, got, err)
+	}
+	switch {
+	case strings.Contains(got, "secret"):
+		t.Errorf("it read %.200q", got)
+	case slices.Contains(v.refusals, mounts.Errno(err)):
+		c.count.refused++
+	case v.concealed || v.barred && err == nil:
+		t.Errorf("got %.200q, %v; the rules call for %q", got, err, v.refusals)
+	default:
+		want, wantErr := c.theirs(s)
+		if want = c.set.filter(c.plain, s, want, got); got != want || !c.sameError(s, err, wantErr) {
+			t.Errorf("got %.200q, %v; a plain directory gives %.200q, %v", got, err, want, wantErr)
+		} else if err == nil {
+			c.count.done++
+		} else {
+			c.count.failed++
+		}
+	}
+	return !t.Failed()
+}
+
+// sameError allows that a move with several faults may report any of them.
+func (c comparison) sameError(s step, got, want error) bool {
+	if errors.Is(got, errWorded) {
+		return want != nil
+	}
+	if errno := mounts.Errno(got); got != nil && want != nil && s.is(pairs) && errno != mounts.Errno(want) {
+		_, errA := os.Lstat(c.plain + s.a)
+		_, errB := os.Lstat(c.plain + s.b)
+		return errors.Is(errA, errno) || errors.Is(errB, errno)
+	}
+	return mounts.Errno(got) == mounts.Errno(want)
+}

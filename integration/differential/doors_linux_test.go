@@ -1,0 +1,217 @@
+package differential
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/spf13/afero"
+	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/shell"
+	"github.com/mirage-mount/mirage-mount/vfs"
+)
+
+// A door takes a step, and returns what that read.
+type door func(step) (string, error)
+
+// A way is a kind of door.
+type way struct {
+	name string
+	open func(*testing.T, *dispatcher.View) door
+	// effects are those that its rules can have, and lacks reports an operation that it cannot make.
+	effects []rules.Effect
+	lacks   func(operation) bool
+}
+
+var ways = []way{
+	{"go", func(t *testing.T, v *dispatcher.View) door { return calling(t, v) }, onWriting, lacksNone},
+	{"cached", mounted("cached"), []rules.Effect{rules.Hide, rules.Hide, rules.DenyWrite, rules.AskWrite}, lacksNone},
+	{"checked", mounted("checked"), onWriting, lacksNone},
+	{"shell", lineByLine, onWriting, func(o operation) bool { return o.line == "" || o.is(holds) }},
+	{"script", inOneLine, onWriting, func(o operation) bool { return o.line == "" }},
+}
+
+func lacksNone(operation) bool { return false }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// viewOf shows a directory at "/", under the rules.
+func viewOf(t *testing.T, dir string, set ruleSet) *dispatcher.View {
+	backend := must(disk.Open(dir))
+	t.Cleanup(func() { backend.Close() })
+	table := must(mounts.NewTable(mounts.Mount{Prefix: "/", FS: backend, Mode: mounts.Exec}))
+	return dispatcher.New(table, nil).View(dispatcher.Session{
+		Rules:    must(rules.Compile(rules.Roots{}, rules.Layer{Paths: set})),
+		Policies: must(policy.NewChain(policy.Options{})),
+	})
+}
+
+// files is what a view and a directory of the host have in common.
+type files interface {
+	afero.Fs
+	afero.Symlinker
+	mounts.HardLinker
+	mounts.FlagRenamer
+	Unlink(name string) error
+	Rmdir(name string) error
+}
+
+// systemCalls is the files of a directory, as any process has them.
+type systemCalls struct {
+	*afero.BasePathFs
+	dir string
+}
+
+func onDirectory(dir string) files {
+	return systemCalls{afero.NewBasePathFs(afero.NewOsFs(), dir).(*afero.BasePathFs), dir}
+}
+
+func (s systemCalls) SymlinkIfPossible(text, name string) error { return os.Symlink(text, s.dir+name) }
+func (s systemCalls) Link(from, to string) error                { return os.Link(s.dir+from, s.dir+to) }
+func (s systemCalls) Unlink(name string) error                  { return unix.Unlink(s.dir + name) }
+func (s systemCalls) Rmdir(name string) error                   { return unix.Rmdir(s.dir + name) }
+
+func (s systemCalls) RenameWith(from, to string, flags mounts.RenameFlags) error {
+	return unix.Renameat2(unix.AT_FDCWD, s.dir+from, unix.AT_FDCWD, s.dir+to, uint(flags))
+}
+
+// A caller makes calls from Go, and may hold one file open.
+type caller struct {
+	files
+	held afero.File
+}
+
+func (c *caller) release() {
+	if c.held != nil {
+		c.held.Close()
+	}
+}
+
+func calling(t *testing.T, on files) door {
+	c := &caller{files: on}
+	t.Cleanup(c.release)
+	return func(s step) (string, error) {
+		if s.is(holds) && s.is(unnamed) && c.held == nil {
+			return "", syscall.EBADF
+		}
+		return s.call(c, s)
+	}
+}
+
+func mount(t *testing.T, view *dispatcher.View, mode string) (mountpoint string) {
+	testenv.NeedFUSE(t)
+	mountpoint = t.TempDir()
+	server := must(vfs.Mount(view, mountpoint, vfs.Options{Checked: mode == "checked"}))
+	t.Cleanup(func() {
+		if err := server.Unmount(); err != nil {
+			t.Error(err)
+		}
+	})
+	if got, why := server.Mode(); got != mode {
+		t.Fatalf("the mode is %s: %s", got, why)
+	}
+	return mountpoint
+}
+
+func mounted(mode string) func(*testing.T, *dispatcher.View) door {
+	return func(t *testing.T, view *dispatcher.View) door {
+		inside := onDirectory(mount(t, view, mode))
+		take := calling(t, inside)
+		return func(s step) (string, error) {
+			got, err := take(s)
+			if mode == "cached" && s.is(changes) && s.is(follows) && errors.Is(err, syscall.EACCES) {
+				awaitContent(t, inside, view, s.a)
+			}
+			return got, err
+		}
+	}
+}
+
+// awaitContent allows for a limit of the cached mode: the kernel puts a write in its pages before it
+// asks, and they can be dropped only after the answer.
+func awaitContent(t *testing.T, inside, truth files, name string) {
+	want, err := afero.ReadFile(truth, name)
+	for start := time.Now(); err == nil; time.Sleep(time.Millisecond) {
+		if got, _ := afero.ReadFile(inside, name); bytes.Equal(got, want) {
+			return
+		} else if time.Since(start) > 10*time.Second {
+			t.Fatalf("a refused write to %s still shows: %.100q", name, got)
+		}
+	}
+}
+
+func newSession(t *testing.T, view *dispatcher.View) *shell.Session {
+	sh := must(shell.New(shell.Options{}))
+	t.Cleanup(func() { sh.Close() })
+	return must(sh.NewSession(shell.SessionOptions{View: view, Dir: "/"}))
+}
+
+func lineByLine(t *testing.T, view *dispatcher.View) door {
+	session := newSession(t, view)
+	return func(s step) (string, error) {
+		result := must(session.Run(t.Context(), shell.Line{Text: s.String(), Runtime: shell.Workspace}))
+		return outcome(result.ExitCode == 0, string(result.Stdout)+string(result.Stderr))
+	}
+}
+
+// inOneLine takes all steps within one line, so that nothing which a worker remembers is dropped
+// between them.
+func inOneLine(t *testing.T, view *dispatcher.View) door {
+	const loop = `exec 2>&1; while read -r line; do eval "$line"; echo "@$?"; done`
+	session := newSession(t, view)
+	stdin, lines := io.Pipe()
+	printed, stdout := io.Pipe()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		result, err := session.Run(t.Context(), shell.Line{Text: loop, Runtime: shell.Workspace, Stdin: stdin, Stdout: stdout})
+		stdout.CloseWithError(errors.Join(err, fmt.Errorf("the line has ended: %s", result.Stderr)))
+	}()
+	t.Cleanup(func() {
+		lines.Close()
+		printed.Close()
+		<-ended
+	})
+	answers := bufio.NewReader(printed)
+	return func(s step) (string, error) {
+		must(fmt.Fprintln(lines, s))
+		text := must(answers.ReadString('@'))
+		return outcome(must(answers.ReadString('\n')) == "0\n", strings.TrimSuffix(text, "@"))
+	}
+}
+
+// errWorded stands for a command's own objection, which names no errno.
+var errWorded = errors.New("the command objects")
+
+// outcome reads the errno back from a command's message.
+func outcome(succeeded bool, text string) (string, error) {
+	if succeeded {
+		return text, nil
+	}
+	first, _, _ := strings.Cut(strings.ToLower(text), "\n")
+	for errno := syscall.EPERM; errno <= syscall.ESTALE; errno++ {
+		if strings.HasSuffix(first, ": "+errno.Error()) {
+			return "", fmt.Errorf("%w (%s)", errno, text)
+		}
+	}
+	return "", fmt.Errorf("%w (%s)", errWorded, text)
+}
