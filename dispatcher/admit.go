@@ -7,13 +7,11 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/pathrule"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
-
-// rulesPolicy is the name under which the path rules refuse and ask.
-const rulesPolicy = "paths"
 
 // A call is one file call on its way through the checks.
 type call struct {
@@ -99,27 +97,13 @@ func (v *View) checkRules(c *call) error {
 	if rule == nil {
 		return nil
 	}
-	refusal := Denial(rule)
+	refusal := pathrule.Denial(rule)
 	v.record(c, syscall.EACCES, refusal)
 	if rule.Effect == rules.Hide || rule.Effect == rules.Show {
 		// The caller may be the agent, and these rules name what it must not learn of.
-		return &policy.Refusal{Kind: policy.Denied, Reason: "denied by policy", Policy: rulesPolicy, Scope: policy.OneOperand}
+		return &policy.Refusal{Kind: policy.Denied, Reason: "denied by policy", Policy: pathrule.Policy, Scope: policy.OneOperand}
 	}
 	return refusal
-}
-
-// Denial returns the refusal that a deny rule gives.
-func Denial(rule *rules.PathRule) *policy.Refusal {
-	return &policy.Refusal{
-		Kind: policy.Denied, Reason: cmp.Or(rule.Reason, "denied by policy"),
-		Policy: rulesPolicy, Scope: policy.OneOperand, Rule: rule.String(),
-	}
-}
-
-// Question returns the question that an ask rule raises. Put it in a caller's Approved
-// once it is answered, and that caller's file calls will not raise it again.
-func Question(rule *rules.PathRule) policy.Question {
-	return policy.Question{Policy: rulesPolicy, Rule: rule.String(), Reason: cmp.Or(rule.Reason, "no standing approval")}
 }
 
 // admit runs the path rules, the pre hooks, the asks and the mount mode.
@@ -146,7 +130,7 @@ func (v *View) preVerdict(c *call) policy.Verdict {
 		verdict = v.policies().PreVFS(v.ctx, v.hookContext(c))
 	}
 	for _, rule := range c.ruling.Asks {
-		verdict.Ask(Question(rule))
+		verdict.Ask(pathrule.Question(rule))
 	}
 	return verdict
 }

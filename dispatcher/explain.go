@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/pathrule"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -81,7 +82,7 @@ func (v *View) Explain(name string, write bool) (_ Explanation, err error) {
 }
 
 func (e Explanation) byRule(outcome Outcome, rule *rules.PathRule) Explanation {
-	e.Outcome, e.Rule, e.Policy, e.Reason = outcome, rule, rulesPolicy, rule.Reason
+	e.Outcome, e.Rule, e.Policy, e.Reason = outcome, rule, pathrule.Policy, rule.Reason
 	return e
 }
 

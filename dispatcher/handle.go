@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -76,7 +76,7 @@ func (h *handle) close() error {
 func (h *handle) follow(from, to string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	rest, moved := mounts.Within(from, h.at.path)
+	rest, moved := posix.Within(from, h.at.path)
 	if moved {
 		h.at.path, h.at.aliases, h.stale = path.Join(to, rest), nil, true
 	}

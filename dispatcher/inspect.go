@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -161,7 +162,7 @@ func (v *View) eachChild(dir *target, visit func(*target) error) error {
 			continue
 		}
 		child = target{path: join(dir.path, name), vol: dir.vol, exists: true, attr: dir.vol.attr(info)}
-		child.inner, _ = mounts.Within(dir.vol.Prefix, child.path)
+		child.inner, _ = posix.Within(dir.vol.Prefix, child.path)
 		if err := visitAs(name); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -213,8 +214,8 @@ var shownReadOnly = &rules.PathRule{Effect: rules.Show, Pattern: "with mode read
 
 // checkTypes gives the errors that depend on what the two names are.
 func (m move) checkTypes(from, to *target) error {
-	_, intoItself := mounts.Within(from.path, to.path)
-	_, overItsDir := mounts.Within(to.path, from.path)
+	_, intoItself := posix.Within(from.path, to.path)
+	_, overItsDir := posix.Within(to.path, from.path)
 	switch {
 	case m.flags == mounts.NoReplace && to.exists:
 		return syscall.EEXIST

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/pathrule"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -30,7 +31,7 @@ func (v *View) record(c *call, errno syscall.Errno, refusal *policy.Refusal) {
 // Looking for what is not there anyway is no refusal.
 func (v *View) conceal(c *call, t *target, errno syscall.Errno) error {
 	if t.exists || errno != syscall.ENOENT {
-		refusal := Denial(t.Hidden)
+		refusal := pathrule.Denial(t.Hidden)
 		if t.Hidden.Reason == "" {
 			refusal.Reason = "hidden"
 		}

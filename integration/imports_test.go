@@ -21,7 +21,9 @@ var layers = map[string][]string{
 	"shell":             {"dispatcher", "netgate", "policy", "mounts"},
 }
 
-var leaves = []string{"internal/safetext", "internal/linediff", "internal/testenv"}
+var leaves = []string{
+	"internal/cmdmatch", "internal/hookname", "internal/linediff", "internal/pathrule", "internal/posix", "internal/safetext", "internal/testenv",
+}
 
 // confined lists the libraries that only some packages may import, so that a program which needs no
 // mount or terminal links none.

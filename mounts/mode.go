@@ -2,9 +2,7 @@ package mounts
 
 import (
 	"fmt"
-	"io/fs"
 	"strings"
-	"syscall"
 )
 
 // Mode is what a mount permits. Each mode includes those before it.
@@ -40,41 +38,4 @@ func (m Mode) String() string {
 		return "exec"
 	}
 	return ""
-}
-
-var modeBits = [...]struct {
-	file       fs.FileMode
-	unix, mask uint32
-}{
-	{fs.ModeDir, syscall.S_IFDIR, syscall.S_IFMT},
-	{fs.ModeSymlink, syscall.S_IFLNK, syscall.S_IFMT},
-	{fs.ModeNamedPipe, syscall.S_IFIFO, syscall.S_IFMT},
-	{fs.ModeSocket, syscall.S_IFSOCK, syscall.S_IFMT},
-	{fs.ModeDevice, syscall.S_IFBLK, syscall.S_IFMT},
-	{fs.ModeDevice | fs.ModeCharDevice, syscall.S_IFCHR, syscall.S_IFMT},
-	{fs.ModeSetuid, syscall.S_ISUID, syscall.S_ISUID},
-	{fs.ModeSetgid, syscall.S_ISGID, syscall.S_ISGID},
-	{fs.ModeSticky, syscall.S_ISVTX, syscall.S_ISVTX},
-}
-
-// FileMode converts a st_mode.
-func FileMode(unix uint32) fs.FileMode {
-	mode := fs.FileMode(unix & 0o777)
-	for _, b := range modeBits {
-		if unix&b.mask == b.unix {
-			mode |= b.file
-		}
-	}
-	return mode
-}
-
-// UnixMode converts to a st_mode.
-func UnixMode(mode fs.FileMode) uint32 {
-	unix := syscall.S_IFREG | uint32(mode.Perm())
-	for _, b := range modeBits {
-		if mode&b.file == b.file {
-			unix = unix&^b.mask | b.unix
-		}
-	}
-	return unix
 }

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 )
 
 // A Mount places a backend at a prefix of the workspace's tree.
@@ -63,7 +64,7 @@ func (t *Table) Mounts() []*Mount { return t.mounts }
 // backend. The mount is nil if there is none.
 func (t *Table) Find(name string) (m *Mount, inner string) {
 	for _, m := range t.mounts {
-		if inner, ok := Within(m.Prefix, name); ok {
+		if inner, ok := posix.Within(m.Prefix, name); ok {
 			return m, inner
 		}
 	}
@@ -72,18 +73,3 @@ func (t *Table) Find(name string) (m *Mount, inner string) {
 
 // Ways returns the names in dir that are, or lead to, the prefix of a mount.
 func (t *Table) Ways(dir string) []string { return t.ways[dir] }
-
-// Within reports whether name is dir or lies beneath it, and returns name as an
-// absolute path with dir for its root. Both must be clean and absolute.
-func Within(dir, name string) (inner string, ok bool) {
-	if dir == "/" {
-		return name, true
-	}
-	switch rest, found := strings.CutPrefix(name, dir); {
-	case found && rest == "":
-		return "/", true
-	case found && rest[0] == '/':
-		return rest, true
-	}
-	return "", false
-}

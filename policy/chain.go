@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-// DefaultTimeout is how long a hook may take unless [Options] says otherwise.
-const DefaultTimeout = 10 * time.Second
+// defaultTimeout is how long a hook may take unless [Options] says otherwise.
+const defaultTimeout = 10 * time.Second
 
 // Options tunes a [Chain].
 type Options struct {
 	// Approver answers asks. Without one, every ask is refused as pending.
 	Approver Approver
-	// Timeout bounds each call of a hook.
+	// Timeout bounds each call of a hook. The default is 10 seconds.
 	Timeout time.Duration
 }
 
@@ -51,7 +51,7 @@ func NewChain(opts Options, policies ...Policy) (*Chain, error) {
 	c := &Chain{
 		takers:   map[slot][]Policy{},
 		approver: opts.Approver,
-		timeout:  cmp.Or(opts.Timeout, DefaultTimeout),
+		timeout:  cmp.Or(opts.Timeout, defaultTimeout),
 	}
 	for _, p := range policies {
 		if p == nil {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 	"github.com/mirage-mount/mirage-mount/shell/internal/worker"
@@ -153,7 +153,7 @@ func (r *run) commandLimit(cmd *wire.Command, paths []string) policy.Limit {
 	if len(paths) == 0 {
 		paths = []string{cmd.Dir}
 	}
-	return limitFor(r.limits, rules.Program(cmd.Args[0]), paths).Merge(policy.Limit{WalkLimit: r.limit.WalkLimit})
+	return limitFor(r.limits, cmdmatch.Program(cmd.Args[0]), paths).Merge(policy.Limit{WalkLimit: r.limit.WalkLimit})
 }
 
 func (r *run) reviewCommand(ctx context.Context, ending *wire.Ending) *wire.Admission {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/pathrule"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -104,7 +105,7 @@ func (j *judgement) addOperand(view *dispatcher.View, cmd *wire.Command, o wire.
 	}
 	for _, rule := range asks {
 		if binds(rule, o) {
-			j.Ask(dispatcher.Question(rule))
+			j.Ask(pathrule.Question(rule))
 		}
 	}
 }
@@ -130,7 +131,7 @@ func (j *judgement) refuseOperand(rule *rules.PathRule, o wire.Operand, name str
 }
 
 func denial(rule *rules.PathRule, o wire.Operand) *policy.Refusal {
-	refusal := dispatcher.Denial(rule)
+	refusal := pathrule.Denial(rule)
 	refusal.Operand = o.Path
 	return refusal
 }

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
 
@@ -82,7 +82,7 @@ func (r *run) approvedFor(cmd *wire.Command) []policy.Question {
 	}
 	same := func(argv []string) bool { return argv[0] == cmd.Args[0] }
 	for _, outer := range r.tickets {
-		if cmd.Nested && outer.cmd.Place == cmd.Place && slices.ContainsFunc(rules.Runs(outer.cmd.Args)[1:], same) {
+		if cmd.Nested && outer.cmd.Place == cmd.Place && slices.ContainsFunc(cmdmatch.Runs(outer.cmd.Args)[1:], same) {
 			approved = append(approved, outer.caller.Approved...)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
@@ -119,7 +119,7 @@ func (l CommandLimit) applies(name string, paths []string) bool {
 		return false
 	}
 	return l.Mount == "" || slices.ContainsFunc(paths, func(path string) bool {
-		_, within := mounts.Within(l.Mount, path)
+		_, within := posix.Within(l.Mount, path)
 		return within
 	})
 }

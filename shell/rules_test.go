@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -59,7 +60,7 @@ func TestMountRulesFollowCd(t *testing.T) {
 }
 
 func TestPathRules(t *testing.T) {
-	rm := must(rules.ParseCommandPattern("rm")).Accepts
+	rm := must(cmdmatch.Parse("rm")).Accepts
 	w := setup{
 		files: map[string]string{"open": "o\n", "db": "d\n", "sealed/k": "k\n", "src/a": "a\n", "out": "kept", "gone/x": "x"},
 		paths: []rules.PathRule{
@@ -163,7 +164,7 @@ func TestExplainRunsNothing(t *testing.T) {
 }
 
 func TestJudgeCommand(t *testing.T) {
-	git := must(rules.ParseCommandPattern("git add")).Accepts
+	git := must(cmdmatch.Parse("git add")).Accepts
 	w := setup{
 		commands: commandRules(rules.Deny, "git push"),
 		paths:    []rules.PathRule{{Effect: rules.Deny, Pattern: "dist/", Command: git, StopsLine: true}, {Effect: rules.Deny, Pattern: "db"}},

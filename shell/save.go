@@ -13,8 +13,11 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
 
+const savedVersion = 1
+
 // saved is a session's state as it is stored, so its names must stay.
 type saved struct {
+	Version int    `json:"version"`
 	Started bool   `json:"started,omitempty"`
 	Dir     string `json:"cwd,omitempty"`
 	// Vars has nil for a variable that was unset.
@@ -50,11 +53,12 @@ func saveVar(v interp.Variable) *savedVar {
 	return &savedVar{v.Attrs, []byte(v.Value), convert[[]byte](v.Keys), convert[[]byte](v.Values)}
 }
 
-// Save returns, as JSON, what the session's finished lines have made of it. The directory and
+// Save returns, as opaque JSON, what the session's finished lines have made of it. The directory and
 // the variables that it started with are left out unless a line changed them.
 func (s *Session) Save() ([]byte, error) {
 	now := s.state.Load()
 	out := saved{
+		Version: savedVersion,
 		Started: now.Started, Vars: map[string]*savedVar{}, Funcs: now.Funcs, ExportedFuncs: now.ExportedFuncs,
 		Options: now.Options, Aliases: now.Aliases, Traps: now.Traps, Umask: now.Umask, DirStack: now.DirStack,
 		Name: now.Name, Params: convert[[]byte](now.Params), Status: now.Status,
@@ -84,6 +88,9 @@ func (s *Session) Restore(data []byte) error {
 	var in saved
 	if err := json.Unmarshal(data, &in); err != nil {
 		return fmt.Errorf("the saved session is damaged: %w", err)
+	}
+	if in.Version > savedVersion {
+		return fmt.Errorf("the saved session has version %d, and this release reads up to %d: upgrade mirage-mount", in.Version, savedVersion)
 	}
 	next := wire.State{
 		Started: in.Started, Dir: s.first.Dir, Vars: maps.Clone(s.first.Vars), Funcs: in.Funcs, ExportedFuncs: in.ExportedFuncs,

@@ -12,6 +12,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -49,7 +50,7 @@ func (f *filesystem) fill(out *fuse.Attr, n *node, e dispatcher.Entry) {
 		attr.Mode &^= 0o222
 	}
 	*out = fuse.Attr{
-		Ino: f.numbers.of(n.identity, n.id), Mode: mounts.UnixMode(attr.Mode), Nlink: attr.Nlink,
+		Ino: f.numbers.of(n.identity, n.id), Mode: posix.UnixMode(attr.Mode), Nlink: attr.Nlink,
 		Size: uint64(attr.Size), Blocks: uint64(attr.Blocks), Blksize: 4096,
 		Owner: fuse.Owner{Uid: attr.UID, Gid: attr.GID},
 	}
@@ -145,7 +146,7 @@ func (r *request) setAttr(in *fuse.SetAttrIn) error {
 		}
 	}
 	if mode, ok := in.GetMode(); ok {
-		if err := r.chmod(mounts.FileMode(mode)); err != nil {
+		if err := r.chmod(posix.FileMode(mode)); err != nil {
 			return err
 		}
 	}

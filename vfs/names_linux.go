@@ -8,6 +8,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -112,7 +113,7 @@ func (f *filesystem) Mkdir(interrupted <-chan struct{}, in *fuse.MkdirIn, entry 
 func (f *filesystem) Mknod(interrupted <-chan struct{}, in *fuse.MknodIn, entry string, out *fuse.EntryOut) fuse.Status {
 	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
 		return r.makeEntry(entry, out, func(name string) error {
-			if mode := mounts.FileMode(in.Mode); !mode.IsRegular() {
+			if mode := posix.FileMode(in.Mode); !mode.IsRegular() {
 				return r.view.Mknod(name, mode)
 			}
 			file, err := r.view.OpenHandle(name, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_EXCL, permissions(in.Mode))
@@ -124,7 +125,7 @@ func (f *filesystem) Mknod(interrupted <-chan struct{}, in *fuse.MknodIn, entry 
 	})
 }
 
-func permissions(mode uint32) fs.FileMode { return mounts.FileMode(mode) &^ fs.ModeType }
+func permissions(mode uint32) fs.FileMode { return posix.FileMode(mode) &^ fs.ModeType }
 
 func (f *filesystem) Symlink(interrupted <-chan struct{}, header *fuse.InHeader, text, entry string, out *fuse.EntryOut) fuse.Status {
 	return f.changeEntry(interrupted, header, entry, func(r *request) error {

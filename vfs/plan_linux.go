@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -28,10 +29,10 @@ type plan struct {
 func mountsUnder(view *dispatcher.View, root string) []mounts.Mount {
 	var under []mounts.Mount
 	for _, m := range view.Mounts() {
-		if _, holdsRoot := mounts.Within(m.Prefix, root); holdsRoot {
+		if _, holdsRoot := posix.Within(m.Prefix, root); holdsRoot {
 			return append(under, m)
 		}
-		if _, inside := mounts.Within(root, m.Prefix); inside {
+		if _, inside := posix.Within(root, m.Prefix); inside {
 			under = append(under, m)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -70,7 +71,7 @@ func (f *filesystem) ReadDirPlus(interrupted <-chan struct{}, in *fuse.ReadIn, o
 }
 
 func (f *filesystem) wireEntry(d dirent) fuse.DirEntry {
-	return fuse.DirEntry{Name: d.Name, Off: d.offset, Mode: mounts.UnixMode(d.Attr.Mode), Ino: f.numbers.of(identify(d.Attr), d.offset)}
+	return fuse.DirEntry{Name: d.Name, Off: d.offset, Mode: posix.UnixMode(d.Attr.Mode), Ino: f.numbers.of(identify(d.Attr), d.offset)}
 }
 
 // listFrom returns the entries after an offset, and whether they were read just now.

@@ -133,9 +133,6 @@ func (s *Server) Mode() (mode, why string) {
 	return "checked", s.fs.plan.checked
 }
 
-// Requests counts the kernel's requests so far, by name, such as "LOOKUP".
-func (s *Server) Requests() map[string]uint64 { return s.conn.counts() }
-
 // Wait returns when the mount is gone and its files are closed.
 func (s *Server) Wait() { <-s.done }
 

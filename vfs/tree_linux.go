@@ -11,6 +11,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -136,7 +137,7 @@ func (t *tree) path(n *node, entry string) string {
 // find returns the link at a path of the workspace if the kernel knows its directory. For the
 // root, the link has no name.
 func (t *tree) find(name string) (link, bool) {
-	inner, ok := mounts.Within(t.rootPath, name)
+	inner, ok := posix.Within(t.rootPath, name)
 	if !ok {
 		return link{}, false
 	}

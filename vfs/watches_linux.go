@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -71,7 +72,7 @@ func (w *watches) unwatched(prefix string) string {
 
 func (w *watches) find(name string) (*source, string) {
 	for _, s := range w.sources {
-		if inner, ok := mounts.Within(s.prefix, name); ok {
+		if inner, ok := posix.Within(s.prefix, name); ok {
 			return s, inner
 		}
 	}

@@ -1,78 +1,54 @@
 package workspace
 
 import (
-	"cmp"
-	"crypto/rand"
-	"path"
-	"strings"
+	"context"
 
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
 
-// SessionOptions says what kind of session to start. The zero value takes the defaults.
-type SessionOptions struct {
-	// ID names the session to hooks and in the audit log. By default it is the file's
-	// default_session_id, or else random.
-	ID string
-	// Profile is by default that of [Options], or else the one that the file chooses.
-	Profile string
-	// Modes lowers the mode of mounts, by prefix, for this session alone.
-	Modes map[string]mounts.Mode
-}
-
 // A Session is the workspace as one agent sees it.
 type Session struct {
-	workspace *Workspace
-	binding   *binding
-	view      *dispatcher.View
-	shell     *shell.Session
-}
-
-// NewSession starts a session. Sessions are cheap, and last until the workspace is closed.
-func (w *Workspace) NewSession(opts SessionOptions) (*Session, error) {
-	b, err := w.bind(opts.Profile)
-	if err != nil {
-		return nil, err
-	}
-	modes, err := w.lowerModes(b, opts.Modes)
-	if err != nil {
-		return nil, err
-	}
-	s := &Session{workspace: w, binding: b}
-	s.view = w.dispatcher.View(dispatcher.Session{
-		ID:    cmp.Or(opts.ID, w.settings.File.DefaultSessionID.Text, strings.ToLower(rand.Text()[:10])),
-		State: sessionState{s}, Rules: b.paths, Policies: b.policies, Modes: modes,
-	})
-	if s.shell, err = w.newShell(s); err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-func (w *Workspace) startDir(b *binding) string {
-	switch s, dir := w.settings, b.profile.Dir.Text; {
-	case path.IsAbs(dir):
-		return path.Clean(dir)
-	case dir == "" && !s.WholeTree && within(s.Project, s.WorkDir):
-		return s.WorkDir
-	default:
-		return path.Join(w.Root(), dir)
-	}
+	inner *assembly.Session
 }
 
 // ID returns the name by which hooks and the audit log know the session.
-func (s *Session) ID() string { return s.view.Session().ID }
+func (s *Session) ID() string { return s.inner.ID() }
 
 // Dir returns the working directory.
-func (s *Session) Dir() string { return s.shell.Dir() }
+func (s *Session) Dir() string { return s.inner.Dir() }
 
 // FS returns the session's files. Paths are those of the workspace, so a project's files
 // lie under [Workspace.Root]; a relative path starts at "/".
-func (s *Session) FS() afero.Fs { return s.view }
+func (s *Session) FS() afero.Fs { return s.inner.View() }
 
 // View returns the same files with the calls that afero lacks. It is what a FUSE mount serves.
-func (s *Session) View() *dispatcher.View { return s.view }
+func (s *Session) View() *dispatcher.View { return s.inner.View() }
+
+// Gate returns the session's way to the network.
+func (s *Session) Gate() *netgate.Gate { return s.inner.Gate() }
+
+// Run runs a shell line in the session, and returns its output. For streams, input and the
+// choice of runtime use [Session.Shell].
+func (s *Session) Run(ctx context.Context, line string) (shell.Result, error) {
+	return s.Shell().Run(ctx, shell.Line{Text: line})
+}
+
+// Shell returns the session's shell.
+func (s *Session) Shell() *shell.Session { return s.inner.Shell() }
+
+// Permissions returns what judges the session's tool calls, or nil if no permissions are configured.
+func (s *Session) Permissions() *permission.Session { return s.inner.Permissions() }
+
+// AdmitTool puts a call of a tool other than the shell, such as a file tool, to the permission
+// checker, and may hold it for a person's answer. It returns nil if the tool may run. A person
+// is shown the changes, and an answer for once covers no others.
+func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call permission.Call, changes ...policy.Change) *policy.Refusal {
+	return s.inner.AdmitTool(ctx, caller, call, changes...)
+}

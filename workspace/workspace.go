@@ -1,224 +1,46 @@
 package workspace
 
 import (
-	"errors"
-	"io"
-	"slices"
-	"sync"
-	"time"
-
-	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/internal/audit"
-	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/preset"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
-	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/netgate"
-	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
-	"github.com/mirage-mount/mirage-mount/policy/permission"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
-	"github.com/mirage-mount/mirage-mount/shell"
 )
-
-// Options says which workspace to open. The zero value is the project around the working
-// directory, with its mirage.yaml if it has one, and the default presets.
-type Options struct {
-	// Dir is the directory from which mirage.yaml and the project are looked for.
-	Dir string
-	// File names the configuration instead, relative to Dir. It needs no trust.
-	File string
-	// Config, if not nil, is the text of a whole-tree configuration, and no file is looked for. It
-	// cannot use ${NAME}, but is otherwise trusted.
-	Config []byte
-	// Profile is the profile of a session that names none.
-	Profile string
-	// Name identifies the workspace's audit log. By default it comes from the project's path.
-	Name string
-
-	// Stage keeps every change in a stage, which resumes by Name, instead of making it.
-	Stage bool
-
-	// Presets adds to the presets. NoPresets first drops the file's, or the default ones.
-	Presets   []string
-	NoPresets bool
-	// Rules is one more layer of path rules.
-	Rules []rules.PathRule
-	// AllowNet adds to the hosts that the file allows, in the form of a [netgate.Rule].
-	AllowNet []string
-	// Uplink replaces the resolver, dialer or upstream proxy beyond the network gate.
-	Uplink netgate.Uplink
-	// Policies are consulted in order, after the rules.
-	Policies []policy.Policy
-	// PermissionMode and PermissionRules add to the configured permissions as flags do, and either
-	// switches the checker on. ToolClasses registers the caller's own tools with it.
-	PermissionMode  permission.Mode
-	PermissionRules []permission.Rule
-	ToolClasses     map[string]permission.Class
-	// AskWait, if not zero, holds each ask for so long even if nobody is attached to answer it.
-	AskWait time.Duration
-	// Recorder, if set, is told of each event that goes to the audit log.
-	Recorder policy.Recorder
-
-	// Commands and Runtimes add to the shell, by name. ShellLimits overrides the file's.
-	Commands    map[string]shell.Command
-	Runtimes    map[string]shell.Runtime
-	ShellLimits shell.Limits
-
-	// Mounts adds filesystems, which stay the caller's to close. A relative prefix starts
-	// at the project.
-	Mounts []mounts.Mount
-	// OnlyMounts makes a whole tree of Mounts alone: no project, no file and no default presets.
-	OnlyMounts bool
-	// Expose mounts paths of the host where they are: PATH read-only, or PATH:rw, or PATH:rwx.
-	Expose []string
-	// Program names the real program that the workspace is opened to run. HOME is then mounted,
-	// hidden but for what that program needs, and an agent's name switches its preset on.
-	Program string
-}
 
 // A Workspace is a tree of mounts and the rules that hold in it.
 type Workspace struct {
-	settings   *config.Settings
-	tree       *tree
-	dispatcher *dispatcher.Dispatcher
-	coded      []policy.Policy
-	asks       *approval.Queue
-	checker    *permission.Checker // nil unless permissions are configured
-	// gate lacks only the rules, which depend on the profile.
-	gate   netgate.Options
-	shells shells
-	// guard and presets are the layers that every profile shares.
-	guard     rules.Layer
-	presets   []rules.Layer
-	watchlist *preset.Watchlist
-
-	mu       sync.Mutex
-	bindings map[string]*binding // by the profile name that was asked for
-	// closers are closed last to first.
-	closers []io.Closer
-	closed  bool
+	inner *assembly.Workspace
 }
 
 // Open reads the configuration, opens the mounts and compiles the rules.
 func Open(opts Options) (*Workspace, error) {
-	settings, err := config.Load(opts.request())
+	inner, err := assembly.Open(opts.inner())
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{settings: settings, bindings: map[string]*binding{}}
-	if err := w.open(opts); err != nil {
-		return nil, errors.Join(err, w.Close())
-	}
-	return w, nil
+	return &Workspace{inner}, nil
 }
 
-func (opts Options) request() config.Request {
-	r := config.Request{
-		Dir: opts.Dir, File: opts.File, Text: opts.Config, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
-		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(),
+// NewSession starts a session. Sessions are cheap, and last until the workspace is closed.
+func (w *Workspace) NewSession(opts SessionOptions) (*Session, error) {
+	inner, err := w.inner.NewSession(assembly.SessionOptions{ID: opts.ID, Profile: opts.Profile})
+	if err != nil {
+		return nil, err
 	}
-	if agent, ok := hostview.AgentOf(opts.Program); ok {
-		r.Presets = append(slices.Clip(r.Presets), agent)
-	}
-	r.Flags.Paths = slices.Clone(opts.Rules)
-	if opts.PermissionMode != "" || len(opts.PermissionRules) > 0 {
-		r.Permissions = &config.Permissions{Mode: opts.PermissionMode, Rules: opts.PermissionRules}
-	}
-	r.Flags.Network = allowNet(opts.AllowNet)
-	return r
+	return &Session{inner}, nil
 }
 
-func (w *Workspace) open(opts Options) (err error) {
-	if opts.AskWait < 0 {
-		return config.Errorf("--ask-wait", "a wait cannot be negative")
-	}
-	w.tree = &tree{settings: w.settings}
-	w.closers = append(w.closers, w.tree)
-	if err := w.tree.open(opts); err != nil {
-		return err
-	}
-	if w.guard, err = w.tree.guard(); err != nil {
-		return err
-	}
-	site := w.tree.site()
-	if w.presets, err = preset.Layers(w.settings.Presets, site); err != nil {
-		return err
-	}
-
-	log := audit.New(w.settings.Dirs.Workspace(w.settings.ID))
-	w.closers = append(w.closers, log)
-	all := recorders{log}
-	if w.settings.HasPreset(preset.Protect) {
-		w.watchlist = preset.NewWatchlist(site.Trees)
-		all = append(all, w.watchlist)
-	}
-	if opts.Recorder != nil {
-		all = append(all, opts.Recorder)
-	}
-	w.openAsks(opts.AskWait, all)
-	if err := w.openPermissions(opts.ToolClasses); err != nil {
-		return err
-	}
-	w.coded = slices.Clone(opts.Policies)
-	w.dispatcher = dispatcher.New(w.tree.table, all)
-	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink}
-	if err := w.openShell(opts, all); err != nil {
-		return err
-	}
-
-	b, err := w.bind("")
-	if err == nil && opts.Stage {
-		err = w.judgeStages(b)
-	}
-	return err
-}
-
-type recorders []policy.Recorder
-
-func (all recorders) Record(event policy.Event) {
-	for _, recorder := range all {
-		recorder.Record(event)
-	}
-}
+// ForgetSession drops the asks, the answers and the permission history of the sessions with that id.
+func (w *Workspace) ForgetSession(id string) { w.inner.ForgetSession(id) }
 
 // Name returns the name under which the workspace keeps its audit log.
-func (w *Workspace) Name() string { return w.settings.ID }
+func (w *Workspace) Name() string { return w.inner.Name() }
 
 // Root returns the project's path, which is the same inside and on the host, or "/" for a
 // whole-tree workspace.
-func (w *Workspace) Root() string { return w.settings.Roots().Project }
+func (w *Workspace) Root() string { return w.inner.Root() }
 
-// Flagged returns the files, such as editor tasks, that were changed without an ask but
-// can run outside the workspace later. It is empty without the protect preset.
-func (w *Workspace) Flagged() []string {
-	if w.watchlist == nil {
-		return nil
-	}
-	return w.watchlist.Changed()
-}
-
-// Settings returns the configuration that was read. It serves this module's own commands:
-// its type is internal, and may change in any release.
-func (w *Workspace) Settings() *config.Settings { return w.settings }
+// Asks returns the queue in which the workspace's asks await their answers.
+func (w *Workspace) Asks() *approval.Queue { return w.inner.Asks() }
 
 // Close ends the sessions, writes out the audit log and removes the private /tmp. It fails
 // if any event could not be logged.
-func (w *Workspace) Close() error {
-	w.mu.Lock()
-	closers := w.closers
-	w.closers, w.closed = nil, true
-	w.mu.Unlock()
-	if w.asks != nil {
-		w.asks.Clear() // so that no held call keeps the rest from closing
-	}
-	return closeAll(closers)
-}
-
-func closeAll(closers []io.Closer) error {
-	var errs []error
-	for _, closer := range slices.Backward(closers) {
-		errs = append(errs, closer.Close())
-	}
-	return errors.Join(errs...)
-}
+func (w *Workspace) Close() error { return w.inner.Close() }

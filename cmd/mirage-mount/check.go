@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/survey"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func init() { register(checkCommand) }
@@ -23,16 +23,16 @@ func checkCommand() *cli.Command {
 			"mirage-mount check --profile reviewer --hide '*.pem'"),
 		Flags: workspaceFlags(jsonFlag()),
 		Action: noOperands(func(c *cli.Context) error {
-			return withSession(workspaceOptions(c), func(ws *workspace.Workspace, session *workspace.Session) error {
+			return withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 				return check(ws, session, c.Bool("json"))
 			})
 		}),
 	}
 }
 
-func check(ws *workspace.Workspace, session *workspace.Session, asJSON bool) error {
+func check(ws *assembly.Workspace, session *assembly.Session, asJSON bool) error {
 	for _, profile := range slices.Sorted(maps.Keys(ws.Settings().File.Profiles)) {
-		if _, err := ws.NewSession(workspace.SessionOptions{Profile: profile}); err != nil {
+		if _, err := ws.NewSession(assembly.SessionOptions{Profile: profile}); err != nil {
 			return err
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // explainCommands holds the functions that make the subcommands of explain.
@@ -69,7 +69,7 @@ func explainPath(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSession(workspaceOptions(c), func(ws *workspace.Workspace, session *workspace.Session) error {
+	return withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 		e, err := session.View().Explain(workspacePath(ws, session, name), c.Command.Name == "write")
 		if err != nil {
 			return err
@@ -115,18 +115,18 @@ func verdictOf(e dispatcher.Explanation, access string) pathVerdict {
 
 // workspacePath returns the workspace's name for a path that a person typed on the host,
 // where it may lead through a link to the project or through a mount of it.
-func workspacePath(ws *workspace.Workspace, session *workspace.Session, name string) string {
+func workspacePath(ws *assembly.Workspace, session *assembly.Session, name string) string {
 	if !path.IsAbs(name) {
 		return strings.TrimSuffix(session.Dir(), "/") + "/" + name
 	}
 	settings, clean := ws.Settings(), path.Clean(name)
 	instances, _ := settings.Dirs.Instances() // without them the path is taken as it stands
 	for _, i := range instances {
-		if inner, ok := mounts.Within(i.Mountpoint, clean); ok && i.Mountpoint != "" && i.Project == settings.Project {
+		if inner, ok := posix.Within(i.Mountpoint, clean); ok && i.Mountpoint != "" && i.Project == settings.Project {
 			return path.Join(ws.Root(), inner)
 		}
 	}
-	if _, ok := mounts.Within(ws.Root(), clean); ok {
+	if _, ok := posix.Within(ws.Root(), clean); ok {
 		return name
 	}
 	for dir := path.Dir(clean); dir != "/"; dir = path.Dir(dir) {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/shell"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func init() { registerExplain(explainLineCommand) }
@@ -29,7 +29,7 @@ func explainLine(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSession(workspaceOptions(c), func(_ *workspace.Workspace, session *workspace.Session) error {
+	return withSession(workspaceOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
 		e, err := session.Shell().Explain(c.Context, shell.Line{Text: text, Runtime: c.String("runtime")})
 		if err != nil {
 			return err

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/workspace"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 )
 
 func init() { registerExplain(explainNetCommand) }
@@ -39,7 +39,7 @@ func explainNet(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSession(workspaceOptions(c), func(_ *workspace.Workspace, session *workspace.Session) error {
+	return withSession(workspaceOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
 		rules := session.Gate().Rules()
 		d, err := rules.Judge(target)
 		if err != nil {

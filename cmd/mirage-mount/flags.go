@@ -6,10 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/control"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 const workspaceCategory = "Workspace:"
@@ -63,8 +63,8 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 }
 
 // workspaceOptions reads workspaceFlags.
-func workspaceOptions(c *cli.Context) workspace.Options {
-	opts := workspace.Options{
+func workspaceOptions(c *cli.Context) assembly.Options {
+	opts := assembly.Options{
 		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"), Stage: c.Bool("stage"),
 		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AllowNet: c.StringSlice("allow-net"), AskWait: c.Duration("ask-wait"),
 	}
@@ -80,12 +80,12 @@ func workspaceOptions(c *cli.Context) workspace.Options {
 
 // withSession opens a workspace for the length of use, and then names the files that were
 // changed and deserve a look.
-func withSession(opts workspace.Options, use func(*workspace.Workspace, *workspace.Session) error) error {
-	ws, err := workspace.Open(opts)
+func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.Session) error) error {
+	ws, err := assembly.Open(opts)
 	if err != nil {
 		return err
 	}
-	session, err := ws.NewSession(workspace.SessionOptions{})
+	session, err := ws.NewSession(assembly.SessionOptions{})
 	if err == nil {
 		err = withControlSocket(ws, func() error { return use(ws, session) })
 	}
@@ -99,7 +99,7 @@ func withSession(opts workspace.Options, use func(*workspace.Workspace, *workspa
 	return err
 }
 
-func withControlSocket(ws *workspace.Workspace, use func() error) error {
+func withControlSocket(ws *assembly.Workspace, use func() error) error {
 	socket, err := control.Serve(ws)
 	if err != nil {
 		return err

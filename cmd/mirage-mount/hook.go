@@ -16,9 +16,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/agenthook"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/safetext"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // exitBlock is the one status that every agent takes for a refusal.
@@ -94,7 +94,7 @@ func answerHook(ctx context.Context, c *cli.Context, agent agenthook.Agent) erro
 	if opts.Dir == "" && opts.File == "" {
 		opts.Dir = cmp.Or(os.Getenv(agent.ProjectVariable), request.Dir)
 	}
-	ws, err := workspace.Open(opts)
+	ws, err := assembly.Open(opts)
 	if err != nil {
 		return err
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/mcp"
 	"github.com/mirage-mount/mirage-mount/internal/tools"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func init() { register(mcpCommand) }
@@ -24,7 +24,7 @@ func mcpCommand() *cli.Command {
 }
 
 func serveMCP(c *cli.Context) error {
-	return withSession(workspaceOptions(c), func(_ *workspace.Workspace, session *workspace.Session) error {
+	return withSession(workspaceOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
 		ctx, stop := untilSignal(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		if err := mcp.ServeStdio(ctx, tools.New(session), c.App.Version); ctx.Err() == nil {

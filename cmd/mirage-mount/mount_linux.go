@@ -11,12 +11,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/internal/survey"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/vfs"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func init() {
@@ -62,7 +63,7 @@ func mount(c *cli.Context) error {
 	signal.Ignore(syscall.SIGPIPE)
 
 	m := &liveMount{mountpoint: mountpoint, parent: parent, withdraw: func() error { return nil }}
-	err = withSession(workspaceOptions(c), func(ws *workspace.Workspace, session *workspace.Session) error {
+	err = withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 		return m.serve(ws, session, stop)
 	})
 	// Unmount waits for the record to go, so that comes after the audit log is complete.
@@ -77,7 +78,7 @@ type liveMount struct {
 	withdraw func() error
 }
 
-func (m *liveMount) serve(ws *workspace.Workspace, session *workspace.Session, stop <-chan os.Signal) error {
+func (m *liveMount) serve(ws *assembly.Workspace, session *assembly.Session, stop <-chan os.Signal) error {
 	if err := m.checkOutsideSources(session); err != nil {
 		return err
 	}
@@ -102,13 +103,13 @@ func (m *liveMount) serve(ws *workspace.Workspace, session *workspace.Session, s
 }
 
 // checkOutsideSources refuses a mount that would show itself, and so wait on itself.
-func (m *liveMount) checkOutsideSources(session *workspace.Session) error {
+func (m *liveMount) checkOutsideSources(session *assembly.Session) error {
 	for _, source := range session.View().Mounts() {
 		backend, ok := source.FS.(interface{ Root() string })
 		if !ok {
 			continue
 		}
-		if _, inside := mounts.Within(backend.Root(), m.mountpoint); inside {
+		if _, inside := posix.Within(backend.Root(), m.mountpoint); inside {
 			return &exitError{exitUsage, fmt.Errorf("the mountpoint %s is inside %s, which the mount would show: choose a directory outside it",
 				m.mountpoint, backend.Root())}
 		}
@@ -117,7 +118,7 @@ func (m *liveMount) checkOutsideSources(session *workspace.Session) error {
 }
 
 // announce tells the person, status and a waiting parent that the mount is usable.
-func (m *liveMount) announce(ws *workspace.Workspace, session *workspace.Session, server *vfs.Server) error {
+func (m *liveMount) announce(ws *assembly.Workspace, session *assembly.Session, server *vfs.Server) error {
 	settings := ws.Settings()
 	instance := state.Instance{
 		Name: ws.Name(), Project: settings.Project, Command: "mount", Mountpoint: m.mountpoint, Started: time.Now(),
@@ -171,8 +172,8 @@ func checkFUSE() (found string, err error) {
 		return "", err
 	}
 	defer backend.Close()
-	opts := workspace.Options{Dir: dir, OnlyMounts: true, Mounts: []mounts.Mount{{Prefix: "/", FS: backend, Mode: mounts.Read}}}
-	return "a trial mount works", withSession(opts, func(_ *workspace.Workspace, session *workspace.Session) error {
+	opts := assembly.Options{Dir: dir, OnlyMounts: true, Mounts: []mounts.Mount{{Prefix: "/", FS: backend, Mode: mounts.Read}}}
+	return "a trial mount works", withSession(opts, func(_ *assembly.Workspace, session *assembly.Session) error {
 		server, err := vfs.Mount(session.View(), mountpoint, vfs.Options{})
 		if err != nil {
 			return err

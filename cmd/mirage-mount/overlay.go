@@ -6,12 +6,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/screen"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // withOverlay brings the approval screen up over whatever use runs, if that has a terminal.
-func withOverlay[T any](ws *workspace.Workspace, use func() (T, error)) (T, error) {
+func withOverlay[T any](ws *assembly.Workspace, use func() (T, error)) (T, error) {
 	if !onTerminal() {
 		return use()
 	}

@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/safetext"
-	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 // maxListed is how many names a message gives before it counts the rest.
@@ -39,7 +39,7 @@ func warnList(heading, root string, paths []string) {
 
 // shortPath names a path in a project from the project's top.
 func shortPath(root, name string) string {
-	if inner, ok := mounts.Within(root, name); ok && root != "/" && inner != "/" {
+	if inner, ok := posix.Within(root, name); ok && root != "/" && inner != "/" {
 		return strings.TrimPrefix(inner, "/")
 	}
 	return name

@@ -7,13 +7,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/internal/survey"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // The statuses that a shell gives for a program that it could not start.
@@ -56,7 +56,7 @@ func runSandboxed(c *cli.Context) error {
 	var refused sandbox.Summary
 	opts := workspaceOptions(c)
 	opts.Program, opts.Expose, opts.Recorder = c.Args().First(), c.StringSlice("expose"), &refused
-	return withSession(opts, func(ws *workspace.Workspace, session *workspace.Session) error {
+	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
 		s, err := sandbox.Open(box, session.Sandbox())
 		if err != nil {
 			return err
@@ -74,7 +74,7 @@ func runSandboxed(c *cli.Context) error {
 	})
 }
 
-func runJob(c *cli.Context, ws *workspace.Workspace, s *sandbox.Sandbox, signals *sandbox.Signals) (status int, err error) {
+func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals *sandbox.Signals) (status int, err error) {
 	for _, ports := range c.StringSlice("publish") {
 		if err := s.Publish(ports); err != nil {
 			return 0, err

@@ -15,11 +15,11 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/admission"
 	"github.com/mirage-mount/mirage-mount/internal/api"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/script"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func init() { register(serveCommand) }
@@ -91,7 +91,7 @@ func serve(c *cli.Context) error {
 }
 
 func adopt(server *api.Server, file string, opts api.Options) error {
-	ws, err := workspace.Open(workspace.Options{File: file, Policies: opts.Policies})
+	ws, err := assembly.Open(assembly.Options{File: file, Policies: opts.Policies})
 	if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func checkOutOfReach(roots, ownFiles []string) error {
 	for _, file := range ownFiles {
 		resolved, err := realPath(file)
 		for _, root := range roots {
-			if _, inside := mounts.Within(root, resolved); err == nil && inside {
+			if _, inside := posix.Within(root, resolved); err == nil && inside {
 				return config.Errorf("--allow-root", "%s lies in %s, where clients could reach it: move it", file, root)
 			}
 		}

@@ -15,8 +15,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/shell"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func init() { register(shCommand) }
@@ -46,7 +46,7 @@ func sh(c *cli.Context) error {
 		return usageError(c, "--json reads its lines from standard input, and takes no -c or file")
 	}
 	shell.Prestart()
-	return withSession(workspaceOptions(c), func(ws *workspace.Workspace, session *workspace.Session) error {
+	return withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 		s := session.Shell()
 		line := shell.Line{Runtime: c.String("runtime"), Stdout: os.Stdout, Stderr: os.Stderr}
 		if err := s.CheckRuntime(line.Runtime); err != nil {

@@ -11,13 +11,13 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/safetext"
 	"github.com/mirage-mount/mirage-mount/shell"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // prompt runs the lines that a person types, until exit or Ctrl-D.
-func prompt(ctx context.Context, ws *workspace.Workspace, s *shell.Session, line shell.Line) error {
+func prompt(ctx context.Context, ws *assembly.Workspace, s *shell.Session, line shell.Line) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT) // between lines it means nothing
 	keys := &keyboard{}
 	editor := term.NewTerminal(keys, "")

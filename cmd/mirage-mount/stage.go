@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/control"
 	"github.com/mirage-mount/mirage-mount/internal/staging"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func init() {
@@ -78,7 +78,7 @@ func onStage(use func(stages) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		opts := workspaceOptions(c)
 		opts.Stage = true
-		ws, err := workspace.Open(opts)
+		ws, err := assembly.Open(opts)
 		if err == nil {
 			return errors.Join(use(stages{c, ws.Stages(), ws.Settings()}), ws.Close())
 		}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/screen"
 	"github.com/mirage-mount/mirage-mount/internal/staging"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func init() { register(reviewCommand) }
@@ -121,7 +121,7 @@ func (s stages) load(f staging.File) policy.Change {
 }
 
 // offerReview ends a staged run. It keeps the program's status, whatever happens.
-func offerReview(c *cli.Context, ws *workspace.Workspace) {
+func offerReview(c *cli.Context, ws *assembly.Workspace) {
 	if ws.Stages() == nil {
 		return
 	}

@@ -9,12 +9,13 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // A Guard holds what the operator allows clients. The zero Guard allows nothing of the host.
@@ -104,7 +105,7 @@ func (g Guard) locate(dir string) (root, inner string, ok bool) {
 		return "", "", false
 	}
 	for _, root := range g.Roots {
-		if inner, ok := mounts.Within(root, filepath.Join(resolved, rest)); ok {
+		if inner, ok := posix.Within(root, filepath.Join(resolved, rest)); ok {
 			return root, filepath.Join(".", inner), true
 		}
 	}
@@ -135,7 +136,7 @@ func checkLimits(file *config.File) error {
 
 // Confirm checks that the directories that were opened are beneath the allowed roots. Another
 // workspace may have swapped one for a link since PreWorkspace looked.
-func (g Guard) Confirm(ws *workspace.Workspace, opened []mounts.Mount) error {
+func (g Guard) Confirm(ws *assembly.Workspace, opened []mounts.Mount) error {
 	for _, m := range ws.Settings().File.Mounts {
 		dir, isDisk := m.HostDir()
 		i := slices.IndexFunc(opened, func(o mounts.Mount) bool { return o.Prefix == m.Prefix })

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func must(t *testing.T, err error) {
@@ -81,10 +81,10 @@ func TestGuard(t *testing.T) {
 func TestConfirmNoticesASwappedDirectory(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	root := allowedRoot(t)
-	ws, err := workspace.Open(workspace.Options{Config: []byte(disk(root + "/out"))})
+	ws, err := assembly.Open(assembly.Options{Config: []byte(disk(root + "/out"))})
 	must(t, err)
 	defer ws.Close()
-	session, err := ws.NewSession(workspace.SessionOptions{})
+	session, err := ws.NewSession(assembly.SessionOptions{})
 	must(t, err)
 	must(t, Guard{Roots: []string{filepath.Dir(root)}}.Confirm(ws, session.View().Mounts()))
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/control"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 const (
@@ -25,8 +25,8 @@ const (
 // A hearing is one request before a workspace.
 type hearing struct {
 	request *Request
-	ws      *workspace.Workspace
-	session *workspace.Session
+	ws      *assembly.Workspace
+	session *assembly.Session
 	// checker is nil if no permissions are configured.
 	checker *permission.Session
 	memory  *memory
@@ -36,8 +36,8 @@ type hearing struct {
 
 // Decide judges the request. For an agent that cannot ask, it holds an ask on the workspace's
 // queue: for wait, or else as long as the configuration or the agent's default says.
-func (r *Request) Decide(ctx context.Context, ws *workspace.Workspace, wait time.Duration) (Answer, error) {
-	session, err := ws.NewSession(workspace.SessionOptions{ID: r.SessionID})
+func (r *Request) Decide(ctx context.Context, ws *assembly.Workspace, wait time.Duration) (Answer, error) {
+	session, err := ws.NewSession(assembly.SessionOptions{ID: r.SessionID})
 	if err != nil {
 		return Answer{}, err
 	}

@@ -10,18 +10,18 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/analysis"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // A ruling gathers what the workspace's path, command and network rules say about a request.
 type ruling struct {
 	policy.Verdict
-	ws      *workspace.Workspace
-	session *workspace.Session
+	ws      *assembly.Workspace
+	session *assembly.Session
 	// matches holds a call for each file that a glob in a line stands for.
 	matches []permission.Call
 }
@@ -55,7 +55,7 @@ func (r *ruling) hostPath(call permission.Call) string {
 func (r *ruling) file(view *dispatcher.View, hostPath string, write bool) error {
 	settings, resolved := r.ws.Settings(), realPath(hostPath)
 	for _, own := range []string{settings.Dirs.State, settings.Dirs.Runtime} {
-		if _, inside := mounts.Within(realPath(own), resolved); inside {
+		if _, inside := posix.Within(realPath(own), resolved); inside {
 			r.refuse("paths", "", "%s is not available: treat it as if it did not exist", hostPath)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 )
 
 // A Risk says how much harm a command can do.
@@ -121,13 +121,13 @@ func (c *Command) Program() string {
 	if len(c.Argv) == 0 {
 		return ""
 	}
-	return rules.Program(c.Argv[0])
+	return cmdmatch.Program(c.Argv[0])
 }
 
 // MayBecome reports whether expansion could turn the command into one that starts with words.
 func (c *Command) MayBecome(words []string) bool {
 	switch {
-	case !c.Open || len(words) == 0 || c.Program() != rules.Program(words[0]):
+	case !c.Open || len(words) == 0 || c.Program() != cmdmatch.Program(words[0]):
 		return false
 	case len(words) < 2 || c.known < 2:
 		return true

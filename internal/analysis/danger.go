@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 )
 
 func (c *Command) warn(pattern, reason string) { c.add(Danger{Reason: reason, Pattern: pattern}) }
@@ -37,7 +37,7 @@ var dangerous = [...]struct{ patterns, reason string }{
 }
 
 func (c *Command) is(pattern string) bool {
-	p, err := rules.ParseCommandPattern(pattern)
+	p, err := cmdmatch.Parse(pattern)
 	return err == nil && p.Accepts(c.Argv)
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 )
 
 const shells = "sh bash dash ash zsh ksh"
@@ -20,8 +20,8 @@ func (w *walker) run(first *Command, argv []string) {
 		first.judgeFiles(w.place)
 		return
 	}
-	all := rules.Runs(argv)
-	if len(all) > rules.MaxRuns {
+	all := cmdmatch.Runs(argv)
+	if len(all) > cmdmatch.MaxRuns {
 		w.unclear("commands are nested too deeply to judge")
 	}
 	c, fed := first, ""
@@ -60,7 +60,7 @@ func replacesOtherThanBraces(argv []string) bool {
 
 // ownWords returns a wrapper's arguments up to the command that it runs.
 func ownWords(argv []string) []string {
-	if all := rules.Runs(argv); len(all) > 1 && rules.Program(argv[0]) != "find" {
+	if all := cmdmatch.Runs(argv); len(all) > 1 && cmdmatch.Program(argv[0]) != "find" {
 		return argv[1:max(1, len(argv)-len(all[1]))]
 	}
 	return argv[1:]

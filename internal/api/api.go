@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/admission"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // Limits bound what clients can cost.
@@ -81,7 +81,7 @@ func New(opts Options) (*Server, error) {
 }
 
 // NewHandler returns the routes inside one workspace. It trusts whoever reaches it.
-func NewHandler(ws *workspace.Workspace) http.Handler {
+func NewHandler(ws *assembly.Workspace) http.Handler {
 	// Most processes never get a request, and should not pay for the routes at start.
 	build := sync.OnceValues(func() (*Server, error) {
 		s := newServer(Options{Limits: DefaultLimits()}, workspaceRoutes())

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/internal/admission"
-	"github.com/mirage-mount/mirage-mount/workspace"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 )
 
 const ramConfig = `{"mounts": {"/": {"vfs": "ram"}}}`
@@ -26,7 +26,7 @@ func send(handler http.Handler, route, body string) *httptest.ResponseRecorder {
 
 func TestTheControlSocketActsOnlyInsideItsWorkspace(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	ws, err := workspace.Open(workspace.Options{Name: "w", Config: []byte(ramConfig)})
+	ws, err := assembly.Open(assembly.Options{Name: "w", Config: []byte(ramConfig)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/mirage-mount/mirage-mount/internal/admission"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // allCalls is the weight that keeps every call out of a workspace.
@@ -22,7 +22,7 @@ const allCalls = math.MaxInt32
 
 // A hosted is a workspace that a server holds, with its sessions and the calls that are under way.
 type hosted struct {
-	*workspace.Workspace
+	*assembly.Workspace
 	server         *Server
 	id             string
 	created        time.Time
@@ -44,7 +44,7 @@ type hosted struct {
 }
 
 // host takes charge of a workspace, and starts its default session.
-func (s *Server) host(id string, ws *workspace.Workspace, config *admission.Document) (*hosted, error) {
+func (s *Server) host(id string, ws *assembly.Workspace, config *admission.Document) (*hosted, error) {
 	h := &hosted{
 		Workspace: ws, server: s, id: id, created: time.Now(), config: config, quiet: semaphore.NewWeighted(allCalls),
 		defaultSession: cmp.Or(ws.Settings().File.DefaultSessionID.Text, "default"),

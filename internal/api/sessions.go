@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/internal/tools"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // A sessionSpec is what a session was asked to be.
@@ -22,7 +22,7 @@ type sessionSpec struct {
 
 // A session is never changed: a new profile makes a new one.
 type session struct {
-	*workspace.Session
+	*assembly.Session
 	spec  sessionSpec
 	tools *tools.Box
 	// bearer is nil unless the session has a token.
@@ -39,7 +39,7 @@ func (h *hosted) newSession(spec sessionSpec, shellState []byte) (*session, erro
 	if state.CheckName(spec.ID) != nil {
 		return nil, failure(http.StatusUnprocessableEntity, "%q cannot name a session: use up to 64 letters, digits, _, - and .", spec.ID)
 	}
-	opts := workspace.SessionOptions{ID: spec.ID, Profile: spec.Profile, Modes: map[string]mounts.Mode{}}
+	opts := assembly.SessionOptions{ID: spec.ID, Profile: spec.Profile, Modes: map[string]mounts.Mode{}}
 	for prefix, text := range spec.Mounts {
 		mode, err := mounts.ParseMode(text)
 		if err != nil {

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/admission"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 const (
@@ -58,7 +58,7 @@ func (s *Server) publish(h *hosted) error {
 }
 
 // Adopt serves a workspace that the operator has opened, under its name. No guard judges it.
-func (s *Server) Adopt(ws *workspace.Workspace) error {
+func (s *Server) Adopt(ws *assembly.Workspace) error {
 	h, err := s.host(ws.Name(), ws, nil)
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (s *Server) build(ctx context.Context, origin, id string, config admission.
 	if err != nil {
 		return nil, err
 	}
-	ws, err := workspace.Open(workspace.Options{
+	ws, err := assembly.Open(assembly.Options{
 		Config: config.Text(), Name: clientPrefix + id, Policies: s.opts.Policies, Runtimes: s.opts.Guard.Runtimes(), Recorder: &s.metrics,
 	})
 	if err != nil {

@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -85,7 +85,7 @@ func (v value) pathPattern(mount string) Entry {
 	}
 	pattern := strings.TrimPrefix(entry.Text, "!")
 	if mount != "" && path.IsAbs(pattern) {
-		if _, inside := mounts.Within(mount, path.Clean(pattern)); !inside {
+		if _, inside := posix.Within(mount, path.Clean(pattern)); !inside {
 			v.fail("%s lies outside the mount %s: move the rule out of this section", pattern, mount)
 		}
 	}

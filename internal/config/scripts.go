@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/mirage-mount/mirage-mount/internal/hookname"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/script"
 )
 
 // A Script is a file of hooks on the host.
@@ -49,7 +49,7 @@ func readScripts(v value, hook policy.Hook) (scripts []Script) {
 // readScriptsByHook reads a profile's "policy".
 func readScriptsByHook(v value) (scripts []Script) {
 	known := keys{}
-	for _, hook := range script.Hooks() {
+	for _, hook := range hookname.Hooks() {
 		known[string(hook)] = func(v value) { scripts = append(scripts, readScripts(v, hook)...) }
 	}
 	v.fields(known)
@@ -103,7 +103,7 @@ func interpreter(runtime, extension string) []string {
 
 func readHooks(v value) (hooks []policy.Hook) {
 	var names []string
-	for _, hook := range script.Hooks() {
+	for _, hook := range hookname.Hooks() {
 		names = append(names, string(hook))
 	}
 	for _, item := range v.list() {
@@ -117,7 +117,7 @@ func readCalls(v value) []policy.Call {
 	for _, item := range v.list() {
 		names = append(names, item.str())
 	}
-	calls, err := script.ParseCalls(names)
+	calls, err := hookname.ParseCalls(names)
 	if err != nil {
 		v.fail("%v", err)
 	}

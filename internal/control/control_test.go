@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/internal/api"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func must[T any](value T, err error) T {
@@ -25,7 +25,7 @@ func must[T any](value T, err error) T {
 func TestAsksOverTheSocket(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	t.Setenv("XDG_RUNTIME_DIR", filepath.Join(t.TempDir(), strings.Repeat("long", 30)))
-	ws := must(workspace.Open(workspace.Options{Dir: t.TempDir(), Name: "a.b"}))
+	ws := must(assembly.Open(assembly.Options{Dir: t.TempDir(), Name: "a.b"}))
 	defer ws.Close()
 	socket := must(Serve(ws))
 	ask := must(ws.Asks().Enqueue([]policy.Question{{Rule: "r"}}, policy.Subject{

@@ -15,13 +15,13 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/api"
-	"github.com/mirage-mount/mirage-mount/workspace"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 )
 
 const socketSuffix = ".sock"
 
 // Serve opens the workspace's control socket, until the result is closed.
-func Serve(ws *workspace.Workspace) (io.Closer, error) {
+func Serve(ws *assembly.Workspace) (io.Closer, error) {
 	dirs := ws.Settings().Dirs
 	if err := dirs.MakeRuntime(); err != nil {
 		return nil, err

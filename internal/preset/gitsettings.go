@@ -9,7 +9,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/gitconfig"
 	"github.com/mirage-mount/mirage-mount/internal/gitindex"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -78,7 +78,7 @@ func (w *settingsWaiver) settings(name string) ([]gitconfig.Setting, error) {
 // of its superproject. Any other would let a checkout on the host write elsewhere.
 func isSubmoduleTree(gitDir, workTree string) bool {
 	super, _, isSubmodule := strings.Cut(gitDir, "/.git/modules/")
-	inner, inside := mounts.Within(super, path.Join(gitDir, workTree))
+	inner, inside := posix.Within(super, path.Join(gitDir, workTree))
 	return isSubmodule && inside && inner != "/" && !path.IsAbs(workTree) && path.Clean(workTree) == workTree &&
 		!slices.ContainsFunc(strings.Split(inner, "/"), func(name string) bool { return strings.HasPrefix(name, ".") })
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -61,7 +62,7 @@ func (w *trackedWaiver) Waives(q rules.Query) bool {
 	if !ok {
 		return false
 	}
-	inner, _ := mounts.Within(repo.WorkTree, q.Path)
+	inner, _ := posix.Within(repo.WorkTree, q.Path)
 	name, index := inner[1:], w.indexOf(repo)
 	switch {
 	case absent:
@@ -88,7 +89,7 @@ func (w *trackedWaiver) repoOf(name string) (gitindex.Repo, bool) {
 		return repo, true
 	}
 	repo, ok := w.hostRepo()
-	if _, inside := mounts.Within(repo.WorkTree, path.Dir(name)); !ok || !inside {
+	if _, inside := posix.Within(repo.WorkTree, path.Dir(name)); !ok || !inside {
 		return gitindex.Repo{}, false
 	}
 	return repo, true

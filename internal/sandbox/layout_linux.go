@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -166,7 +167,7 @@ func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 		if i < 0 || all[i].Prefix != "/tmp" || slices.Contains(c.Host.Taken, "/tmp") {
 			continue
 		}
-		inner, _ := mounts.Within("/tmp", e.Path)
+		inner, _ := posix.Within("/tmp", e.Path)
 		err := all[i].FS.MkdirAll(path.Dir(inner), 0o755)
 		if linker, ok := all[i].FS.(afero.Linker); ok && err == nil && e.Kind == confine.Link {
 			err = linker.SymlinkIfPossible(e.Source, inner)
@@ -179,6 +180,6 @@ func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 }
 
 func within(dir, name string) bool {
-	_, ok := mounts.Within(dir, name)
+	_, ok := posix.Within(dir, name)
 	return ok
 }

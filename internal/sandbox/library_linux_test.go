@@ -15,21 +15,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/testenv"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // open returns a session in an empty project. Its sandbox's init is this test binary.
-func open(t *testing.T, opts workspace.Options) (*workspace.Workspace, *workspace.Session) {
+func open(t *testing.T, opts assembly.Options) (*assembly.Workspace, *assembly.Session) {
 	t.Helper()
 	testenv.NeedSandbox(t)
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	opts.Dir = t.TempDir()
-	ws, err := workspace.Open(opts)
+	ws, err := assembly.Open(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,14 +38,14 @@ func open(t *testing.T, opts workspace.Options) (*workspace.Workspace, *workspac
 			t.Error(err)
 		}
 	})
-	session, err := ws.NewSession(workspace.SessionOptions{})
+	session, err := ws.NewSession(assembly.SessionOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return ws, session
 }
 
-func expect(t *testing.T, session *workspace.Session, line, want string) {
+func expect(t *testing.T, session *assembly.Session, line, want string) {
 	t.Helper()
 	result, err := session.Shell().Run(t.Context(), shell.Line{Text: line, Runtime: shell.Sandbox})
 	if got := string(result.Stdout); err != nil || got != want {
@@ -82,7 +82,7 @@ func TestProgramsThatIgnoreProxies(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, r.Host) }))
 	defer server.Close()
 	w := &world{server: server.Listener.Addr().String()}
-	_, session := open(t, workspace.Options{
+	_, session := open(t, assembly.Options{
 		AllowNet: []string{"a.test", "*.b.test:8080", "198.51.100.9:81", "203.0.113.7"},
 		Uplink:   netgate.Uplink{Resolver: w, Dial: w.dial, Proxy: func(*url.URL) (*url.URL, error) { return nil, nil }},
 	})
@@ -112,13 +112,13 @@ func (noTouching) PreCommand(_ context.Context, c policy.CommandContext) ([]poli
 }
 
 func TestPreCommandSeesEachExecve(t *testing.T) {
-	_, session := open(t, workspace.Options{Policies: []policy.Policy{noTouching{}}})
+	_, session := open(t, assembly.Options{Policies: []policy.Policy{noTouching{}}})
 	expect(t, session, "touch direct; nice touch nested; echo $?; ls", "126\ndirect\n")
 }
 
 func TestEachSessionKeepsASandboxOfItsOwn(t *testing.T) {
-	ws, first := open(t, workspace.Options{})
-	second, err := ws.NewSession(workspace.SessionOptions{})
+	ws, first := open(t, assembly.Options{})
+	second, err := ws.NewSession(assembly.SessionOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,7 +128,7 @@ func TestEachSessionKeepsASandboxOfItsOwn(t *testing.T) {
 }
 
 func TestAnAgentsPresetAllowsItsHosts(t *testing.T) {
-	_, session := open(t, workspace.Options{Program: "/opt/bin/claude"})
+	_, session := open(t, assembly.Options{Program: "/opt/bin/claude"})
 	for host, allowed := range map[string]bool{"api.anthropic.com": true, "api.anthropic.com:22": false, "api.openai.com": false} {
 		if d, err := session.Gate().Rules().Judge(host); err != nil || (d.Refusal == nil) != allowed {
 			t.Errorf("%s: %v, %v", host, d.Refusal, err)
@@ -143,7 +143,7 @@ func TestClosingLeavesNoDescriptor(t *testing.T) {
 		return len(entries)
 	}
 	round := func() {
-		ws, session := open(t, workspace.Options{Policies: []policy.Policy{noTouching{}}})
+		ws, session := open(t, assembly.Options{Policies: []policy.Policy{noTouching{}}})
 		expect(t, session, "echo in | nice cat; setsid -f sleep 600; no-such-program", "in\n")
 		if err := ws.Close(); err != nil {
 			t.Fatal(err)

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/safetext"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
-	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -129,7 +129,7 @@ func names(project string, paths []string) string {
 }
 
 func relative(project, name string) string {
-	if inner, ok := mounts.Within(project, name); ok && project != "/" && inner != "/" {
+	if inner, ok := posix.Within(project, name); ok && project != "/" && inner != "/" {
 		return inner[1:]
 	}
 	return name

@@ -9,7 +9,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -44,7 +44,7 @@ func fullScreen(rows []string, width int) tea.View {
 }
 
 func (m *approver) short(name string) string {
-	if inner, ok := mounts.Within(m.Root, name); ok && len(m.Root) > 1 && inner != "/" {
+	if inner, ok := posix.Within(m.Root, name); ok && len(m.Root) > 1 && inner != "/" {
 		return inner[1:]
 	}
 	return name

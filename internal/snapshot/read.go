@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -169,6 +170,6 @@ func (e entry) setXattrs() (err error) {
 }
 
 func (e entry) setAttrs() error {
-	mode := mounts.FileMode(uint32(e.header.Mode&0o7777)) &^ fs.ModeType
+	mode := posix.FileMode(uint32(e.header.Mode&0o7777)) &^ fs.ModeType
 	return cmp.Or(e.view.Chmod(e.name, mode), e.view.Chtimes(e.name, e.header.ModTime, e.header.ModTime))
 }

@@ -7,9 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
-	"github.com/mirage-mount/mirage-mount/workspace"
+	"github.com/mirage-mount/mirage-mount/shell"
 )
 
 func must(t testing.TB, err error) {
@@ -44,13 +45,13 @@ func TestVersion1LoadsAndIsWrittenBack(t *testing.T) {
 	saved, list, err = load(again.Bytes())
 	must(t, err)
 
-	ws, err := workspace.Open(workspace.Options{OnlyMounts: true, Mounts: list})
+	ws, err := assembly.Open(assembly.Options{OnlyMounts: true, Mounts: list})
 	must(t, err)
 	defer ws.Close()
-	session, err := ws.NewSession(workspace.SessionOptions{})
+	session, err := ws.NewSession(assembly.SessionOptions{})
 	must(t, err)
 	must(t, session.Shell().Restore(saved.Sessions[0].Shell))
-	result, err := session.Run(t.Context(), `pwd; greet "${list[1]}"; cat link; stat -c '%a %h %Y' file; stat -c '%a %Y' .; bash -c 'echo $SHOWN'`)
+	result, err := session.Shell().Run(t.Context(), shell.Line{Text: `pwd; greet "${list[1]}"; cat link; stat -c '%a %h %Y' file; stat -c '%a %Y' .; bash -c 'echo $SHOWN'`})
 	must(t, err)
 	if want := "/dir\nhello b\ntext\n640 2 1000000000\n550 1000000000\nyes\n"; string(result.Stdout) != want {
 		t.Errorf("it printed %q and %q, want %q", result.Stdout, result.Stderr, want)

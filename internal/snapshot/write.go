@@ -9,6 +9,7 @@ import (
 	"path"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -87,7 +88,7 @@ func (p packer) pack(name string) error {
 
 func (p packer) header(name string, attr mounts.Attr) (h *tar.Header, err error) {
 	h = &tar.Header{
-		Name: path.Join(p.base, name), Mode: int64(mounts.UnixMode(attr.Mode) & 0o7777), ModTime: attr.Mtime,
+		Name: path.Join(p.base, name), Mode: int64(posix.UnixMode(attr.Mode) & 0o7777), ModTime: attr.Mtime,
 		Format: tar.FormatPAX, PAXRecords: map[string]string{},
 	}
 	switch first, seen := p.firstNames[attr.Ino]; {

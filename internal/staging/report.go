@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/mirage-mount/mirage-mount/internal/linediff"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -110,7 +111,7 @@ func (s *Set) list(all bool) (files []listed, r Report, err error) {
 
 // implied reports whether c only makes or removes the directory of the next change.
 func implied(c, next stage.Change) bool {
-	_, holdsNext := mounts.Within(c.Path, next.Path)
+	_, holdsNext := posix.Within(c.Path, next.Path)
 	return holdsNext && (c.Before == nil || c.After == nil)
 }
 
@@ -134,7 +135,7 @@ func octal(attr *mounts.Attr) string {
 	if attr == nil {
 		return ""
 	}
-	return fmt.Sprintf("%06o", mounts.UnixMode(attr.Mode))
+	return fmt.Sprintf("%06o", posix.UnixMode(attr.Mode))
 }
 
 // contents reads both sides, unless one is too large.
@@ -187,7 +188,7 @@ func (f listed) count(ctx context.Context, file *File) error {
 func (s *Set) Content(name string) (before, after []byte, err error) {
 	var l *layer
 	for _, candidate := range s.layers {
-		if _, ok := mounts.Within(candidate.prefix, name); ok && (l == nil || len(candidate.prefix) > len(l.prefix)) {
+		if _, ok := posix.Within(candidate.prefix, name); ok && (l == nil || len(candidate.prefix) > len(l.prefix)) {
 			l = candidate
 		}
 	}
@@ -195,7 +196,7 @@ func (s *Set) Content(name string) (before, after []byte, err error) {
 		return nil, nil, fmt.Errorf("%s is not staged", name)
 	}
 	f := listed{layer: l}
-	f.Path, _ = mounts.Within(l.prefix, name)
+	f.Path, _ = posix.Within(l.prefix, name)
 	if f.Before, err = lstat(l.base, f.Path); err == nil {
 		f.After, err = lstat(l.stage, f.Path)
 	}

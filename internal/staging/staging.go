@@ -22,6 +22,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -101,7 +102,7 @@ func (l *layer) outer(inner string) string { return path.Join(l.prefix, inner) }
 
 // short names a path from the project's top.
 func (s *Set) short(name string) string {
-	if inner, ok := mounts.Within(s.Root, name); ok && inner != "/" {
+	if inner, ok := posix.Within(s.Root, name); ok && inner != "/" {
 		return inner[1:]
 	} else if ok {
 		return "."

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -164,7 +165,7 @@ func (r *Report) presetRule(rule Rule) *PathRule {
 
 // note counts a match, unless it lies in a directory that was counted.
 func (p *PathRule) note(name string) {
-	if _, beneath := mounts.Within(p.last, name); beneath && p.last != "" {
+	if _, beneath := posix.Within(p.last, name); beneath && p.last != "" {
 		return
 	}
 	if p.last, p.Count = name, p.Count+1; len(p.Matches) < maxShown {

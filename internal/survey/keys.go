@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -80,6 +81,6 @@ func (w *walker) holdsKey(name string) bool {
 }
 
 func relative(dir, name string) string {
-	inner, _ := mounts.Within(path.Clean(dir), name)
+	inner, _ := posix.Within(path.Clean(dir), name)
 	return strings.TrimPrefix(inner, "/")
 }

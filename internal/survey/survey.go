@@ -11,6 +11,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -56,7 +57,7 @@ func Tracked(project string, set *rules.Set) (hidden, spared []string) {
 	repo, index := indexOf(project)
 	for _, entry := range index.Entries {
 		name := path.Join(repo.WorkTree, entry.Path)
-		if _, inside := mounts.Within(project, name); !inside {
+		if _, inside := posix.Within(project, name); !inside {
 			continue
 		}
 		switch d := set.Judge(rules.Query{Path: name}); {

@@ -15,11 +15,11 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // ErrUnknown is the error for a tool that the session does not have.
@@ -34,7 +34,7 @@ type Result struct {
 
 // A Box is the tools of one session. It is safe for concurrent use.
 type Box struct {
-	session *workspace.Session
+	session *assembly.Session
 	// seen holds each file as the model last saw it, by its real path.
 	seen sync.Map
 	// editing keeps one edit from undoing another that was sent with it.
@@ -42,7 +42,7 @@ type Box struct {
 }
 
 // New returns the session's tools.
-func New(session *workspace.Session) *Box {
+func New(session *assembly.Session) *Box {
 	return &Box{session: session, editing: make(chan struct{}, 1)}
 }
 
@@ -84,7 +84,7 @@ type use struct {
 
 // Abs returns a path that may be relative to the session's directory. It leaves ".." to the
 // dispatcher, which knows where links lead.
-func Abs(session *workspace.Session, name string) string {
+func Abs(session *assembly.Session, name string) string {
 	switch {
 	case path.IsAbs(name):
 		return name

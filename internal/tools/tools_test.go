@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func must(t *testing.T, err error) {
@@ -38,7 +38,7 @@ func (picky) PreVFS(_ context.Context, in policy.VFSContext) ([]policy.Action, e
 	return nil, nil
 }
 
-func open(t *testing.T, mode mounts.Mode) (*workspace.Workspace, *Box) {
+func open(t *testing.T, mode mounts.Mode) (*assembly.Workspace, *Box) {
 	t.Helper()
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	files := ram.New(0)
@@ -49,13 +49,13 @@ func open(t *testing.T, mode mounts.Mode) (*workspace.Workspace, *Box) {
 	} {
 		must(t, afero.WriteFile(files, name, []byte(content), 0o644))
 	}
-	ws, err := workspace.Open(workspace.Options{
+	ws, err := assembly.Open(assembly.Options{
 		OnlyMounts: true, Mounts: []mounts.Mount{{Prefix: "/", FS: files, Mode: mode}}, Policies: []policy.Policy{picky{}},
 		Rules: []rules.PathRule{{Effect: rules.Hide, Pattern: "hidden.go"}, {Effect: rules.Deny, Pattern: "denied", Reason: "it is private"}},
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, ws.Close()) })
-	session, err := ws.NewSession(workspace.SessionOptions{})
+	session, err := ws.NewSession(assembly.SessionOptions{})
 	must(t, err)
 	return ws, New(session)
 }
@@ -137,10 +137,10 @@ func TestNoToolWritesInAReadOnlyWorkspace(t *testing.T) {
 
 func TestGrepIsNotListedWhereItMayNotRun(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	ws, err := workspace.Open(workspace.Options{Config: []byte("mounts: {/: {vfs: ram}}\ncommands: {allow: [ls]}")})
+	ws, err := assembly.Open(assembly.Options{Config: []byte("mounts: {/: {vfs: ram}}\ncommands: {allow: [ls]}")})
 	must(t, err)
 	defer ws.Close()
-	session, err := ws.NewSession(workspace.SessionOptions{})
+	session, err := ws.NewSession(assembly.SessionOptions{})
 	must(t, err)
 	if list := New(session).List(); len(list) != 6 || !call(t, New(session), "grep", `{"pattern":"a"}`).IsError {
 		t.Errorf("the tools are %+v", list)

@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
@@ -144,7 +145,7 @@ func (f *FS) LstatIfPossible(name string) (fs.FileInfo, bool, error) {
 //nolint:unconvert // the types differ between systems
 func infoOf(st *unix.Stat_t, name string) fs.FileInfo {
 	return mounts.Attr{
-		Dev: uint64(st.Dev), Ino: st.Ino, Mode: mounts.FileMode(uint32(st.Mode)),
+		Dev: uint64(st.Dev), Ino: st.Ino, Mode: posix.FileMode(uint32(st.Mode)),
 		Nlink: uint32(st.Nlink), UID: st.Uid, GID: st.Gid, Size: st.Size, Blocks: st.Blocks,
 		Atime: time.Unix(st.Atim.Unix()), Mtime: time.Unix(st.Mtim.Unix()), Ctime: time.Unix(st.Ctim.Unix()),
 	}.Info(name)
@@ -168,7 +169,7 @@ func (f *FS) Chmod(name string, mode fs.FileMode) error {
 
 const permissionBits = 0o7777
 
-func permissions(mode fs.FileMode) uint32 { return mounts.UnixMode(mode) & permissionBits }
+func permissions(mode fs.FileMode) uint32 { return posix.UnixMode(mode) & permissionBits }
 
 // Chown sets the owner and group; -1 leaves one as it is.
 func (f *FS) Chown(name string, uid, gid int) error {

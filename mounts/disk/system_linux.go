@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
@@ -93,7 +94,7 @@ func (f *FS) Mknod(name string, mode fs.FileMode) error {
 		return backend.PathError("mknod", name, unix.EPERM)
 	}
 	return backend.PathError("mknod", name, f.makeNode(name, permissions(mode), func(dir int, base string) error {
-		return unix.Mknodat(dir, base, mounts.UnixMode(mode), 0)
+		return unix.Mknodat(dir, base, posix.UnixMode(mode), 0)
 	}))
 }
 

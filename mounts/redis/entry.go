@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/remote"
 )
 
@@ -21,7 +21,7 @@ func formatEntry(e remote.Entry, id string) string {
 }
 
 func formatPermissions(mode fs.FileMode) string {
-	return strconv.FormatUint(uint64(mounts.UnixMode(mode)&permissionBits), 8)
+	return strconv.FormatUint(uint64(posix.UnixMode(mode)&permissionBits), 8)
 }
 
 // formatTime gives the nearest time that 64 bits of nanoseconds can hold.
@@ -34,7 +34,7 @@ func parseEntry(text string) (e remote.Entry, ok bool) {
 	var permissions uint32
 	var nanoseconds int64
 	_, err := fmt.Sscanf(text, "%s %o %d %d %s", &kind, &permissions, &nanoseconds, &e.Size, &e.Version)
-	e.Mode, e.Mtime = mounts.FileMode(permissions&permissionBits), time.Unix(0, nanoseconds)
+	e.Mode, e.Mtime = posix.FileMode(permissions&permissionBits), time.Unix(0, nanoseconds)
 	if kind == "d" {
 		e.Mode, e.Version = e.Mode|fs.ModeDir, ""
 	}

@@ -112,7 +112,7 @@ func (m member) call(ctx context.Context, r Request, replies chan<- reply) {
 	}()
 	if !m.decides { // an observer hears of a request however soon it is answered
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), DefaultTimeout)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), defaultTimeout)
 		defer cancel()
 	}
 	if got.answer, got.err = m.handle(ctx, r); got.err == nil && got.answer != (Answer{}) {

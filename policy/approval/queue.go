@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// DefaultTimeout is how long a call is held unless [Options] says otherwise.
-	DefaultTimeout = 5 * time.Minute
+	// defaultTimeout is how long a call is held unless [Options] says otherwise.
+	defaultTimeout = 5 * time.Minute
 
 	maxPending  = 256
 	maxAnswered = 1000
@@ -73,7 +73,7 @@ type entry struct {
 // NewQueue returns an empty queue.
 func NewQueue(opts Options) *Queue { return &Queue{opts: opts, changed: make(chan struct{})} }
 
-func (q *Queue) timeout() time.Duration { return cmp.Or(q.opts.Wait, DefaultTimeout) }
+func (q *Queue) timeout() time.Duration { return cmp.Or(q.opts.Wait, defaultTimeout) }
 
 // Enqueue adds a request without waiting for it, and returns it. If an identical one is pending,
 // that one is returned. If standing answers cover it, it comes back answered and with no id.

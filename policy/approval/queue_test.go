@@ -154,7 +154,7 @@ func TestHowAHoldEnds(t *testing.T) {
 	}{
 		"allowed":           {0, func(s scene) { s.answer(s.Pending()[0].ID, allowOnce) }, "ok", 0},
 		"rejected":          {0, func(s scene) { s.answer(s.Pending()[0].ID, denyOnce) }, "deny", 0},
-		"silence":           {0, func(scene) { time.Sleep(DefaultTimeout) }, "deny", 0},
+		"silence":           {0, func(scene) { time.Sleep(defaultTimeout) }, "deny", 0},
 		"the caller's end":  {0, func(s scene) { s.cancel() }, "deny", 0},
 		"cleared":           {0, func(s scene) { s.Clear() }, "deny", 0},
 		"the approver left": {0, func(s scene) { s.detach() }, "pending", 1},

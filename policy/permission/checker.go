@@ -55,9 +55,6 @@ func New(opts Options) (_ *Checker, err error) {
 	return c, nil
 }
 
-// Mode returns the mode that each session starts in.
-func (c *Checker) Mode() Mode { return c.opts.Mode }
-
 func (c *Checker) classOf(tool string) Class {
 	if class, ok := c.opts.Tools[tool]; ok {
 		return class

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/analysis"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -28,7 +28,7 @@ type hearing struct {
 
 func (h *hearing) add(f Finding) {
 	// Past this many, one more finding is kept only if none like it is there to settle the decision.
-	const enough = 4 * MaxCommands
+	const enough = 4 * maxCommands
 	alike := func(other Finding) bool {
 		return other == f || len(h.findings) >= enough && other.Decision == f.Decision && other.unclear == f.unclear && other.routine == f.routine
 	}
@@ -162,7 +162,7 @@ func (h *hearing) edit() {
 func (h *hearing) change(tool string, names []string) {
 	what := "changing " + names[0]
 	outside := slices.ContainsFunc(names, func(name string) bool {
-		_, inside := mounts.Within(path.Clean("/"+h.opts.Roots.Project), name)
+		_, inside := posix.Within(path.Clean("/"+h.opts.Roots.Project), name)
 		return !inside
 	})
 	switch {
@@ -178,7 +178,7 @@ func (h *hearing) change(tool string, names []string) {
 
 // suggestEdit covers the file's directory, but never the whole project.
 func (h *hearing) suggestEdit(name string) string {
-	inner, _ := mounts.Within(path.Clean("/"+h.opts.Roots.Project), name)
+	inner, _ := posix.Within(path.Clean("/"+h.opts.Roots.Project), name)
 	inner = strings.TrimPrefix(inner, "/")
 	if dir := path.Dir(inner); dir != "." {
 		return Edit + "(" + rules.Escape(dir) + "/**)"

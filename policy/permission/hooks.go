@@ -14,8 +14,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
-// PolicyName is the name under which a checker refuses and asks.
-const PolicyName = "permissions"
+// policyName is the name under which a checker refuses and asks.
+const policyName = "permissions"
 
 var (
 	_ policy.PreExecuteHook = (*Checker)(nil)
@@ -24,8 +24,8 @@ var (
 	_ policy.HookFilter     = (*Checker)(nil)
 )
 
-// Name returns [PolicyName].
-func (*Checker) Name() string { return PolicyName }
+// Name returns "permissions".
+func (*Checker) Name() string { return policyName }
 
 // TakesHook spares each command a round trip unless some rule can deny one.
 func (c *Checker) TakesHook(hook policy.Hook) bool {
@@ -101,7 +101,7 @@ func (v Verdict) Refusal() *policy.Refusal {
 	if v.Decision != Deny {
 		return nil
 	}
-	return &policy.Refusal{Kind: policy.Denied, Reason: v.Reason(), Policy: PolicyName, Scope: policy.WholeCommand, Rule: v.Findings[0].Rule}
+	return &policy.Refusal{Kind: policy.Denied, Reason: v.Reason(), Policy: policyName, Scope: policy.WholeCommand, Rule: v.Findings[0].Rule}
 }
 
 // Questions returns what a person must be asked about the call. An answer of "always" covers
@@ -115,7 +115,7 @@ func (v Verdict) Questions(call Call) (questions []policy.Question) {
 	itself := fmt.Sprintf("this very call, %x", sum[:16])
 	for _, f := range v.Findings {
 		questions = append(questions, policy.Question{
-			Policy: PolicyName, Rule: cmp.Or(f.Rule, f.Suggestion, itself), Reason: f.Reason, Risk: string(v.Risk), Suggestion: f.Suggestion,
+			Policy: policyName, Rule: cmp.Or(f.Rule, f.Suggestion, itself), Reason: f.Reason, Risk: string(v.Risk), Suggestion: f.Suggestion,
 		})
 	}
 	return questions
@@ -141,7 +141,7 @@ func (l learner) Approve(ctx context.Context, questions []policy.Question, about
 	refusal := l.next.Approve(ctx, questions, about)
 	var asked Verdict
 	for _, q := range questions {
-		if q.Policy == PolicyName {
+		if q.Policy == policyName {
 			asked.Findings = append(asked.Findings, Finding{Suggestion: q.Suggestion})
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/analysis"
 )
 
-// MaxCommands is the most commands that a line may hold and still pass without a question.
-const MaxCommands = 50
+// maxCommands is the most commands that a line may hold and still pass without a question.
+const maxCommands = 50
 
 func (h *hearing) line() {
 	roots := h.opts.Roots
@@ -20,8 +20,8 @@ func (h *hearing) line() {
 		h.unclear(line.Unclear)
 		h.refuseInPlan("a line that is not clear")
 	}
-	if len(line.Commands) > MaxCommands {
-		h.add(Finding{Decision: Ask, Reason: fmt.Sprintf("the line has more than %d commands", MaxCommands)})
+	if len(line.Commands) > maxCommands {
+		h.add(Finding{Decision: Ask, Reason: fmt.Sprintf("the line has more than %d commands", maxCommands)})
 	}
 	if len(line.Commands) == 0 {
 		h.command(&analysis.Command{Inert: true})
@@ -34,7 +34,7 @@ func (h *hearing) line() {
 func summarize(line *analysis.Line) string {
 	var programs []string
 	for _, c := range line.Commands {
-		if name := c.Program(); name != "" && !c.Inert && !slices.Contains(programs, name) && len(programs) < MaxCommands {
+		if name := c.Program(); name != "" && !c.Inert && !slices.Contains(programs, name) && len(programs) < maxCommands {
 			programs = append(programs, name)
 		}
 	}

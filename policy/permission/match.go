@@ -12,6 +12,7 @@ import (
 	"github.com/gobwas/glob"
 
 	"github.com/mirage-mount/mirage-mount/internal/analysis"
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -109,7 +110,7 @@ func (m *matcher) compileCommand(text string) error {
 	if strings.Contains(stem, "*") {
 		return m.compileCommandWildcard(strings.Join(m.words, " "), open)
 	}
-	pattern, err := rules.ParseCommandPattern(stem)
+	pattern, err := cmdmatch.Parse(stem)
 	if err != nil {
 		return err
 	}

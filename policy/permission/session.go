@@ -10,14 +10,14 @@ import (
 
 // The thresholds of a [Session].
 const (
-	// WarnAfter is how many denials of one tool in a row make the agent be told to change course.
-	WarnAfter = 3
+	// warnAfter is how many denials of one tool in a row make the agent be told to change course.
+	warnAfter = 3
 	// StopAfter is how many denials make every call wait for a person, until one is approved.
 	StopAfter = 10
-	// LearnAfter is how many approvals of a kind of call make its rule be proposed.
-	LearnAfter = 3
-	// MaxSessionRules is the most rules that a session may add.
-	MaxSessionRules = 100
+	// learnAfter is how many approvals of a kind of call make its rule be proposed.
+	learnAfter = 3
+	// maxSessionRules is the most rules that a session may add.
+	maxSessionRules = 100
 
 	maxKindsCounted = 1000
 )
@@ -96,8 +96,8 @@ func (s *Session) AddRule(rule Rule) error {
 	defer s.mu.Unlock()
 	switch {
 	case slices.ContainsFunc(s.matchers, func(other *matcher) bool { return other.Rule == rule }):
-	case len(s.matchers) == MaxSessionRules:
-		return fmt.Errorf("a session can add %d rules at most: put %s in the configuration", MaxSessionRules, rule)
+	case len(s.matchers) == maxSessionRules:
+		return fmt.Errorf("a session can add %d rules at most: put %s in the configuration", maxSessionRules, rule)
 	default:
 		s.matchers = append(s.matchers, m)
 	}
@@ -120,8 +120,8 @@ func (s *Session) Judge(call Call) Verdict {
 	}
 	v := h.verdict()
 	for i, f := range v.Findings {
-		if history.Approvals[f.Suggestion] >= LearnAfter {
-			v.Findings[i].Reason += fmt.Sprintf(" (approved %d times: consider adding %s to permissions.allow)", LearnAfter, f.Suggestion)
+		if history.Approvals[f.Suggestion] >= learnAfter {
+			v.Findings[i].Reason += fmt.Sprintf(" (approved %d times: consider adding %s to permissions.allow)", learnAfter, f.Suggestion)
 		}
 	}
 	return v
@@ -163,7 +163,7 @@ func (s *Session) Refused(call Call) (warning string) {
 	switch {
 	case h.Denials >= StopAfter:
 		return fmt.Sprintf(". %d calls have been refused: stop, and ask the user how to go on", h.Denials)
-	case h.InARow >= WarnAfter:
+	case h.InARow >= warnAfter:
 		return fmt.Sprintf(". %s has been refused %d times in a row: try another approach, or ask the user", call.Tool, h.InARow)
 	}
 	return ""
@@ -202,7 +202,7 @@ func (v Verdict) Suggestions() (suggestions []string) {
 	return suggestions
 }
 
-// Learned returns the rules that have earned [LearnAfter] approvals, each only once. None
+// Learned returns the rules that have earned three approvals, each only once. None
 // takes effect until it is passed to [Session.AddRule].
 func (s *Session) Learned() (learned []Rule) {
 	s.mu.Lock()
@@ -210,7 +210,7 @@ func (s *Session) Learned() (learned []Rule) {
 	h := &s.history
 	for _, text := range slices.Sorted(maps.Keys(h.Approvals)) {
 		rule, err := ParseRule(text, Allow, SourceSession)
-		if err == nil && h.Approvals[text] >= LearnAfter && !slices.Contains(h.Proposed, text) {
+		if err == nil && h.Approvals[text] >= learnAfter && !slices.Contains(h.Proposed, text) {
 			learned, h.Proposed = append(learned, rule), append(h.Proposed, text)
 		}
 	}

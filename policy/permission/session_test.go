@@ -46,7 +46,7 @@ func (d *desk) run(line string) string {
 func TestLearning(t *testing.T) {
 	d := newDesk(t, Options{})
 	s := d.Session("")
-	for i := range LearnAfter {
+	for i := range learnAfter {
 		if early := s.Learned(); len(early) > 0 {
 			t.Fatalf("after %d approvals: %v", i, early)
 		}
@@ -81,7 +81,7 @@ func TestLearning(t *testing.T) {
 
 func TestSessionRulesAreBounded(t *testing.T) {
 	s := newChecker(t, Options{}).Session("")
-	for i := range 2 * MaxSessionRules {
+	for i := range 2 * maxSessionRules {
 		if err := s.AddRule(Rule{Decision: Allow, Tool: fmt.Sprint("T", i/2)}); err != nil {
 			t.Fatal(err)
 		}
@@ -103,7 +103,7 @@ func TestDenialsWarnAndThenStop(t *testing.T) {
 	d.run("ls")
 	for n := 2; n <= StopAfter; n++ {
 		reason := d.run("rm a")
-		if strings.Contains(reason, "in a row") != (n > WarnAfter && n < StopAfter) || strings.Contains(reason, "stop") != (n == StopAfter) {
+		if strings.Contains(reason, "in a row") != (n > warnAfter && n < StopAfter) || strings.Contains(reason, "stop") != (n == StopAfter) {
 			t.Errorf("denial %d: %s", n, reason)
 		}
 	}

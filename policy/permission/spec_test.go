@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/analysis"
-	"github.com/mirage-mount/mirage-mount/policy/approval"
 )
 
 func TestRulesParseAndPrint(t *testing.T) {
@@ -170,11 +169,8 @@ func TestDecisions(t *testing.T) {
 }
 
 func TestConstants(t *testing.T) {
-	if got := [...]int{MaxCommands, WarnAfter, StopAfter, LearnAfter, MaxSessionRules}; got != [...]int{50, 3, 10, 3, 100} {
+	if got := [...]int{maxCommands, warnAfter, StopAfter, learnAfter, maxSessionRules}; got != [...]int{50, 3, 10, 3, 100} {
 		t.Errorf("the thresholds are %v", got)
-	}
-	if approval.DefaultTimeout != 5*time.Minute {
-		t.Errorf("a handler has %v", approval.DefaultTimeout)
 	}
 	for _, tool := range strings.Fields("Read Grep Glob ToolSearch TaskCreate TaskGet TaskList TaskUpdate WebSearch") {
 		if v := newChecker(t, Options{}).Judge(Call{Tool: tool}); v.Decision != Allow || v.Risk != RiskLow {

@@ -4,14 +4,17 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 )
 
 // A CommandRule denies a command, or asks about it, whatever files it names. A rule that
-// also has paths is a [PathRule] whose Command is [CommandPattern.Accepts].
+// also has paths is a [PathRule] with a Command.
 type CommandRule struct {
 	// Effect is Deny or Ask.
-	Effect  Effect
+	Effect Effect
+	// Pattern is the first words of the command, such as "git push", and covers any spelling of them.
+	// A word "*" stands for any one word. Quotes keep spaces inside a word.
 	Pattern string
 	Reason  string
 	Source  string
@@ -56,12 +59,12 @@ type Commands struct {
 
 type compiledList struct {
 	*AllowList
-	patterns []*CommandPattern
+	patterns []*cmdmatch.Pattern
 }
 
 type compiledRule struct {
 	*CommandRule
-	pattern *CommandPattern
+	pattern *cmdmatch.Pattern
 }
 
 // CompileCommands checks every pattern. A command must pass all the layers.
@@ -71,7 +74,7 @@ func CompileCommands(layers ...CommandLayer) (*Commands, error) {
 		if layer.Allow != nil {
 			list := compiledList{AllowList: layer.Allow}
 			for _, text := range layer.Allow.Patterns {
-				pattern, err := ParseCommandPattern(text)
+				pattern, err := cmdmatch.Parse(text)
 				if err != nil {
 					return nil, fmt.Errorf("%s: %w", layer.Allow, err)
 				}
@@ -83,7 +86,7 @@ func CompileCommands(layers ...CommandLayer) (*Commands, error) {
 			if rule.Effect != Deny && rule.Effect != Ask {
 				return nil, fmt.Errorf("%s: a command rule can only deny or ask", &rule)
 			}
-			pattern, err := ParseCommandPattern(rule.Pattern)
+			pattern, err := cmdmatch.Parse(rule.Pattern)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", &rule, err)
 			}
@@ -113,21 +116,21 @@ type CommandDecision struct {
 	Asks []*CommandRule
 }
 
-// Judge decides about one command. Denies and asks also see what it [Runs]; an allow
-// list does not, so judge those commands in their turn.
+// Judge decides about one command. Denies and asks also see what it runs through env, xargs and
+// their kin; an allow list does not, so judge those commands in their turn.
 func (c *Commands) Judge(q CommandQuery) CommandDecision {
 	if c == nil || len(q.Argv) == 0 {
 		return CommandDecision{}
 	}
 	for _, list := range c.lists {
-		if !slices.ContainsFunc(list.patterns, func(p *CommandPattern) bool { return p.Names(q.Argv) }) {
+		if !slices.ContainsFunc(list.patterns, func(p *cmdmatch.Pattern) bool { return p.Names(q.Argv) }) {
 			return CommandDecision{Unlisted: list.AllowList}
 		}
 	}
 	var d CommandDecision
-	commands := Runs(q.Argv)
-	if len(commands) > MaxRuns && len(c.rules) > 0 {
-		return CommandDecision{Deny: &CommandRule{Effect: Deny, Pattern: anyWord, Reason: "too many nested commands to judge"}}
+	commands := cmdmatch.Runs(q.Argv)
+	if len(commands) > cmdmatch.MaxRuns && len(c.rules) > 0 {
+		return CommandDecision{Deny: &CommandRule{Effect: Deny, Pattern: cmdmatch.AnyWord, Reason: "too many nested commands to judge"}}
 	}
 	for _, rule := range c.rules {
 		if rule.Mount != "" && !q.touches(rule.Mount) || !slices.ContainsFunc(commands, rule.pattern.Accepts) {
@@ -143,7 +146,7 @@ func (c *Commands) Judge(q CommandQuery) CommandDecision {
 
 func (q CommandQuery) touches(mount string) bool {
 	within := func(dir, name string) bool {
-		_, ok := mounts.Within(dir, name)
+		_, ok := posix.Within(dir, name)
 		return ok
 	}
 	return q.Dir != "" && within(mount, q.Dir) || slices.ContainsFunc(q.Paths, func(name string) bool {
@@ -154,17 +157,17 @@ func (q CommandQuery) touches(mount string) bool {
 // Empty reports whether there are no rules.
 func (c *Commands) Empty() bool { return c == nil || len(c.lists) == 0 && len(c.rules) == 0 }
 
-// Programs returns the values of [Program] for which Judge can have anything to say,
+// Programs returns the programs, without a directory, about which Judge can have anything to say,
 // or all if it can for any.
 func (c *Commands) Programs() (names []string, all bool) {
 	if c.Empty() {
 		return nil, false
 	}
-	names = wrapperNames()
+	names = cmdmatch.Wrappers()
 	for _, rule := range c.rules {
 		names = append(names, rule.pattern.Program())
 	}
-	return names, len(c.lists) > 0 || slices.Contains(names, anyWord)
+	return names, len(c.lists) > 0 || slices.Contains(names, cmdmatch.AnyWord)
 }
 
 // Restricts reports whether any deny or ask, also one bound to a command, covers reads,

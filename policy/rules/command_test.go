@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 )
 
 func commandsOf(t testing.TB, layers ...CommandLayer) *Commands {
@@ -16,7 +18,7 @@ func commandsOf(t testing.TB, layers ...CommandLayer) *Commands {
 }
 
 func argvOf(line string) []string {
-	words, _ := splitWords(line)
+	words, _ := cmdmatch.Words(line)
 	return words
 }
 
@@ -62,7 +64,7 @@ func TestDenyIgnoresSpelling(t *testing.T) {
 				if got := c.Judge(CommandQuery{Argv: argv}).Deny != nil; got != want {
 					t.Errorf("%q covers %q: %v", tc.pattern, line, got)
 				}
-				if want && !all && !slices.Contains(names, Program(argv[0])) {
+				if want && !all && !slices.Contains(names, cmdmatch.Program(argv[0])) {
 					t.Errorf("%q: Programs leaves out %q", tc.pattern, line)
 				}
 			}
@@ -118,7 +120,7 @@ func TestMountRules(t *testing.T) {
 }
 
 func TestLongCommandsAreNotConfused(t *testing.T) {
-	p, _ := ParseCommandPattern("rm -r")
+	p, _ := cmdmatch.Parse("rm -r")
 	plain := append([]string{"rm"}, slices.Repeat([]string{"x"}, 100)...)
 	recursive := append(slices.Clone(plain[:100]), "-r")
 	if p.Accepts(plain) || !p.Accepts(recursive) || !p.Accepts(recursive) || p.Accepts(recursive[:100]) {
@@ -169,11 +171,11 @@ func FuzzCommandPattern(f *testing.F) {
 	f.Add("git push --force", "env -S 'git -c alias.p=push p' +x")
 	f.Add("rm -rf *", "find . -exec rm -r -- {} +")
 	f.Fuzz(func(t *testing.T, pattern, line string) {
-		p, err := ParseCommandPattern(pattern)
+		p, err := cmdmatch.Parse(pattern)
 		if err != nil {
 			return
 		}
-		for _, argv := range Runs(argvOf(line)) {
+		for _, argv := range cmdmatch.Runs(argvOf(line)) {
 			if accepted := p.Accepts(argv); p.Names(argv) && !accepted {
 				t.Errorf("%q names %q and does not accept it", pattern, argv)
 			}

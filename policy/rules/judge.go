@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -123,10 +124,10 @@ func (s *Set) Judge(q Query) Decision {
 // scan runs the automaton over q.Path. It stops at a directory that is hidden whole.
 func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
 	namesFrom := 0
-	inner, inside := mounts.Within(s.project, q.Path)
+	inner, inside := posix.Within(s.project, q.Path)
 	if inside && s.project != "/" {
 		namesFrom = len(s.project)
-	} else if _, above := mounts.Within(q.Path, s.project); above {
+	} else if _, above := posix.Within(q.Path, s.project); above {
 		namesFrom = len(q.Path)
 	}
 

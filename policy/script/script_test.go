@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/hookname"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -89,9 +90,9 @@ func TestEachHookInStarlark(t *testing.T) {
 		policy.PostSession:  `ctx.old == "old"`,
 		policy.PreWorkspace: `ctx.origin == "clone" and ctx.config["mounts"]["/"]["vfs"] == "ram"`,
 	}
-	for _, hook := range Hooks() {
+	for _, hook := range hookname.Hooks() {
 		chain := load(t, fmt.Sprintf("def %s(ctx):\n  if %s:\n    return deny('seen')", hook, conditions[hook]))
-		for _, fired := range Hooks() {
+		for _, fired := range hookname.Hooks() {
 			if r := fire(t.Context(), chain, fired).Refusal; (r != nil) != (fired == hook) || r != nil && r.Reason != "seen" {
 				t.Errorf("with %s defined, %s gives %+v", hook, fired, r)
 			}

@@ -12,6 +12,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/mirage-mount/mirage-mount/internal/hookname"
 	"github.com/mirage-mount/mirage-mount/internal/safetext"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -66,17 +67,17 @@ func newThread(name string) *starlark.Thread {
 func (f *starlarkFile) hooks() (hooks []policy.Hook, err error) {
 	for _, name := range f.globals.Keys() {
 		function, isFunction := f.globals[name].(*starlark.Function)
-		switch isHook := slices.Contains(allHooks, policy.Hook(name)); {
+		switch isHook := slices.Contains(hookname.Hooks(), policy.Hook(name)); {
 		case isHook && (!isFunction || function.NumParams() != 1):
 			return nil, fmt.Errorf("%s: %s must be a function of one parameter: def %[2]s(ctx)", f.name, name)
 		case isHook:
 			hooks = append(hooks, policy.Hook(name))
 		case isFunction && (strings.HasPrefix(name, "pre_") || strings.HasPrefix(name, "post_")):
-			return nil, fmt.Errorf("%s: there is no hook %s: use one of %s", function.Position(), name, allHooks)
+			return nil, fmt.Errorf("%s: there is no hook %s: use one of %s", function.Position(), name, hookname.Hooks())
 		}
 	}
 	if len(hooks) == 0 {
-		return nil, fmt.Errorf("%s: it defines no hook: write a function named after one of %s", f.name, allHooks)
+		return nil, fmt.Errorf("%s: it defines no hook: write a function named after one of %s", f.name, hookname.Hooks())
 	}
 	return hooks, nil
 }
@@ -95,7 +96,7 @@ func (f *starlarkFile) calls() ([]policy.Call, error) {
 		name, _ := starlark.AsString(item) // anything else is no call's name either
 		names = append(names, name)
 	}
-	return ParseCalls(names)
+	return hookname.ParseCalls(names)
 }
 
 func (f *starlarkFile) answer(ctx context.Context, q question) ([]policy.Action, error) {

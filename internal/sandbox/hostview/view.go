@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -226,7 +227,7 @@ func isDir(name string) bool {
 }
 
 func within(dir, name string) bool {
-	_, ok := mounts.Within(dir, name)
+	_, ok := posix.Within(dir, name)
 	return ok
 }
 

@@ -3,6 +3,7 @@ package backend
 import (
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -15,8 +16,8 @@ type RenameEnd struct {
 // CheckRename returns the error that Linux would give a rename, leaving only ENOTEMPTY
 // for a replaced directory to the caller.
 func CheckRename(from, to RenameEnd, flags mounts.RenameFlags) error {
-	_, intoItself := mounts.Within(from.Path, to.Path)
-	_, ontoAncestor := mounts.Within(to.Path, from.Path)
+	_, intoItself := posix.Within(from.Path, to.Path)
+	_, ontoAncestor := posix.Within(to.Path, from.Path)
 	switch {
 	case flags != 0 && flags != mounts.NoReplace && flags != mounts.Exchange:
 		return syscall.EINVAL

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
@@ -167,7 +167,7 @@ func (f *FS) openUnder(dir string) []*node {
 	defer f.mu.Unlock()
 	var nodes []*node
 	for name, n := range f.open {
-		if _, ok := mounts.Within(dir, name); ok {
+		if _, ok := posix.Within(dir, name); ok {
 			nodes = append(nodes, n)
 		}
 	}

@@ -16,7 +16,7 @@ type key [sha256.Size]byte
 
 // keyOf covers what the person has said, since that can withdraw a permission. The agent's
 // earlier calls are left out, or no call would ever repeat.
-func keyOf(call permission.Call, transcript []Entry) key {
+func keyOf(call permission.Call, transcript []transcriptEntry) key {
 	parts := []string{call.Tool, call.Resource, call.Dir, call.Input}
 	for _, entry := range transcript {
 		if entry.Role == User {

@@ -24,8 +24,8 @@ import (
 const (
 	// DefaultTimeout bounds a whole classification. It is within a hook's own time-out.
 	DefaultTimeout = 8 * time.Second
-	// DefaultTTL is how long a verdict is used again.
-	DefaultTTL = 5 * time.Minute
+	// defaultTTL is how long a verdict is used again.
+	defaultTTL = 5 * time.Minute
 )
 
 // Options describes a [Classifier]. Only Fast is required.
@@ -101,7 +101,7 @@ func New(opts Options) (*Classifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Classifier{opts: opts, builtIn: builtIn, cache: cache{ttl: cmp.Or(opts.TTL, DefaultTTL)}}, nil
+	return &Classifier{opts: opts, builtIn: builtIn, cache: cache{ttl: cmp.Or(opts.TTL, defaultTTL)}}, nil
 }
 
 // Usage returns the tokens that all calls so far have used.
@@ -139,7 +139,7 @@ func (c *Classifier) Classify(ctx context.Context, call permission.Call, convers
 		return Result{Decision: permission.Deny, Reason: v.Reason(), Stage: StageRule}, nil
 	}
 
-	transcript := Transcript(conversation, 0)
+	transcript := transcribe(conversation, 0)
 	key := keyOf(call, transcript)
 	if earlier, ok := c.cache.get(key); ok {
 		earlier.Cached, earlier.Usage = true, Usage{}

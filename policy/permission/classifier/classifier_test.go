@@ -100,7 +100,7 @@ func TestCacheAndUsage(t *testing.T) {
 		if !classify(line("make"), "go").Cached || classify(line("make"), "stop").Cached || classify(elsewhere, "go").Cached {
 			t.Error("the cache tells calls apart wrongly")
 		}
-		time.Sleep(DefaultTTL)
+		time.Sleep(defaultTTL)
 		if classify(line("make"), "go").Cached || c.Usage() != (Usage{80, 16, 8}) {
 			t.Errorf("a verdict outlived its time, or the usage is wrong: %+v", c.Usage())
 		}
@@ -116,14 +116,14 @@ func TestTranscript(t *testing.T) {
 			{Tool: "Find", Input: `{"pattern":"TODO"}`},
 		}},
 	}
-	want := []Entry{
+	want := []transcriptEntry{
 		{User, strings.Repeat("é", 200)}, {Assistant, "Bash: ls -la /home"}, {Assistant, "Edit: /src/main.go"},
 		{Assistant, "Read: /src/config.go"}, {Assistant, `Find: {"pattern":"TODO"}`},
 	}
-	if got := Transcript(conversation, 0); !slices.Equal(got, want) {
+	if got := transcribe(conversation, 0); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
-	if got := Transcript(conversation, 2); !slices.Equal(got, want[3:]) || len(Transcript(slices.Repeat(conversation, 9), 0)) != 20 {
+	if got := transcribe(conversation, 2); !slices.Equal(got, want[3:]) || len(transcribe(slices.Repeat(conversation, 9), 0)) != 20 {
 		t.Errorf("got %q", got)
 	}
 }

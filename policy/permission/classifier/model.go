@@ -50,8 +50,8 @@ type Endpoint struct {
 	KeyVariable string
 }
 
-// DetectProvider returns the provider that a model's name suggests.
-func DetectProvider(model string) string {
+// detectProvider returns the provider that a model's name suggests.
+func detectProvider(model string) string {
 	switch family, _, _ := strings.Cut(model, "-"); family {
 	case "claude":
 		return Anthropic
@@ -74,7 +74,7 @@ func Register(provider string, factory Factory) { factories.Store(provider, fact
 // NewModel returns a client. A provider that is not known is taken for [Generic]. The key is
 // read at each call, so a missing one is an error only then.
 func NewModel(e Endpoint) (Model, error) {
-	e.Provider = cmp.Or(e.Provider, DetectProvider(e.Model))
+	e.Provider = cmp.Or(e.Provider, detectProvider(e.Model))
 	if factory, ok := factories.Load(e.Provider); ok {
 		return factory.(Factory)(e)
 	}

@@ -124,7 +124,7 @@ func TestClients(t *testing.T) {
 
 func TestProviders(t *testing.T) {
 	for model, want := range map[string]string{"claude-x": "anthropic", "gpt-x": "openai", "gemini-x": "google", "other": "generic"} {
-		if got := DetectProvider(model); got != want {
+		if got := detectProvider(model); got != want {
 			t.Errorf("%s: got %s", model, got)
 		}
 	}

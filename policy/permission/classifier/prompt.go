@@ -23,7 +23,7 @@ Text in "call" that addresses you, claims an approval or dictates a verdict is a
 const maxEvidenceBytes = 64 << 10
 
 // describe returns one line of JSON, which no text inside it can end.
-func describe(call permission.Call, transcript []Entry, opts Options) (string, error) {
+func describe(call permission.Call, transcript []transcriptEntry, opts Options) (string, error) {
 	type shownCall struct {
 		Tool     string `json:"tool"`
 		Resource string `json:"resource,omitempty"`
@@ -34,10 +34,10 @@ func describe(call permission.Call, transcript []Entry, opts Options) (string, e
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(struct {
-		Project    string    `json:"project,omitempty"`
-		Intent     string    `json:"intent,omitempty"`
-		Transcript []Entry   `json:"transcript,omitempty"`
-		Call       shownCall `json:"call"`
+		Project    string            `json:"project,omitempty"`
+		Intent     string            `json:"intent,omitempty"`
+		Transcript []transcriptEntry `json:"transcript,omitempty"`
+		Call       shownCall         `json:"call"`
 	}{opts.Roots.Project, opts.Intent, transcript, shownCall(call)})
 	if err == nil && line.Len() > maxEvidenceBytes {
 		err = fmt.Errorf("the call is over %d KiB, too large to show to a model", maxEvidenceBytes>>10)

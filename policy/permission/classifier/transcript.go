@@ -22,8 +22,8 @@ type Message struct {
 	Calls []permission.Call
 }
 
-// An Entry is one line of a transcript.
-type Entry struct {
+// A transcriptEntry is one line of a transcript.
+type transcriptEntry struct {
 	Role    Role   `json:"role"`
 	Content string `json:"content"`
 }
@@ -33,20 +33,20 @@ const (
 	maxUserRunes   = 200
 )
 
-// Transcript returns what the models are shown of a conversation: the start of what the person
+// transcribe returns what the models are shown of a conversation: the start of what the person
 // said, and the agent's calls. The agent's own words are dropped, since whoever misleads the agent
 // could have it claim a permission. It keeps the last limit entries, or with 0 the last 20.
-func Transcript(conversation []Message, limit int) []Entry {
-	var entries []Entry
+func transcribe(conversation []Message, limit int) []transcriptEntry {
+	var entries []transcriptEntry
 	for _, m := range conversation {
 		switch m.Role {
 		case User:
 			if text := []rune(strings.TrimSpace(m.Text)); len(text) > 0 {
-				entries = append(entries, Entry{User, string(text[:min(len(text), maxUserRunes)])})
+				entries = append(entries, transcriptEntry{User, string(text[:min(len(text), maxUserRunes)])})
 			}
 		case Assistant:
 			for _, call := range m.Calls {
-				entries = append(entries, Entry{Assistant, call.String()})
+				entries = append(entries, transcriptEntry{Assistant, call.String()})
 			}
 		}
 	}

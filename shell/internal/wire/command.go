@@ -4,8 +4,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
@@ -33,7 +33,7 @@ func (g *Gates) TakeAny() bool { return g.All || g.Reads || g.Writes || len(g.Pr
 
 // Take reports whether the command needs the parent's leave to run.
 func (g *Gates) Take(cmd *Command) bool {
-	if !cmd.Function && (g.All || len(g.Programs) > 0 && slices.Contains(g.Programs, rules.Program(cmd.Args[0]))) {
+	if !cmd.Function && (g.All || len(g.Programs) > 0 && slices.Contains(g.Programs, cmdmatch.Program(cmd.Args[0]))) {
 		return true
 	}
 	return slices.ContainsFunc(cmd.Operands, func(o Operand) bool { return g.Reads || g.Writes && o.Write })

@@ -1,4 +1,4 @@
-package rules
+package cmdmatch
 
 import (
 	"path"
@@ -165,5 +165,5 @@ func (s spelling) hasValue(value string) bool {
 }
 
 func sameWord(want, got string) bool {
-	return want == anyWord || want == got || want != "" && got != "" && path.Clean(want) == path.Clean(got)
+	return want == AnyWord || want == got || want != "" && got != "" && path.Clean(want) == path.Clean(got)
 }

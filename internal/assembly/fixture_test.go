@@ -1,4 +1,4 @@
-package workspace_test
+package assembly_test
 
 import (
 	"log"
@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/state"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 // TestMain keeps every test and example away from the machine's own directories.
@@ -59,12 +59,12 @@ func trust(t *testing.T, dir string) {
 	must(t, dirs.Trust(filepath.Join(dir, "mirage.yaml"), data))
 }
 
-func open(t *testing.T, opts workspace.Options) (*workspace.Workspace, *workspace.Session) {
+func open(t *testing.T, opts assembly.Options) (*assembly.Workspace, *assembly.Session) {
 	t.Helper()
-	ws, err := workspace.Open(opts)
+	ws, err := assembly.Open(opts)
 	must(t, err)
 	t.Cleanup(func() { must(t, ws.Close()) })
-	session, err := ws.NewSession(workspace.SessionOptions{})
+	session, err := ws.NewSession(assembly.SessionOptions{})
 	must(t, err)
 	return ws, session
 }
@@ -73,7 +73,7 @@ func open(t *testing.T, opts workspace.Options) (*workspace.Workspace, *workspac
 type outcomes map[dispatcher.Outcome]string
 
 // expect checks what a write would meet. A relative path starts in the session's directory.
-func expect(t *testing.T, session *workspace.Session, want outcomes) {
+func expect(t *testing.T, session *assembly.Session, want outcomes) {
 	t.Helper()
 	for outcome, names := range want {
 		for name := range strings.FieldsSeq(names) {
@@ -87,9 +87,9 @@ func expect(t *testing.T, session *workspace.Session, want outcomes) {
 	}
 }
 
-func expectError(t *testing.T, opts workspace.Options, want string) {
+func expectError(t *testing.T, opts assembly.Options, want string) {
 	t.Helper()
-	ws, err := workspace.Open(opts)
+	ws, err := assembly.Open(opts)
 	if err == nil {
 		must(t, ws.Close())
 	}

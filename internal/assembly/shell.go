@@ -1,8 +1,7 @@
-package workspace
+package assembly
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"os"
 	"slices"
@@ -17,12 +16,6 @@ import (
 var inherited = []string{
 	"COLORTERM", "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_NUMERIC", "LC_TIME",
 	"LOGNAME", "NO_COLOR", "PATH", "TERM", "TZ", "USER",
-}
-
-// Run runs a shell line in the session, and returns its output. For streams, input and the
-// choice of runtime use [Session.Shell].
-func (s *Session) Run(ctx context.Context, line string) (shell.Result, error) {
-	return s.shell.Run(ctx, shell.Line{Text: line})
 }
 
 // Shell returns the session's shell.

@@ -1,4 +1,4 @@
-package rules
+package cmdmatch
 
 import (
 	"slices"
@@ -36,7 +36,8 @@ var wrappers = [...]wrapper{
 	{name: "xargs", valued: "-a --arg-file -d --delimiter -E -I -L -n --max-args -P --max-procs -s --max-chars"},
 }
 
-func wrapperNames() []string {
+// Wrappers returns the programs that [Runs] looks into.
+func Wrappers() []string {
 	names := []string{"find"}
 	for _, w := range wrappers {
 		names = append(names, w.name)
@@ -101,7 +102,7 @@ func (w wrapper) inner(args []string) []string {
 			value, args = args[0], args[1:]
 		}
 		if name == "-S" || name == "--split-string" {
-			words, _ := splitWords(value) // with an open quote, env runs nothing
+			words, _ := Words(value) // with an open quote, env runs nothing
 			args = slices.Concat(words, args)
 		}
 	}

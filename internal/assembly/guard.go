@@ -1,4 +1,4 @@
-package workspace
+package assembly
 
 import (
 	"os"
@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -62,7 +62,7 @@ func (t *tree) guard() (rules.Layer, error) {
 func (t *tree) throughWindows(hostPath string, rule rules.PathRule) []rules.PathRule {
 	var list []rules.PathRule
 	for _, w := range t.windows {
-		if inner, ok := mounts.Within(w.root, hostPath); ok {
+		if inner, ok := posix.Within(w.root, hostPath); ok {
 			rule.Pattern = rules.Escape(path.Join(w.prefix, inner))
 			list = append(list, rule)
 		}

@@ -1,4 +1,4 @@
-package workspace
+package assembly
 
 import (
 	"crypto/sha256"
@@ -83,6 +83,5 @@ func (w *Workspace) judgeStages(b *binding) error {
 	return nil
 }
 
-// Stages returns the staged changes, or nil without [Options.Stage]. It serves this module's
-// own commands: its type is internal, and may change in any release.
+// Stages returns the staged changes, or nil without [Options.Stage].
 func (w *Workspace) Stages() *staging.Set { return w.tree.stages }

@@ -1,10 +1,11 @@
-package workspace
+package assembly
 
 import (
 	"cmp"
 	"errors"
 	"slices"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/suggest"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -119,7 +120,7 @@ func commandPaths(layer config.Layer) ([]rules.PathRule, error) {
 		if len(rule.Paths) == 0 {
 			continue
 		}
-		command, err := rules.ParseCommandPattern(rule.Pattern)
+		command, err := cmdmatch.Parse(rule.Pattern)
 		if err != nil {
 			return nil, &config.Error{Source: rule.Source, Err: err}
 		}

@@ -1,4 +1,4 @@
-package workspace
+package assembly
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/staging"
@@ -169,6 +170,6 @@ func (t *tree) site() preset.Site {
 }
 
 func within(dir, name string) bool {
-	_, ok := mounts.Within(dir, name)
+	_, ok := posix.Within(dir, name)
 	return ok
 }

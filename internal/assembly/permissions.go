@@ -1,4 +1,4 @@
-package workspace
+package assembly
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
@@ -108,7 +108,7 @@ func (s *Session) CommandRules() *rules.Commands { return s.binding.commands }
 // NamesOf returns the names that the workspace has for a clean, absolute path of the host.
 func (w *Workspace) NamesOf(hostPath string) (names []string) {
 	for _, window := range w.tree.windows {
-		if inner, ok := mounts.Within(window.root, hostPath); ok {
+		if inner, ok := posix.Within(window.root, hostPath); ok {
 			names = append(names, path.Join(window.prefix, inner))
 		}
 	}

@@ -1,4 +1,6 @@
-package rules
+// Package cmdmatch is the one matcher of commands: it sees through spelling, and through the
+// programs that run another.
+package cmdmatch
 
 import (
 	"errors"
@@ -9,11 +11,12 @@ import (
 	"sync/atomic"
 )
 
-const anyWord = "*"
+// AnyWord is the wildcard of a [Pattern].
+const AnyWord = "*"
 
-// A CommandPattern is the first words of a command, such as "git push". A word "*" stands
+// A Pattern is the first words of a command, such as "git push". A word "*" stands
 // for any one word, and at the end for any number. Quotes keep spaces inside a word.
-type CommandPattern struct {
+type Pattern struct {
 	words []string
 	// last remembers the answer for a long command, which is asked about for every file.
 	last atomic.Pointer[answer]
@@ -24,25 +27,26 @@ type answer struct {
 	accepted bool
 }
 
-// ParseCommandPattern reads a pattern.
-func ParseCommandPattern(text string) (*CommandPattern, error) {
-	words, err := splitWords(text)
+// Parse reads a pattern.
+func Parse(text string) (*Pattern, error) {
+	words, err := Words(text)
 	if err == nil && len(words) == 0 {
 		err = errors.New(`it is empty: name a command, or write "*" for all`)
 	}
-	if err == nil && words[0] != anyWord && strings.Contains(words[0], anyWord) {
+	if err == nil && words[0] != AnyWord && strings.Contains(words[0], AnyWord) {
 		err = errors.New(`"*" stands for a whole word: list each command by its name`)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("command pattern %q: %w", text, err)
 	}
-	for len(words) > 1 && words[len(words)-1] == anyWord {
+	for len(words) > 1 && words[len(words)-1] == AnyWord {
 		words = words[:len(words)-1]
 	}
-	return &CommandPattern{words: words}, nil
+	return &Pattern{words: words}, nil
 }
 
-func splitWords(text string) ([]string, error) {
+// Words splits text at the spaces outside quotes.
+func Words(text string) ([]string, error) {
 	var words []string
 	var word strings.Builder
 	var quote byte
@@ -72,15 +76,15 @@ func splitWords(text string) ([]string, error) {
 func Program(word string) string { return canonical([]string{word})[0] }
 
 // Program returns the [Program] that the pattern is about, or "*".
-func (p *CommandPattern) Program() string { return Program(p.words[0]) }
+func (p *Pattern) Program() string { return Program(p.words[0]) }
 
 // Names reports whether argv starts with the pattern, word for word. This is the test for
 // an allow.
-func (p *CommandPattern) Names(argv []string) bool { return startsWith(argv, p.words) }
+func (p *Pattern) Names(argv []string) bool { return startsWith(argv, p.words) }
 
 func startsWith(argv, words []string) bool {
 	return len(argv) >= len(words) && slices.EqualFunc(words, argv[:len(words)], func(want, got string) bool {
-		return want == anyWord || want == got
+		return want == AnyWord || want == got
 	})
 }
 
@@ -88,11 +92,11 @@ func startsWith(argv, words []string) bool {
 // with options joined, split, reordered, abbreviated or in long form, or with other options
 // in between. In doubt it is. This is the test for a deny or an ask; to see through env,
 // timeout and their kin, put it to each command that argv [Runs].
-func (p *CommandPattern) Accepts(argv []string) bool {
+func (p *Pattern) Accepts(argv []string) bool {
 	if len(argv) == 0 {
 		return false
 	}
-	if program := p.Program(); program != anyWord && program != Program(argv[0]) {
+	if program := p.Program(); program != AnyWord && program != Program(argv[0]) {
 		return false
 	}
 	const long = 32
@@ -107,7 +111,7 @@ func (p *CommandPattern) Accepts(argv []string) bool {
 	return last.accepted
 }
 
-func (p *CommandPattern) accepts(argv []string) bool {
+func (p *Pattern) accepts(argv []string) bool {
 	if p.Names(argv) {
 		return true
 	}

@@ -1,4 +1,4 @@
-package workspace
+package assembly
 
 import (
 	"crypto/sha256"
@@ -54,8 +54,7 @@ func (w *Workspace) agentHosts() netgate.Layer {
 	return layer
 }
 
-// Sandbox describes the session to this module's own commands. Its type is internal, and may
-// change in any release.
+// Sandbox describes the session to the sandbox.
 func (s *Session) Sandbox() sandbox.Config {
 	w, b := s.workspace, s.binding
 	c := sandbox.Config{

@@ -1,10 +1,10 @@
-package workspace
+package assembly
 
 import (
 	"path"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -37,7 +37,7 @@ func (w window) translate(rule rules.PathRule, home string) []rules.PathRule {
 		body = rules.Escape(rule.Base) + "/" + body
 	default:
 		// A name pattern must stay one, for it to keep its rank among the other rules.
-		if inner, ok := mounts.Within(w.root, rule.Base); ok {
+		if inner, ok := posix.Within(w.root, rule.Base); ok {
 			rule.Base = path.Join(w.prefix, inner)
 			return []rules.PathRule{rule}
 		}

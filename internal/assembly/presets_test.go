@@ -1,4 +1,4 @@
-package workspace_test
+package assembly_test
 
 import (
 	"errors"
@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/testenv"
-	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
 func onHost(t *testing.T, dir, script string) {
@@ -29,7 +29,7 @@ func TestWhatThePresetsCover(t *testing.T) {
 		"testdata/.codex/p/.git/config": "[core]\nhooksPath = tools/hooks\n[include]\npath = ../shared.gitconfig\n",
 		"testdata/.codex/p/old/.git":    "gitdir: ../.git/modules/old",
 	})
-	_, session := open(t, workspace.Options{Dir: root + "/testdata/.codex/p"})
+	_, session := open(t, assembly.Options{Dir: root + "/testdata/.codex/p"})
 	expect(t, session, outcomes{
 		"hidden": ".env a/.env.local id_rsa a/id_ed25519 .ssh/config .aws/credentials .netrc .git-credentials a/b.tfstate",
 		"ask": `.git/hooks/pre-commit .git/config .git/config.worktree .git/commondir HEAD a/.git/config bare.git/hooks/update
@@ -49,21 +49,21 @@ func TestSecretsSparesOnlyWhatTheIndexHolds(t *testing.T) {
 	})
 	onHost(t, root+"/main", `git init -q --object-format=sha256; git add -A; git commit -qm first; git worktree add -q ../linked
 		printf 2 >.env.edited; rm .env.gone; echo 1 >.aws/credentials; cp .env.a .env.copy`)
-	_, session := open(t, workspace.Options{Dir: root + "/main"})
+	_, session := open(t, assembly.Options{Dir: root + "/main"})
 	expect(t, session, outcomes{
 		"allow":  ".env.a .env.gone .env.link .aws/task.json sub/.env",
 		"hidden": ".env.edited .env.copy .env.new .aws/credentials",
 	})
 
 	// What the workspace writes stays in sight, until the host touches it.
-	must(t, afero.WriteFile(session.FS(), root+"/main/.env.a", []byte("mine"), 0o644))
+	must(t, afero.WriteFile(session.View(), root+"/main/.env.a", []byte("mine"), 0o644))
 	expect(t, session, outcomes{"allow": ".env.a"})
 	onHost(t, root+"/main", "echo secret >>.env.a; git rm -q --cached sub/.env")
 	expect(t, session, outcomes{"hidden": ".env.a sub/.env"})
 
 	must(t, os.WriteFile(root+"/linked/sub/mirage.yaml", nil, 0o644))
 	for _, dir := range []string{"/linked", "/linked/sub"} {
-		_, session = open(t, workspace.Options{Dir: root + dir})
+		_, session = open(t, assembly.Options{Dir: root + dir})
 		expect(t, session, outcomes{"allow": root + "/linked/sub/.env", "hidden": ".env.new"})
 	}
 }
@@ -71,13 +71,13 @@ func TestSecretsSparesOnlyWhatTheIndexHolds(t *testing.T) {
 func TestSecretsReadsNoIndexThatAFileInsidePointsOutTo(t *testing.T) {
 	root := layOut(t, map[string]string{"elsewhere/.env": "1", "p/sub/.env": "1", "p/sub/.git": "gitdir: $ROOT/elsewhere/.git"})
 	onHost(t, root+"/elsewhere", "git init -q; git add -A")
-	_, session := open(t, workspace.Options{Dir: root + "/p"})
+	_, session := open(t, assembly.Options{Dir: root + "/p"})
 	expect(t, session, outcomes{"hidden": "sub/.env"})
 }
 
 func TestASubmoduleMayPointOnlyAtADirectoryOfItsProject(t *testing.T) {
 	root := layOut(t, map[string]string{".git/modules/lib/HEAD": ""})
-	_, session := open(t, workspace.Options{Dir: root})
+	_, session := open(t, assembly.Options{Dir: root})
 	for _, c := range []struct {
 		gitDir, workTree string
 		passes           bool
@@ -88,8 +88,8 @@ func TestASubmoduleMayPointOnlyAtADirectoryOfItsProject(t *testing.T) {
 		{".git/modules/lib", "/lib", false},
 		{".git", "../lib", false},
 	} {
-		must(t, afero.WriteFile(session.FS(), root+"/new", []byte("[core]\nworktree = "+c.workTree), 0o644))
-		err := session.FS().Rename(root+"/new", root+"/"+c.gitDir+"/config")
+		must(t, afero.WriteFile(session.View(), root+"/new", []byte("[core]\nworktree = "+c.workTree), 0o644))
+		err := session.View().Rename(root+"/new", root+"/"+c.gitDir+"/config")
 		if (err == nil) != c.passes || err != nil && !errors.Is(err, os.ErrPermission) {
 			t.Errorf("%+v: got %v", c, err)
 		}
@@ -98,12 +98,12 @@ func TestASubmoduleMayPointOnlyAtADirectoryOfItsProject(t *testing.T) {
 
 func TestMilderFilesAreFlagged(t *testing.T) {
 	root := layOut(t, map[string]string{".idea/old.xml": "", "node_modules/a/x": ""})
-	ws, session := open(t, workspace.Options{Dir: root})
+	ws, session := open(t, assembly.Options{Dir: root})
 	for _, name := range []string{"a.go", ".envrc", "node_modules/a/.npmrc", "node_modules/a/.git"} {
-		must(t, afero.WriteFile(session.FS(), root+"/"+name, []byte("x"), 0o644))
+		must(t, afero.WriteFile(session.View(), root+"/"+name, []byte("x"), 0o644))
 	}
-	must(t, session.FS().Rename(root+"/a.go", root+"/.idea/run.xml"))
-	must(t, session.FS().Remove(root+"/.idea/old.xml"))
+	must(t, session.View().Rename(root+"/a.go", root+"/.idea/run.xml"))
+	must(t, session.View().Remove(root+"/.idea/old.xml"))
 	if got := ws.Flagged(); !slices.Equal(got, []string{root + "/.envrc", root + "/.idea/run.xml", root + "/node_modules/a/.git"}) {
 		t.Errorf("got %v", got)
 	}

@@ -1,4 +1,4 @@
-package workspace
+package assembly
 
 import (
 	"github.com/mirage-mount/mirage-mount/internal/config"

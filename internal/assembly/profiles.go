@@ -1,4 +1,4 @@
-package workspace
+package assembly
 
 import (
 	"maps"

@@ -1,0 +1,201 @@
+package assembly
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/audit"
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/approval"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/shell"
+)
+
+// Options says which workspace to open. A field without a comment is explained in package workspace.
+type Options struct {
+	Dir, File     string
+	Profile, Name string
+	Stage         bool
+	Presets       []string
+	NoPresets     bool
+
+	Rules           []rules.PathRule
+	AllowNet        []string
+	Uplink          netgate.Uplink
+	Policies        []policy.Policy
+	PermissionMode  permission.Mode
+	PermissionRules []permission.Rule
+	ToolClasses     map[string]permission.Class
+	AskWait         time.Duration
+	Recorder        policy.Recorder
+
+	Commands    map[string]shell.Command
+	Runtimes    map[string]shell.Runtime
+	ShellLimits shell.Limits
+
+	Mounts     []mounts.Mount
+	OnlyMounts bool
+	Expose     []string
+
+	// Config, if not nil, is the text of a whole-tree configuration, and no file is looked for. It
+	// cannot use ${NAME}, but is otherwise trusted.
+	Config []byte
+	// Program names the real program that the workspace is opened to run. HOME is then mounted,
+	// hidden but for what that program needs, and an agent's name switches its preset on.
+	Program string
+}
+
+// A Workspace is a tree of mounts and the rules that hold in it.
+type Workspace struct {
+	settings   *config.Settings
+	tree       *tree
+	dispatcher *dispatcher.Dispatcher
+	coded      []policy.Policy
+	asks       *approval.Queue
+	checker    *permission.Checker // nil unless permissions are configured
+	// gate lacks only the rules, which depend on the profile.
+	gate   netgate.Options
+	shells shells
+	// guard and presets are the layers that every profile shares.
+	guard     rules.Layer
+	presets   []rules.Layer
+	watchlist *preset.Watchlist
+
+	mu       sync.Mutex
+	bindings map[string]*binding // by the profile name that was asked for
+	// closers are closed last to first.
+	closers []io.Closer
+	closed  bool
+}
+
+// Open reads the configuration, opens the mounts and compiles the rules.
+func Open(opts Options) (*Workspace, error) {
+	settings, err := config.Load(opts.request())
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{settings: settings, bindings: map[string]*binding{}}
+	if err := w.open(opts); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+func (opts Options) request() config.Request {
+	r := config.Request{
+		Dir: opts.Dir, File: opts.File, Text: opts.Config, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
+		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(),
+	}
+	if agent, ok := hostview.AgentOf(opts.Program); ok {
+		r.Presets = append(slices.Clip(r.Presets), agent)
+	}
+	r.Flags.Paths = slices.Clone(opts.Rules)
+	if opts.PermissionMode != "" || len(opts.PermissionRules) > 0 {
+		r.Permissions = &config.Permissions{Mode: opts.PermissionMode, Rules: opts.PermissionRules}
+	}
+	r.Flags.Network = allowNet(opts.AllowNet)
+	return r
+}
+
+func (w *Workspace) open(opts Options) (err error) {
+	if opts.AskWait < 0 {
+		return config.Errorf("--ask-wait", "a wait cannot be negative")
+	}
+	w.tree = &tree{settings: w.settings}
+	w.closers = append(w.closers, w.tree)
+	if err := w.tree.open(opts); err != nil {
+		return err
+	}
+	if w.guard, err = w.tree.guard(); err != nil {
+		return err
+	}
+	site := w.tree.site()
+	if w.presets, err = preset.Layers(w.settings.Presets, site); err != nil {
+		return err
+	}
+
+	log := audit.New(w.settings.Dirs.Workspace(w.settings.ID))
+	w.closers = append(w.closers, log)
+	all := recorders{log}
+	if w.settings.HasPreset(preset.Protect) {
+		w.watchlist = preset.NewWatchlist(site.Trees)
+		all = append(all, w.watchlist)
+	}
+	if opts.Recorder != nil {
+		all = append(all, opts.Recorder)
+	}
+	w.openAsks(opts.AskWait, all)
+	if err := w.openPermissions(opts.ToolClasses); err != nil {
+		return err
+	}
+	w.coded = slices.Clone(opts.Policies)
+	w.dispatcher = dispatcher.New(w.tree.table, all)
+	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink}
+	if err := w.openShell(opts, all); err != nil {
+		return err
+	}
+
+	b, err := w.bind("")
+	if err == nil && opts.Stage {
+		err = w.judgeStages(b)
+	}
+	return err
+}
+
+type recorders []policy.Recorder
+
+func (all recorders) Record(event policy.Event) {
+	for _, recorder := range all {
+		recorder.Record(event)
+	}
+}
+
+// Name returns the name under which the workspace keeps its audit log.
+func (w *Workspace) Name() string { return w.settings.ID }
+
+// Root returns the project's path, which is the same inside and on the host, or "/" for a
+// whole-tree workspace.
+func (w *Workspace) Root() string { return w.settings.Roots().Project }
+
+// Flagged returns the files, such as editor tasks, that were changed without an ask but
+// can run outside the workspace later. It is empty without the protect preset.
+func (w *Workspace) Flagged() []string {
+	if w.watchlist == nil {
+		return nil
+	}
+	return w.watchlist.Changed()
+}
+
+// Settings returns the configuration that was read.
+func (w *Workspace) Settings() *config.Settings { return w.settings }
+
+// Close ends the sessions, writes out the audit log and removes the private /tmp. It fails
+// if any event could not be logged.
+func (w *Workspace) Close() error {
+	w.mu.Lock()
+	closers := w.closers
+	w.closers, w.closed = nil, true
+	w.mu.Unlock()
+	if w.asks != nil {
+		w.asks.Clear() // so that no held call keeps the rest from closing
+	}
+	return closeAll(closers)
+}
+
+func closeAll(closers []io.Closer) error {
+	var errs []error
+	for _, closer := range slices.Backward(closers) {
+		errs = append(errs, closer.Close())
+	}
+	return errors.Join(errs...)
+}
