@@ -35,6 +35,7 @@ func FuzzPatchUndoesDiff(f *testing.F) {
 
 func FuzzParsePatch(f *testing.F) {
 	f.Add("--- a\n+++ b\n@@ -1,2 +1 @@\n a\n-b\n")
+	f.Add("*** a\n--- b\n***************\n*** 1,2 ****\n  a\n! b\n--- 1,2 ----\n  a\n! c\n")
 	f.Add("diff --git a/x b/y\nrename from x\n1,2c3\n< a\n< b\n---\n> c\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		patches, _ := parsePatch(text)

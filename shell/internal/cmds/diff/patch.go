@@ -18,7 +18,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
 
-const patchOptions getopt.Spec = "b|backup binary d|directory= dry-run E|remove-empty-files f|force F|fuzz= i|input= " +
+const patchOptions getopt.Spec = "b|backup binary c|context d|directory= dry-run E|remove-empty-files f|force F|fuzz= i|input= " +
 	"l|ignore-whitespace n|normal N|forward no-backup-if-mismatch backup-if-mismatch o|output= p|strip= " +
 	"r|reject-file= R|reverse s|quiet|silent t|batch u|unified z|suffix="
 

@@ -71,7 +71,7 @@ func (p filePatch) reversed() filePatch {
 	return p
 }
 
-// A patchParser reads unified, git and normal diffs.
+// A patchParser reads unified, git, context and normal diffs.
 type patchParser struct {
 	lines []string
 	at    int
@@ -114,6 +114,8 @@ func (r *patchParser) hunkReader() func() (hunk, error) {
 	switch line := r.peek(0); {
 	case strings.HasPrefix(line, "@@ -"):
 		return r.unifiedHunk
+	case r.atContextHunk():
+		return r.contextHunk
 	case strings.IndexAny(line, "0123456789") == 0 && strings.Trim(line, "0123456789,acd\n") == "" &&
 		strings.IndexAny(r.peek(1), "<>") == 0:
 		return r.normalHunk
@@ -128,13 +130,13 @@ func (r *patchParser) file() (filePatch, error) {
 		if p.git && strings.HasPrefix(line, "diff --git ") {
 			break
 		}
-		if strings.HasPrefix(line, "***************") && strings.HasPrefix(r.peek(1), "*** ") {
-			return p, job.Fatalf("context diffs are not supported: make the patch with diff -u")
-		}
 		p.readHeader(strings.TrimRight(line, "\r\n"))
 		p.preamble = append(p.preamble, line)
 	}
 	p.at = r.at + 1
+	if r.atContextHunk() {
+		p.readContextNames()
+	}
 	for read := r.hunkReader(); read != nil; read = r.hunkReader() {
 		h, err := read()
 		if err != nil {
@@ -188,6 +190,9 @@ func (p *filePatch) readHeader(line string) {
 func (p *filePatch) readName(side int, text string) {
 	name, stamp := cutName(text)
 	when, err := time.Parse("2006-01-02 15:04:05 -0700", stamp)
+	if err != nil {
+		when, err = time.Parse(time.ANSIC, stamp) // as diff -c writes it in the C locale
+	}
 	if p.lacks[side] = name == devNull || err == nil && when.Unix() == 0; name != devNull {
 		p.names[side] = name
 	}
