@@ -2,6 +2,7 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 
@@ -80,6 +81,9 @@ func (r *run) survive() {
 }
 
 func (r *run) takeOutput(chunk *wire.Chunk) error {
+	if cause, ok := errors.AsType[*abort](context.Cause(r.ctx)); ok && cause.status == StatusCrashed {
+		return nil // Until it is killed, the worker may complain of the call that got no reply.
+	}
 	if err := r.out.write(chunk.Stream, chunk.Data); err != nil {
 		r.stop(err)
 	}
