@@ -178,10 +178,13 @@ func (r *run) admitVariable(ctx context.Context, write *wire.Variable) *wire.Adm
 	in := policy.SessionContext{Scope: r.scope(r.view(), r.dir), Verb: write.Verb, Key: write.Name, Value: write.Value}
 	hook := policy.PreSession
 	var verdict policy.Verdict
-	if write.After {
+	switch {
+	case r.opts.HiddenVars.Hides(write.Name):
+		verdict.Refusal = &policy.Refusal{Kind: policy.Denied, Reason: "it is hidden", Policy: "vars", Scope: policy.WholeCommand}
+	case write.After:
 		hook, in.Session = policy.PostSession, hookSession{r.Session, r.dir, &write.VarWrite}
 		verdict = r.policies.PostSession(ctx, policy.SessionResultContext{SessionContext: in, Old: write.Old, WasSet: write.WasSet})
-	} else {
+	default:
 		verdict = r.policies.PreSession(ctx, in)
 	}
 	subject := func() policy.Subject {

@@ -145,6 +145,9 @@ func TestHiddenVariables(t *testing.T) {
 	w.expect(`declare -n ref=AWS_KEY; echo "[${AWS_KEY-unset}$ref${!AWS_*}]"; { env; set; } | grep -c 'secre[t]'`, 1, "[unset]\n0\n", "")
 	for _, write := range []string{`AWS_KEY=1`, `export AWS_KEY=1`, `read AWS_KEY <<< 1`} {
 		w.expect(write, 1, "", "AWS_KEY: permission denied")
+		if events := w.log.take(); len(events) != 1 || events[0].Resource != "AWS_KEY" || events[0].Refusal == nil {
+			t.Errorf("after %s the log holds %+v", write, events)
+		}
 	}
 	w.expect(`CI=2`, 1, "", "readonly")
 	if _, ok := w.Lookup("AWS_KEY"); ok {

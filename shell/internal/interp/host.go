@@ -108,6 +108,8 @@ type VarWrite struct {
 type VarHooks struct {
 	// Hidden variables read as unset, are not exported or listed, and cannot be written.
 	Hidden func(name string) bool
+	// HiddenWrite is told of each write that is refused for that reason, without its value.
+	HiddenWrite func(ctx context.Context, write VarWrite)
 	// Before and After report whether the write may stand.
 	Before, After func(ctx context.Context, write VarWrite) bool
 }

@@ -34,7 +34,13 @@ func (sh *shell) guard(verb policy.Verb, target arith.Ref, value string, apply f
 	if sh.runner.hooked {
 		write.Old, write.WasSet = sh.describeOld(target)
 	}
-	if sh.isHidden(target.Name) || hooks.Before != nil && !hooks.Before(sh.ctx, write) {
+	if sh.isHidden(target.Name) {
+		if hooks.HiddenWrite != nil {
+			hooks.HiddenWrite(sh.ctx, VarWrite{Verb: verb, Name: target.Name})
+		}
+		return deniedError(target.Name)
+	}
+	if hooks.Before != nil && !hooks.Before(sh.ctx, write) {
 		return deniedError(target.Name)
 	}
 	var saved *variable

@@ -79,7 +79,8 @@ func newSession(setup *wire.Setup, gates wire.Gates, machine *command.Host) (*se
 		if err != nil {
 			return nil, err
 		}
-		hooks.Hidden = hidden.Hides
+		tell := s.variableGate(false)
+		hooks.Hidden, hooks.HiddenWrite = hidden.Hides, func(ctx context.Context, write interp.VarWrite) { tell(ctx, write) }
 	}
 	if gates.BeforeVar {
 		hooks.Before = s.variableGate(false)
