@@ -21,7 +21,7 @@ func approveCommand() *cli.Command {
 		Usage: "answer asks on a full screen, with the diff of each",
 		Description: describe("While it is open, calls are held for your answer instead of refused.\n"+whichWorkspaces,
 			"mirage-mount approve"),
-		Flags:  workspaceFlags(),
+		Flags:  identityFlags(),
 		Action: noOperands(approve),
 	}
 }

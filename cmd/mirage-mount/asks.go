@@ -28,7 +28,7 @@ func asksCommand() *cli.Command {
 		Name:        "asks",
 		Usage:       "list the calls that await your answer",
 		Description: describe(whichWorkspaces, "mirage-mount asks --json"),
-		Flags: workspaceFlags(jsonFlag(),
+		Flags: identityFlags(jsonFlag(),
 			&cli.BoolFlag{Name: "all", Usage: "also list those that were answered lately", DisableDefaultText: true}),
 		Action: noOperands(listAsks),
 	}
@@ -99,7 +99,7 @@ func answerCommand(name, usage string, outcome approval.Outcome) *cli.Command {
 		ArgsUsage: "ID",
 		Description: describe("The answer goes to the call that is held, or else to its next retry.",
 			"mirage-mount "+name+" 3fa94c07be12 --session"),
-		Flags: workspaceFlags(jsonFlag(),
+		Flags: identityFlags(jsonFlag(),
 			&cli.BoolFlag{Name: "session", Usage: "answer for this tool under this rule, until the session ends", DisableDefaultText: true},
 			&cli.StringFlag{Name: "note", Usage: "tell the caller `WHY`"}),
 		Action: func(c *cli.Context) error { return answerAsk(c, outcome) },

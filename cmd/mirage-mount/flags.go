@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -60,6 +61,34 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 		})
 	}
 	return append(flags, permissionFlags()...)
+}
+
+// identityFlags is for a command that only needs to find a workspace. It takes all of
+// workspaceFlags, so that one set can be given to every command, but its help leaves out the idle ones.
+func identityFlags(own ...cli.Flag) []cli.Flag {
+	flags := workspaceFlags(own...)
+	for i, flag := range flags {
+		if i >= len(own) && !slices.Contains([]string{"C", "f", "name"}, flag.Names()[0]) {
+			flags[i] = unlisted{flag.(cli.DocGenerationFlag)}
+		}
+	}
+	return flags
+}
+
+// An unlisted flag is not in the help, since the library lists only a cli.VisibleFlag.
+type unlisted struct{ cli.DocGenerationFlag }
+
+// The library spells a repeatable flag "--hide PATTERN [ --hide PATTERN ]", which doubles the width of the help.
+func init() {
+	spell := cli.FlagStringer
+	cli.FlagStringer = func(flag cli.Flag) string {
+		names, usage, _ := strings.Cut(spell(flag), "\t")
+		names, _, repeats := strings.Cut(names, " [ ")
+		if _, isList := flag.(*cli.GenericFlag); repeats || isList {
+			usage += " (repeatable)"
+		}
+		return names + "\t" + usage
+	}
 }
 
 // workspaceOptions reads workspaceFlags.

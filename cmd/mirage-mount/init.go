@@ -36,7 +36,8 @@ func initCommand() *cli.Command {
 }
 
 const starter = `# Rules for agents in this project. Patterns are those of .gitignore; quote any that
-# starts with * ! { or [. "mirage-mount check" shows what each rule matches.
+# starts with * ! { or [. After an edit, run "mirage-mount trust"; "mirage-mount check"
+# then shows what each rule matches.
 #
 # The presets "secrets" (hides .env, SSH keys and the like) and "protect" (asks before a
 # write to git hooks or agent settings) are on as well.

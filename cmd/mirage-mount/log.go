@@ -26,7 +26,7 @@ func logCommand() *cli.Command {
 		Usage: "print the audit log: every change and every refusal",
 		Description: describe("With --json, each entry is one line of JSON.",
 			"mirage-mount log --denied --follow"),
-		Flags: workspaceFlags(
+		Flags: identityFlags(
 			&cli.BoolFlag{Name: "follow", Usage: "keep printing entries as they come", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "denied", Usage: "print refusals only", DisableDefaultText: true},
 			jsonFlag(),

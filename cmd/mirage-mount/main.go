@@ -42,7 +42,8 @@ func newApp() *cli.App {
 		Name:    program,
 		Usage:   "a workspace for AI agents in which every file call, command and connection is judged",
 		Version: buildVersion(),
-		Description: describe(`Run "mirage-mount COMMAND --help" for the flags of a command.`,
+		Description: describe(`Start in a project's directory. Run "mirage-mount COMMAND --help" for the flags of a command.`,
+			"mirage-mount init", "mirage-mount run -- bash", "mirage-mount log --denied",
 			`mirage-mount mount --hide '.env*' --deny-write go.sum /tmp/ws`),
 		Commands:                  build(commands),
 		DisableSliceFlagSeparator: true, // a comma belongs to the pattern {a,b}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -65,13 +66,22 @@ func runSandboxed(c *cli.Context) error {
 		if closeErr := s.Close(); closeErr != nil {
 			warn("%v", closeErr)
 		}
-		refused.Print(os.Stderr, ws.Root(), status != exitOK)
+		refused.Print(os.Stderr, ws.Root(), mayHaveNeededHome(opts.Program, status))
 		if err != nil {
 			return err
 		}
 		offerReview(c, ws)
 		return exitWith(status)
 	})
+}
+
+// mayHaveNeededHome is false also for a program that is not installed, whose search looks into HOME.
+func mayHaveNeededHome(program string, status int) bool {
+	if status != exitNotFound {
+		return status != exitOK
+	}
+	_, err := exec.LookPath(program)
+	return err == nil
 }
 
 func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals *sandbox.Signals) (status int, err error) {

@@ -17,7 +17,7 @@ func statusCommand() *cli.Command {
 		Usage: "list the live workspaces, and how each mount caches",
 		Description: describe("With -C, -f or --name, only that workspace is listed.",
 			"mirage-mount status --json"),
-		Flags:  workspaceFlags(jsonFlag()),
+		Flags:  identityFlags(jsonFlag()),
 		Action: noOperands(printStatus),
 	}
 }

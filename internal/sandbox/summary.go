@@ -105,7 +105,11 @@ func (s *Summary) Print(w io.Writer, project string, failed bool) {
 	for _, g := range shown[:min(len(shown), maxShown)] {
 		fmt.Fprintf(w, "  %s %s: %s\n", g.verb, names(project, g.subjects), safetext.Line(g.why()))
 		if fix := g.fix(project); fix != "" {
-			fmt.Fprintf(w, "    to allow it: %s\n", safetext.Line(fix))
+			lead := "to allow it"
+			if g.from(hostview.HomeSource) {
+				lead = "most programs do without; if this one cannot"
+			}
+			fmt.Fprintf(w, "    %s: %s\n", lead, safetext.Line(fix))
 		}
 	}
 	if len(shown) > maxShown {

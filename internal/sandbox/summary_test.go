@@ -28,7 +28,7 @@ func TestSummary(t *testing.T) {
   write x/\x1b0, x/\x1b1, x/\x1b2 and 2 more: no [deny_write x (mirage.yaml:4)]
     to allow it: change that rule
   read /h/it's: outside
-    to allow it: --expose '/h/it'\''s'
+    most programs do without; if this one cannot: --expose '/h/it'\''s'
 `
 	if got := printed(true); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
