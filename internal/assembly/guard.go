@@ -32,7 +32,7 @@ func (t *tree) guard() (rules.Layer, error) {
 	host := newResolver(os.Readlink)
 	for _, dir := range []string{t.settings.Dirs.State, t.settings.Dirs.Runtime} {
 		for _, name := range host.names(dir, pin) {
-			if i := slices.IndexFunc(t.windows, func(w window) bool { return within(name, w.root) }); i >= 0 {
+			if i := slices.IndexFunc(t.windows, func(w window) bool { return posix.Holds(name, w.root) }); i >= 0 {
 				w := t.windows[i]
 				return rules.Layer{}, config.Errorf(w.source, "%s lies in %s, which no workspace may see: use another directory", w.root, dir)
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
@@ -55,7 +56,7 @@ func (w *Workspace) startDir(b *binding) string {
 	switch s, dir := w.settings, b.profile.Dir.Text; {
 	case path.IsAbs(dir):
 		return path.Clean(dir)
-	case dir == "" && !s.WholeTree && within(s.Project, s.WorkDir):
+	case dir == "" && !s.WholeTree && posix.Holds(s.Project, s.WorkDir):
 		return s.WorkDir
 	default:
 		return path.Join(w.Root(), dir)

@@ -161,15 +161,10 @@ func (t *tree) site() preset.Site {
 	site.Project = t.settings.Project
 	site.Trees = t.host.Exposed()
 	for _, prefix := range t.host.Taken {
-		apart := !within(site.Project, prefix) && !within(prefix, site.Project)
+		apart := !posix.Holds(site.Project, prefix) && !posix.Holds(prefix, site.Project)
 		if prefix == site.Project || apart && !t.inScratch(prefix) {
 			site.Trees = append(site.Trees, prefix)
 		}
 	}
 	return site
-}
-
-func within(dir, name string) bool {
-	_, ok := posix.Within(dir, name)
-	return ok
 }

@@ -22,6 +22,12 @@ func Within(dir, name string) (inner string, ok bool) {
 	return "", false
 }
 
+// Holds is [Within] for a caller that needs only the answer.
+func Holds(dir, name string) bool {
+	_, ok := Within(dir, name)
+	return ok
+}
+
 var modeBits = [...]struct {
 	file       fs.FileMode
 	unix, mask uint32

@@ -47,7 +47,7 @@ func (c Config) served() ([]confine.Entry, error) {
 	var entries []confine.Entry
 	all := c.View.Mounts()
 	for i, m := range all {
-		outer := slices.IndexFunc(all[i+1:], func(o mounts.Mount) bool { return o.Prefix != "/" && within(o.Prefix, m.Prefix) })
+		outer := slices.IndexFunc(all[i+1:], func(o mounts.Mount) bool { return o.Prefix != "/" && posix.Holds(o.Prefix, m.Prefix) })
 		noExec := m.Mode < mounts.Exec
 		if outer >= 0 && noExec == (all[i+1+outer].Mode < mounts.Exec) {
 			continue
@@ -91,9 +91,9 @@ func (c Config) masks() []confine.Entry {
 	s := c.Host.Settings
 	for _, name := range append([]string{s.Dirs.State, s.Dirs.Runtime, s.Home}, c.Host.Roots...) {
 		name, err := filepath.EvalSymlinks(name)
-		inSystem := func(dir string) bool { return dir != name && within(dir, name) }
-		isServed := func(m mounts.Mount) bool { return m.Prefix != "/" && within(m.Prefix, name) }
-		holdsMount := func(m mounts.Mount) bool { return within(name, m.Prefix) }
+		inSystem := func(dir string) bool { return dir != name && posix.Holds(dir, name) }
+		isServed := func(m mounts.Mount) bool { return m.Prefix != "/" && posix.Holds(m.Prefix, name) }
+		holdsMount := func(m mounts.Mount) bool { return posix.Holds(name, m.Prefix) }
 		if err != nil || !slices.ContainsFunc(confine.SystemDirs(), inSystem) || slices.ContainsFunc(c.View.Mounts(), isServed) {
 			continue
 		}
@@ -163,7 +163,7 @@ func (c Config) cache() (confine.Entry, error) {
 func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 	all := c.View.Mounts()
 	for _, e := range entries {
-		i := slices.IndexFunc(all, func(m mounts.Mount) bool { return within(m.Prefix, e.Path) })
+		i := slices.IndexFunc(all, func(m mounts.Mount) bool { return posix.Holds(m.Prefix, e.Path) })
 		if i < 0 || all[i].Prefix != "/tmp" || slices.Contains(c.Host.Taken, "/tmp") {
 			continue
 		}
@@ -177,9 +177,4 @@ func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 		}
 	}
 	return nil
-}
-
-func within(dir, name string) bool {
-	_, ok := posix.Within(dir, name)
-	return ok
 }

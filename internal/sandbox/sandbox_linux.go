@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/network"
@@ -168,8 +169,10 @@ func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process
 // host's goes by its bare name, as it would have been typed.
 func (s *Sandbox) wordsOf(e confine.Exec) []string {
 	name := path.Clean(e.Path)
-	isTool := func(tool confine.Entry) bool { return tool.Kind != confine.Dir && within(tool.Path, name) }
-	inSystem := func(dir string) bool { return within(dir, name) && !within(s.config.Host.Settings.Project, name) }
+	isTool := func(tool confine.Entry) bool { return tool.Kind != confine.Dir && posix.Holds(tool.Path, name) }
+	inSystem := func(dir string) bool {
+		return posix.Holds(dir, name) && !posix.Holds(s.config.Host.Settings.Project, name)
+	}
 	if slices.ContainsFunc(confine.SystemDirs(), inSystem) || slices.ContainsFunc(s.fittings.Entries, isTool) {
 		name = path.Base(name)
 	}

@@ -145,12 +145,8 @@ func (c *Commands) Judge(q CommandQuery) CommandDecision {
 }
 
 func (q CommandQuery) touches(mount string) bool {
-	within := func(dir, name string) bool {
-		_, ok := posix.Within(dir, name)
-		return ok
-	}
-	return q.Dir != "" && within(mount, q.Dir) || slices.ContainsFunc(q.Paths, func(name string) bool {
-		return within(mount, name) || q.Walks && within(name, mount)
+	return q.Dir != "" && posix.Holds(mount, q.Dir) || slices.ContainsFunc(q.Paths, func(name string) bool {
+		return posix.Holds(mount, name) || q.Walks && posix.Holds(name, mount)
 	})
 }
 

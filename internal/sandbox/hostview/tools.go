@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 )
 
@@ -129,7 +130,7 @@ func (v *View) addProgram(t *toolset, file string) (found bool) {
 		v.addPath(t, v.installationOf(target))
 	}
 	for manager := range strings.FieldsSeq(managers) {
-		if dir := v.inHome(manager); dir != "" && within(dir, file) {
+		if dir := v.inHome(manager); dir != "" && posix.Holds(dir, file) {
 			v.addPath(t, dir)
 		}
 	}
@@ -156,7 +157,7 @@ func (v *View) installationOf(program string) string {
 func (v *View) addPath(t *toolset, name string) string {
 	links, target := v.trace(name)
 	t.addLinks(links)
-	if target == "" || v.home != "" && within(target, v.home) || within(target, v.Settings.Project) || target == "/tmp" || Reserved(target) {
+	if target == "" || v.home != "" && posix.Holds(target, v.home) || posix.Holds(target, v.Settings.Project) || target == "/tmp" || Reserved(target) {
 		return ""
 	}
 	t.add(confine.Entry{Kind: confine.Host, Path: target, Source: target})
@@ -179,6 +180,6 @@ func (t *toolset) add(e confine.Entry) {
 func (t *toolset) dropCovered() {
 	all := slices.Clone(t.entries)
 	t.entries = slices.DeleteFunc(t.entries, func(e confine.Entry) bool {
-		return slices.ContainsFunc(all, func(outer confine.Entry) bool { return outer.Path != e.Path && within(outer.Path, e.Path) })
+		return slices.ContainsFunc(all, func(outer confine.Entry) bool { return outer.Path != e.Path && posix.Holds(outer.Path, e.Path) })
 	})
 }

@@ -130,16 +130,16 @@ func (v *View) narrowWindow(dir string) (ok bool) {
 
 // Reserved reports whether a mount at dir would cover what every sandbox needs of its own.
 func Reserved(dir string) bool {
-	return dir == "/" || slices.Contains(confine.OwnDirs(), dir) || within("/proc", dir) || within(dir, CacheDir)
+	return dir == "/" || slices.Contains(confine.OwnDirs(), dir) || posix.Holds("/proc", dir) || posix.Holds(dir, CacheDir)
 }
 
 // mounted reports whether a mount other than the private /tmp covers a path.
 func (v *View) mounted(name string) bool {
-	return withinAny(v.Taken, name) || slices.ContainsFunc(v.Windows, func(w Window) bool { return within(w.Dir, name) })
+	return withinAny(v.Taken, name) || slices.ContainsFunc(v.Windows, func(w Window) bool { return posix.Holds(w.Dir, name) })
 }
 
 func (v *View) inNarrowWindow(name string) bool {
-	return slices.ContainsFunc(v.Windows, func(w Window) bool { return w.narrow && within(w.Dir, name) })
+	return slices.ContainsFunc(v.Windows, func(w Window) bool { return w.narrow && posix.Holds(w.Dir, name) })
 }
 
 func (v *View) rule(model rules.PathRule, name string) {
@@ -226,13 +226,8 @@ func isDir(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-func within(dir, name string) bool {
-	_, ok := posix.Within(dir, name)
-	return ok
-}
-
 func withinAny(dirs []string, name string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(dir, name) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return posix.Holds(dir, name) })
 }
 
 // inHome expands a leading "~/", and returns "" if there is no HOME to do it with.

@@ -26,10 +26,3 @@ func (w *Writer) Flush() {
 	}
 	w.Buffer = w.Buffer[:0]
 }
-
-// Write appends and spills.
-func (w *Writer) Write(p []byte) (int, error) {
-	w.Buffer = append(w.Buffer, p...)
-	w.Spill()
-	return len(p), w.Err
-}

@@ -234,11 +234,6 @@ func ReadArray(text string, opts Options) ([]*Assign, error) {
 	})
 }
 
-// ReadArgument reads text as an argument of declare or its kin.
-func ReadArgument(text string, opts Options) (*Word, error) {
-	return read(text, opts, (*scanner).declared)
-}
-
 // SubscriptEnd returns the offset just past the "]" that closes the "[" at text[open],
 // or -1.
 func SubscriptEnd(text string, open int, opts Options) int {
