@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -60,7 +61,26 @@ func parseLog(data []byte) (t *tree, records, length int, err error) {
 	if !t.root.isDir() {
 		return nil, 0, 0, errors.New("it has no root directory")
 	}
+	if !t.isSound() {
+		return nil, 0, 0, errors.New("its entries do not form a tree: cut the file short to keep the earlier changes")
+	}
 	return t, records, length, nil
+}
+
+// isSound reports whether a walk from the root meets each directory once, and only plain names.
+func (t *tree) isSound() bool {
+	seen := map[*node]bool{t.root: true}
+	for queue := []*node{t.root}; len(queue) > 0; queue = queue[1:] {
+		for name, child := range queue[0].children {
+			if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") || seen[child] {
+				return false
+			}
+			if child.isDir() {
+				seen[child], queue = true, append(queue, child)
+			}
+		}
+	}
+	return true
 }
 
 func (s *FS) readLog(name string) (t *tree, records, length int, err error) {

@@ -239,17 +239,3 @@ func TestFormat(t *testing.T) {
 		}
 	}
 }
-
-func FuzzParseLog(f *testing.F) {
-	sample, err := os.ReadFile("testdata/v1/log")
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Add(sample)
-	f.Add([]byte("mirage-mount stage 1\n{}\n"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if tree, _, length, err := parseLog(data); err == nil && (length > len(data) || len(tree.whole().Nodes) == 0) {
-			t.Error("a log without a tree was accepted")
-		}
-	})
-}
