@@ -1,12 +1,15 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 BINARY := bin/mirage-mount
 TESTFLAGS ?=
+SOAKTIME ?= 10m
+SEEDS ?= 500
+FUZZTIME ?= 1m
 
 # Built outside the module, so that its many dependencies stay out of go.mod.
 LINT_VERSION := 2.12.2
 LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(LINT_VERSION)/bin
 
-.PHONY: build demo test test-services lint bench dist clean
+.PHONY: build demo test test-services soak fuzz lint bench dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o $(BINARY) ./cmd/mirage-mount
@@ -20,6 +23,19 @@ test:
 # Against real servers on loopback: weed (SeaweedFS), sshd and redis-server.
 test-services:
 	go test -tags services -run TestService -p 1 $(TESTFLAGS) ./mounts/s3 ./mounts/ssh ./mounts/redis
+
+soak:
+	go test -count 1 -v -timeout 0 ./integration/differential -seeds $(SEEDS) | awk '!/^ *(===|--- PASS)/; /^FAIL/ { failed = 1 } END { exit failed }'
+	go test -count 1 -v -timeout 0 -parallel 3 -run 'TestSoak/$(ONLY)' ./integration -soak $(SOAKTIME)
+
+# Go fuzzes one target at a time. ONLY is a regular expression for "./PACKAGE TARGET".
+fuzz:
+	@grep -r --include '*_test.go' '^func Fuzz' . | sed -E 's|/[^/]*:func ([[:alnum:]]+).*| \1|' | grep -E '$(ONLY)' | sort | { \
+		while read -r package target; do \
+			echo "== $$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $(TESTFLAGS) $$package || failed="$$failed $$package:$$target"; \
+		done; \
+		test -z "$$failed" || { echo "failed:$$failed"; exit 1; }; }
 
 lint: $(LINT_DIR)/golangci-lint
 	$< run ./...

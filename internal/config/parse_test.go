@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -240,7 +241,24 @@ func TestOnlyWhatNarrowsGoesWithoutTrust(t *testing.T) {
 	}
 }
 
+// widens looks at what was read, where the parser goes by the keys.
+func widens(file *File) bool {
+	layers := []Layer{file.Layer}
+	for _, profile := range file.Profiles {
+		layers = append(layers, profile.Layer)
+	}
+	grants := func(l Layer) bool {
+		shows := func(rule rules.PathRule) bool { return rule.Effect == rules.Show }
+		return len(l.Env) > 0 || l.Network != nil && len(l.Network.Allowed) > 0 || slices.ContainsFunc(l.Paths, shows)
+	}
+	return slices.ContainsFunc(layers, grants) || file.HasPresets || len(file.Mounts)+len(file.Direct)+len(file.Scripts()) > 0
+}
+
 func FuzzParse(f *testing.F) {
+	f.Add([]byte("paths: &p {hide: [a], deny: b}\nnetwork: {denied_domains: [a.test]}\nprofiles: {x: {paths: *p, network: false}}"))
+	for _, key := range []string{"paths: {show: a}", "env: {A: b}", "network: true", "direct: a", "presets: []", "profiles: {x: {<<: {env: {A: b}}}}"} {
+		f.Add([]byte(key))
+	}
 	f.Add([]byte(wholeTree))
 	for _, m := range mistakes {
 		f.Add([]byte(m.text[:min(len(m.text), 200)]))
@@ -249,6 +267,9 @@ func FuzzParse(f *testing.F) {
 		file, err := Parse(data, testOptions)
 		if _, located := errors.AsType[*Error](err); located == (file != nil) {
 			t.Errorf("got %v and %v", file, err)
+		}
+		if err == nil && len(file.Widening) == 0 && widens(file) {
+			t.Errorf("this needs no trust: %+v", file)
 		}
 	})
 }

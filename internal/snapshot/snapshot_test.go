@@ -3,9 +3,14 @@ package snapshot
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
+	"fmt"
+	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -91,12 +96,58 @@ func TestBadSnapshotsAreRefused(t *testing.T) {
 	}
 }
 
+// What loads can be saved, and that loads and saves as the same bytes.
 func FuzzLoad(f *testing.F) {
 	f.Add(sample(f))
 	f.Add([]byte("no tar"))
-	f.Fuzz(func(t *testing.T, archive []byte) {
-		if r, _, err := load(archive); err == nil && r.Version != Version {
-			t.Errorf("version %d was loaded", r.Version)
+	f.Fuzz(func(t *testing.T, archive []byte) { checkSavesAgain(t, archive) })
+}
+
+// A changed header mostly fails its checksum, so this target puts well-formed archives together.
+func FuzzEntries(f *testing.F) {
+	f.Add("5 mounts/0/d\n0 mounts/0/d/f text\n1 mounts/0/g mounts/0/d/f\n2 mounts/0/l d\n0 mounts/0/l/h\n6 mounts/0/p", int64(0o640), int64(1))
+	f.Fuzz(func(t *testing.T, lines string, mode, seconds int64) {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		must(t, writeWhole(w, manifestName, []byte(`{"version": 1, "mounts": ["/"]}`)))
+		for line := range strings.SplitSeq(lines, "\n") {
+			words := append(strings.Fields(line), "0", "", "")
+			header := tar.Header{Typeflag: words[0][0], Name: words[1], Linkname: words[2], Mode: mode, ModTime: time.Unix(seconds, 0)}
+			if w.WriteHeader(&header) != nil {
+				return
+			}
 		}
+		must(t, writeWhole(w, endName, nil))
+		checkSavesAgain(t, archive.Bytes())
 	})
+}
+
+func checkSavesAgain(t *testing.T, archive []byte) {
+	r, list, err := load(archive)
+	if err != nil || !slices.Equal(r.Mounts, []string{"/"}) {
+		return
+	}
+	var first, second bytes.Buffer
+	must(t, Write(&first, r.Manifest, list))
+	r, list, err = load(first.Bytes())
+	must(t, err)
+	must(t, Write(&second, r.Manifest, list))
+	if a, b := entriesOf(t, &first), entriesOf(t, &second); !slices.Equal(a, b) {
+		t.Errorf("it was saved as\n%q\nand then as\n%q", a, b)
+	}
+}
+
+// entriesOf leaves out the times of the entries that are not files, which are those of the save.
+func entriesOf(t *testing.T, archive io.Reader) (entries []string) {
+	r := tar.NewReader(archive)
+	for h, err := r.Next(); !errors.Is(err, io.EOF); h, err = r.Next() {
+		must(t, err)
+		content, err := io.ReadAll(r)
+		must(t, err)
+		if h.Name == manifestName || h.Name == endName {
+			h.ModTime = time.Time{}
+		}
+		entries = append(entries, fmt.Sprint(h.Typeflag, h.Name, h.Linkname, h.Mode, h.ModTime, string(content)))
+	}
+	return entries
 }

@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -319,18 +320,40 @@ func BenchmarkJudge(b *testing.B) {
 	}
 }
 
+// A pattern covers the subtree of what it matches, a name's escaped form matches it, and a pattern
+// for one name means what it does to path.Match, where the two dialects agree.
 func FuzzPattern(f *testing.F) {
-	for _, seed := range []string{"a/**/b", "*.{a,b}", "[!a-c]", `\[x`, "~/a/../b", "[[:alpha:]-]"} {
+	for _, seed := range []string{"a/**/b", "*.{a,b}", "[!a-c]", `\[x`, "~/a/../b", "[[:alpha:]-]", "?*[a-c]", "a*é?"} {
 		f.Add(seed, "a/b")
+		f.Add(seed, "aébb")
 	}
 	f.Fuzz(func(t *testing.T, pattern, name string) {
-		q := Query{Path: path.Clean("/" + name)}
-		if set, err := Compile(testRoots, Layer{Paths: []PathRule{{Pattern: pattern}}}); err == nil {
-			set.Judge(q)
+		name = path.Clean("/" + name)
+		hides := func(pattern, name string) (hidden, valid bool) {
+			set, err := Compile(testRoots, Layer{Paths: []PathRule{{Pattern: pattern}}})
+			return err == nil && set.Judge(Query{Path: name}).Hidden != nil, err == nil
 		}
-		set, err := Compile(testRoots, Layer{Paths: []PathRule{{Pattern: Escape(q.Path)}}})
-		if err == nil && q.Path != "/" && set.Judge(q).Hidden == nil {
-			t.Errorf("the escaped form of %q does not match it", q.Path)
+		if hidden, valid := hides(Escape(name), name); valid && name != "/" && !hidden {
+			t.Errorf("the escaped form of %q does not match it", name)
+		}
+		hidden, valid := hides(pattern, name)
+		if beneath, _ := hides(pattern, path.Join(name, "x")); hidden && !beneath {
+			t.Errorf("%q covers %q, but not what lies beneath", pattern, name)
+		}
+		if !valid || strings.ContainsAny(pattern, "/{!~:") || strings.Trim(pattern, ".") == "" || !utf8.ValidString(pattern+"/"+name) {
+			return
+		}
+		want := false
+		for part := range strings.SplitSeq(name[1:], "/") {
+			matches, err := path.Match(pattern, part)
+			// path.Match lets a star end in the middle of a character.
+			if err != nil || part == "" || strings.Contains(pattern, "*") && strings.ContainsAny(pattern, "?[") && len(part) != utf8.RuneCountInString(part) {
+				return
+			}
+			want = want || matches
+		}
+		if hidden != want {
+			t.Errorf("%q on %q: hidden is %v", pattern, name, hidden)
 		}
 	})
 }

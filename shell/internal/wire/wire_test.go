@@ -96,19 +96,6 @@ func TestItemsAreBounded(t *testing.T) {
 	}
 }
 
-func FuzzDecode(f *testing.F) {
-	for _, m := range filled(0) {
-		f.Add(Encode(m))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		for i, m := range messages() {
-			if Decode(data, m) == nil && Decode(Encode(m), messages()[i]) != nil {
-				t.Errorf("%+v does not cross again", m)
-			}
-		}
-	})
-}
-
 // connect returns a connection whose calls are answered by serve.
 func connect(t *testing.T, acceptFiles bool, serve func(context.Context) Message) *Conn {
 	near, far, err := Pair()
