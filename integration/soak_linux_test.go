@@ -1,0 +1,269 @@
+package integration
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/testenv"
+)
+
+var soakTime = flag.Duration("soak", 0, "how long TestSoak hammers each mount")
+
+// A load is a script that some processes each run over and over on the mount, in a directory of their
+// own. $round counts from 0, and the script prints how many of its unit it has done.
+type load struct {
+	name, unit string
+	processes  int
+	script     string
+	// audit prints how many units the files still hold, on a load whose work is kept.
+	audit string
+}
+
+var loads = []load{
+	{name: "stress-ng", unit: "operations", processes: 12, script: `
+		stressors=(dentry dir rename symlink hdd fallocate xattr flock chmod utime lockf seek); s=${stressors[worker]}
+		stress-ng --$s 1 --timeout 5 --verify --temp-path . --metrics-brief --yaml "$HOME/$s.yaml" >&2 \
+			--dentries 256 --dir-dirs 256 --hdd-bytes 8M --fallocate-bytes 8M --seek-size 8M
+		awk '$1 == "bogo-ops:" { print $2 }' "$HOME/$s.yaml"`},
+	{name: "fio", unit: "blocks verified", processes: 8, script: `
+		engines=(psync mmap)
+		fio --name=soak --thread --rw=randwrite --bs=4k --size=1M --ioengine=${engines[worker % 2]} --randseed=$round \
+			--verify=crc32c --verify_fatal=1 --verify_state_save=0 --end_fsync=1 --minimal | awk -F';' '{ print $6 / 4 }'
+		test ${PIPESTATUS[0]} = 0`},
+	{name: "git", unit: "commits", processes: 8, script: `
+		git init -q; git config gc.auto 0
+		for i in 1 2 3; do mkdir -p d$i; seq $round $((round + 500)) >d$i/f$((round % 20)); git add -A; git commit -qm $round; done
+		git push -q ../shared.git HEAD:refs/heads/w$worker; git checkout -q HEAD~2; git checkout -q main
+		if ((round % 10 == 9)); then git gc -q --prune=now; git fsck --strict >&2; fi
+		test -z "$(git status --porcelain)"; echo 3`,
+		audit: `git fsck --strict >&2; git -C ../shared.git fsck --strict --no-dangling >&2; git -C ../shared.git rev-list --count w$worker`},
+	{name: "append", unit: "acknowledged writes", processes: 3, script: `
+		for ((i = round * 200 + 1; i <= round * 200 + 200; i++)); do echo $i >>log; done; echo 200`,
+		audit: `n=$(wc -l <log); seq $n | cmp - log; echo $n`},
+	{name: "guards", unit: "refusals", processes: 1, script: fails + `
+		cd ..; fails cat .env; fails put .env; fails put go.sum; fails rm go.sum; fails mv edited/0 go.sum; fails cat edited/.env
+		fails grep -rs secret edited; echo 7`},
+}
+
+const soakFiles = `echo secret >.env; echo sum >go.sum; mkdir edited; git init -q --bare shared.git; git -C shared.git config receive.autogc false`
+
+// 32 processes hammer a mount while the host edits its files.
+func TestSoak(t *testing.T) {
+	if *soakTime == 0 {
+		t.Skip(`it runs only with -soak, as in "make soak"`)
+	}
+	testenv.NeedPrograms(t, "stress-ng", "fio", "git")
+	for name, flags := range map[string][]string{"cached": cacheModes["cached"], "checked": cacheModes["checked"], "staged": {"--stage"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, nil)
+			p.bash(p.Dir, soakFiles).ok()
+			flags := slices.Concat(flags, []string{"--deny-write", "go.sum"})
+			s := &soak{project: p, name: name, mnt: p.mount(flags...)}
+			s.daemon = p.instances()[0].PID
+			before := s.usage()
+			s.hammer()
+			s.checkSettled(before)
+
+			// What was acknowledged must not depend on the daemon's memory, or on the kernel's.
+			p.run("unmount", s.mnt).ok()
+			if name == "staged" {
+				s.audit(p.mount(flags...))
+			} else {
+				s.audit(p.Dir)
+			}
+			p.bash(p.Dir, "cat .env go.sum").ok().prints(guardsHeld)
+		})
+	}
+}
+
+// A soak is one mount under load.
+type soak struct {
+	*project
+	name, mnt string
+	daemon    int
+	workers   []*soaker
+	samples   []usage
+}
+
+// A soaker is one of a load's processes.
+type soaker struct {
+	load
+	index, rounds, done int
+	slowest             time.Duration
+}
+
+func (s *soak) report(format string, args ...any) { s.t.Logf(s.name+": "+format, args...) }
+
+func (s *soak) hammer() {
+	ctx, stop := context.WithTimeout(s.t.Context(), *soakTime)
+	defer stop()
+	var running sync.WaitGroup
+	for _, l := range loads {
+		for i := range l.processes {
+			w := &soaker{load: l, index: i}
+			s.workers = append(s.workers, w)
+			running.Go(func() { s.repeat(ctx, w) })
+		}
+	}
+	edits := 0
+	running.Go(func() { edits = s.editOnHost(ctx) })
+	for ; ctx.Err() == nil; time.Sleep(*soakTime / 100) {
+		s.samples = append(s.samples, s.usage())
+	}
+	running.Wait()
+
+	s.report("%d processes for %v, beside %d edits on the host", len(s.workers), *soakTime, edits)
+	for _, l := range loads {
+		var sum soaker
+		for _, w := range s.workers {
+			if w.name == l.name {
+				sum.rounds, sum.done, sum.slowest = sum.rounds+w.rounds, sum.done+w.done, max(sum.slowest, w.slowest)
+			}
+		}
+		s.report("%s: %d %s in %d rounds, the slowest of %v", l.name, sum.done, l.unit, sum.rounds, sum.slowest.Round(time.Second/10))
+		if sum.done == 0 {
+			s.t.Errorf("%s got nothing done", l.name)
+		}
+	}
+}
+
+func (s *soak) repeat(ctx context.Context, w *soaker) {
+	for ; ctx.Err() == nil; w.rounds++ {
+		start := time.Now()
+		done, err := s.count(w, s.mnt, w.script)
+		if err != nil {
+			s.t.Errorf("%s %d, round %d: %v", w.name, w.index, w.rounds, err)
+			return
+		}
+		w.done, w.slowest = w.done+done, max(w.slowest, time.Since(start))
+	}
+}
+
+// count runs a script for a worker, and returns the number that it prints.
+func (s *soak) count(w *soaker, root, script string) (int, error) {
+	const hung = 2 * patience // a hundred processes may share two cores
+	ctx, cancel := context.WithTimeout(s.t.Context(), hung)
+	defer cancel()
+	start := fmt.Sprintf("worker=%d round=%d; mkdir -p \"$0\"; cd \"$0\"\n", w.index, w.rounds)
+	cmd := exec.CommandContext(ctx, "bash", "-ec", start+script, fmt.Sprint(root, "/", w.name, w.index))
+	var stderr strings.Builder
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = s.Env, &stderr, time.Second
+	out, err := cmd.Output()
+	if ctx.Err() != nil {
+		err = fmt.Errorf("it hung for %v", hung)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%w\n%s", err, &stderr)
+	}
+	return strconv.Atoi(strings.TrimSpace(string(out)))
+}
+
+// editOnHost rewrites, replaces and removes the files that the guards' load keeps reading.
+func (s *soak) editOnHost(ctx context.Context) (edits int) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		name, text := s.path(fmt.Sprint("edited/", r.IntN(20))), strings.Repeat(fmt.Sprintln(edits), r.IntN(2000))
+		var err error
+		switch edits++; r.IntN(4) {
+		case 0:
+			err = os.WriteFile(name, []byte(text), 0o644)
+		case 1:
+			if err = os.WriteFile(name+".new", []byte(text), 0o644); err == nil {
+				err = os.Rename(name+".new", name)
+			}
+		case 2:
+			err = os.RemoveAll(name)
+		case 3:
+			err = os.WriteFile(s.path("edited/.env"), []byte("secret"), 0o644)
+		}
+		if err != nil {
+			s.t.Error(err)
+			break
+		}
+	}
+	return edits
+}
+
+// A usage is what the daemon holds.
+type usage struct {
+	descriptors, threads, megabytes int
+	// cached counts the files that it may keep open for the next read: each once, and none that is removed.
+	cached int
+}
+
+func (s *soak) usage() (u usage) {
+	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.daemon))
+	must(s.t, err)
+	files := map[string]bool{}
+	for _, descriptor := range descriptors {
+		name, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%s", s.daemon, descriptor.Name())) // it may be closed by now
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && s.name != "checked" {
+			files[name] = true
+		}
+	}
+	u.cached = len(files)
+	for line := range strings.Lines(s.read(fmt.Sprintf("/proc/%d/status", s.daemon))) {
+		switch words := strings.Fields(line); words[0] {
+		case "Threads:":
+			u.threads, err = strconv.Atoi(words[1])
+		case "RssAnon:":
+			u.megabytes, err = strconv.Atoi(words[1])
+		}
+		must(s.t, err)
+	}
+	u.descriptors, u.megabytes = len(descriptors), u.megabytes>>10
+	return u
+}
+
+func (s *soak) checkSettled(before usage) {
+	eventually(s.t, "the mount shows the host's edits", func() bool {
+		return s.bash(s.mnt, "diff -r -x .env edited "+s.path("edited")).Status == 0
+	})
+	// Caches fill during the first quarter. From then on memory must stay level.
+	quarter := len(s.samples) / 4
+	early, late := medianMemory(s.samples[quarter:2*quarter]), medianMemory(s.samples[3*quarter:])
+	if late > early*3/2+16 {
+		s.t.Errorf("the daemon grew from %d MB to %d MB", early, late)
+	}
+	const spare = 4 // the audit log, and a client of the control socket
+	after := s.usage()
+	for start := time.Now(); after.descriptors-after.cached > before.descriptors-before.cached+spare; after = s.usage() {
+		if time.Sleep(time.Second / 10); time.Since(start) > patience/4 {
+			s.t.Errorf("descriptors have leaked:\n%s", s.bash("/", fmt.Sprintf("ls -l /proc/%d/fd | sort -rk12 | head -50", s.daemon)).Stdout)
+			break
+		}
+	}
+	peak := slices.MaxFunc(s.samples, func(a, b usage) int { return a.descriptors - b.descriptors })
+	s.report("the daemon: %d descriptors before, %d at most, %d after (%d on cached files); %d MB in the second quarter, %d MB in the last; %d threads",
+		before.descriptors, peak.descriptors, after.descriptors, after.cached, early, late, after.threads)
+}
+
+func medianMemory(samples []usage) int {
+	sorted := slices.SortedFunc(slices.Values(samples), func(a, b usage) int { return a.megabytes - b.megabytes })
+	return sorted[len(sorted)/2].megabytes
+}
+
+func (s *soak) audit(root string) {
+	acknowledged, lost := 0, 0
+	for _, w := range s.workers {
+		if w.audit == "" {
+			continue
+		}
+		kept, err := s.count(w, root, w.audit)
+		if acknowledged, lost = acknowledged+w.done, lost+max(0, w.done-kept); err != nil || kept < w.done {
+			s.t.Errorf("%s %d has %d of its %d %s: %v", w.name, w.index, kept, w.done, w.unit, err)
+		}
+	}
+	s.report("after the unmount, %d of %d acknowledged writes and commits are lost", lost, acknowledged)
+}
