@@ -1,10 +1,10 @@
 package workspace_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log"
-	"path"
 
 	"github.com/spf13/afero"
 
@@ -14,13 +14,16 @@ import (
 	"github.com/mirage-mount/mirage-mount/workspace"
 )
 
-type noScripts struct{}
+type noKeys struct{}
 
-func (noScripts) Name() string { return "no-scripts" }
+var _ policy.PostVFSHook = noKeys{} // a mistyped method then fails to compile
 
-func (noScripts) PreVFS(_ context.Context, call policy.VFSContext) ([]policy.Action, error) {
-	if call.Write && path.Ext(call.Path) == ".sh" {
-		return []policy.Action{policy.Deny{Reason: "scripts are written by people"}}, nil
+func (noKeys) Name() string                    { return "no-keys" }
+func (noKeys) TakesCall(call policy.Call) bool { return call == policy.CallRead }
+
+func (noKeys) PostVFS(_ context.Context, in policy.VFSResultContext) ([]policy.Action, error) {
+	if bytes.Contains(in.Data, []byte("PRIVATE KEY")) {
+		return []policy.Action{policy.Deny{Reason: "it holds a private key"}}, nil
 	}
 	return nil, nil
 }
@@ -29,7 +32,7 @@ func (noScripts) PreVFS(_ context.Context, call policy.VFSContext) ([]policy.Act
 // it would be the project around the working directory.
 func Example() {
 	ws, err := workspace.Open(workspace.Options{
-		Policies:   []policy.Policy{noScripts{}},
+		Policies:   []policy.Policy{noKeys{}},
 		Mounts:     []mounts.Mount{{Prefix: "/data", FS: ram.New(1 << 20), Mode: mounts.Write}},
 		OnlyMounts: true,
 	})
@@ -43,9 +46,14 @@ func Example() {
 		log.Println(err)
 		return
 	}
-	fmt.Println(afero.WriteFile(session.FS(), "/data/notes.txt", []byte("hello"), 0o644))
-	fmt.Println(afero.WriteFile(session.FS(), "/data/deploy.sh", []byte("hello"), 0o755))
+	for _, content := range []string{"hello", "-----BEGIN PRIVATE KEY-----"} {
+		if err := afero.WriteFile(session.FS(), "/data/file", []byte(content), 0o644); err != nil {
+			log.Println(err)
+		}
+		data, err := afero.ReadFile(session.FS(), "/data/file")
+		fmt.Printf("%q %v\n", data, err)
+	}
 	// Output:
-	// <nil>
-	// open /data/deploy.sh: policy denied: scripts are written by people
+	// "hello" <nil>
+	// "" read /data/file: policy denied: it holds a private key
 }

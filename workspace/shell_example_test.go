@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
@@ -31,11 +32,17 @@ func ExampleSession_Run() {
 		log.Print(err)
 		return
 	}
-	for _, line := range []string{"name=world", "greet $name > /note; tr a-z A-Z < /note"} {
-		result, err := session.Run(context.Background(), line)
-		fmt.Printf("%d %q %v\n", result.ExitCode, result.Stdout, err)
+	ctx := context.Background()
+	if _, err := session.Run(ctx, "name=world"); err != nil {
+		log.Print(err)
 	}
+	result, err := session.Run(ctx, "greet $name > /note; tr a-z A-Z < /note")
+	fmt.Printf("%d %q %v\n", result.ExitCode, result.Stdout, err)
+
+	_, err = session.Shell().Run(ctx, shell.Line{Text: "wc -c < /note", Stdout: os.Stdout})
+	fmt.Println(err)
 	// Output:
-	// 0 "" <nil>
 	// 0 "HELLO, WORLD\n" <nil>
+	// 13
+	// <nil>
 }

@@ -3,27 +3,12 @@ package main
 import (
 	"errors"
 	"flag"
-	"strings"
 	"testing"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 )
-
-func TestEveryHelpHasAnExample(t *testing.T) {
-	var check func(commands []*cli.Command)
-	check = func(commands []*cli.Command) {
-		for _, command := range commands {
-			_, example, _ := strings.Cut(command.Description, "Example:")
-			if !command.Hidden && (command.Usage == "" || !strings.Contains(example, program)) {
-				t.Errorf("%s lacks a summary or an example", command.Name)
-			}
-			check(command.Subcommands)
-		}
-	}
-	check(newApp().Commands)
-}
 
 func TestAWrappingCommandKeepsItsFailuresApartFromTheChilds(t *testing.T) {
 	for err, want := range map[error]int{

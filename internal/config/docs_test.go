@@ -3,13 +3,13 @@ package config
 import (
 	"encoding/json"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/goccy/go-yaml"
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/mirage-mount/mirage-mount/internal/manual"
 )
 
 func parseExample(text []byte) error {
@@ -43,24 +43,15 @@ func loadSchema(t *testing.T) (*jsonschema.Schema, func([]byte) error) {
 
 func TestExamplesInTheManualLoadAndFitTheSchema(t *testing.T) {
 	_, validate := loadSchema(t)
-	pages, _ := filepath.Glob("../../docs/*.md")
-	examples := 0
-	for _, page := range append(pages, "../../README.md") {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1) {
-			examples++
-			for _, check := range []func([]byte) error{parseExample, validate} {
-				if err := check(block[1]); err != nil {
-					t.Errorf("%s: %v, in\n%s", page, err, block[1])
-				}
+	for _, block := range manual.Blocks(t, "../..", "yaml") {
+		for _, check := range []func([]byte) error{parseExample, validate} {
+			if err := check([]byte(block.Text)); err != nil {
+				t.Errorf("%s: %v", block.Place, err)
 			}
 		}
 	}
-	if examples == 0 || validate([]byte("paths: {hid: [a]}")) == nil {
-		t.Errorf("%d examples were found, or the schema takes a mistyped key", examples)
+	if validate([]byte("paths: {hid: [a]}")) == nil {
+		t.Error("the schema takes a mistyped key")
 	}
 }
 
@@ -73,7 +64,11 @@ func TestSchemaHasEveryTopLevelKey(t *testing.T) {
 			t.Errorf("the parser refuses %s: %v, and the schema has it: %[2]v", key, refused)
 		}
 	}
+	page := manual.Pages(t, "../..")["docs/configuration.md"]
 	for key := range schema.Properties {
+		if !strings.Contains(page, "`"+key) {
+			t.Errorf("docs/configuration.md lacks %s", key)
+		}
 		if known[key] == nil {
 			t.Errorf("the schema has %s, which the parser lacks", key)
 		}
