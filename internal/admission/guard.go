@@ -2,18 +2,22 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/spf13/afero"
+
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
@@ -134,36 +138,43 @@ func checkLimits(file *config.File) error {
 	return nil
 }
 
-// Confirm checks that the directories that were opened are beneath the allowed roots. Another
-// workspace may have swapped one for a link since PreWorkspace looked.
-func (g Guard) Confirm(ws *assembly.Workspace, opened []mounts.Mount) error {
-	for _, m := range ws.Settings().File.Mounts {
-		dir, isDisk := m.HostDir()
-		i := slices.IndexFunc(opened, func(o mounts.Mount) bool { return o.Prefix == m.Prefix })
-		if isDisk && (i < 0 || !g.holds(dir, opened[i])) {
-			return outside(m, dir)
-		}
-	}
-	return nil
-}
+// ErrOutside says that a disk mount's directory no longer lies in an allowed root.
+var ErrOutside = errors.New("the directory has left the roots that the server allows")
 
-func (g Guard) holds(dir string, opened mounts.Mount) bool {
+// OpenDisk opens a disk mount's directory, which it makes if need be. Another workspace may have
+// swapped a link in since PreWorkspace looked, so all is done from the allowed root down.
+func (g Guard) OpenDisk(dir string) (afero.Fs, error) {
 	allowed, inner, ok := g.locate(dir)
 	if !ok {
-		return false
+		return nil, ErrOutside
 	}
+	return openBeneath(allowed, inner)
+}
+
+func openBeneath(allowed, inner string) (afero.Fs, error) {
 	root, err := os.OpenRoot(allowed)
 	if err != nil {
-		return false
+		return nil, err
 	}
 	defer root.Close()
-	want, err := root.Stat(inner)
-	if err != nil {
-		return false
+	if err := root.MkdirAll(inner, 0o777); err != nil {
+		return nil, fmt.Errorf("%w: set config.root to a directory that you can use", err)
 	}
-	got, err := opened.FS.Stat("/")
-	host, ok := want.Sys().(*syscall.Stat_t)
-	return err == nil && ok && mounts.AttrOf(got).SameFile(mounts.Attr{Dev: uint64(host.Dev), Ino: host.Ino}) //nolint:unconvert // Dev is narrower on macOS
+	opened, err := disk.Open(filepath.Join(allowed, inner))
+	if err != nil {
+		return nil, err
+	}
+	want, wantErr := root.Stat(inner)
+	got, err := opened.Stat("/")
+	if wantErr != nil || err != nil || !sameFile(got, want) {
+		return nil, errors.Join(ErrOutside, opened.Close())
+	}
+	return opened, nil
+}
+
+func sameFile(ours, host fs.FileInfo) bool {
+	stat, ok := host.Sys().(*syscall.Stat_t)
+	return ok && mounts.AttrOf(ours).SameFile(mounts.Attr{Dev: uint64(stat.Dev), Ino: stat.Ino}) //nolint:unconvert // Dev is narrower on macOS
 }
 
 // Runtimes returns the runtimes that take the place of a client's workspace's own.

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -36,7 +35,7 @@ func allowedRoot(t *testing.T) string {
 	return root
 }
 
-func disk(root string) string {
+func diskAt(root string) string {
 	return `{"mounts": {"/": {"vfs": "disk", "config": {"root": "` + root + `"}}}}`
 }
 
@@ -44,12 +43,12 @@ func TestGuard(t *testing.T) {
 	root := allowedRoot(t)
 	guard := Guard{Roots: []string{root}, Hosts: []string{"api.test"}, RAM: 300 << 20}
 	for config, reason := range map[string]string{
-		disk(root):               "",
-		disk(root + "/new/deep"): "",
-		disk(root + "/out/new"):  "--allow-root",
-		disk(root + "/../new"):   "--allow-root",
-		disk(root + "-beside"):   "--allow-root",
-		disk("relative"):         "--allow-root",
+		diskAt(root):               "",
+		diskAt(root + "/new/deep"): "",
+		diskAt(root + "/out/new"):  "--allow-root",
+		diskAt(root + "/../new"):   "--allow-root",
+		diskAt(root + "-beside"):   "--allow-root",
+		diskAt("relative"):         "--allow-root",
 
 		`{"network": {"allowed_domains": ["api.test"]}, "presets": ["secrets"], "env": {"A": "${a}"}}`: "",
 
@@ -78,20 +77,16 @@ func TestGuard(t *testing.T) {
 	}
 }
 
-func TestConfirmNoticesASwappedDirectory(t *testing.T) {
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
+// The link stands for one that is swapped in after the directory was located.
+func TestNothingIsMadeOrOpenedThroughALinkOut(t *testing.T) {
 	root := allowedRoot(t)
-	ws, err := assembly.Open(assembly.Options{Config: []byte(disk(root + "/out"))})
-	must(t, err)
-	defer ws.Close()
-	session, err := ws.NewSession(assembly.SessionOptions{})
-	must(t, err)
-	must(t, Guard{Roots: []string{filepath.Dir(root)}}.Confirm(ws, session.View().Mounts()))
-
-	must(t, os.Remove(root+"/out"))
-	must(t, os.Mkdir(root+"/out", 0o755))
-	if (Guard{Roots: []string{root}}).Confirm(ws, session.View().Mounts()) == nil {
-		t.Error("a mount of the root's parent was confirmed")
+	for _, inner := range []string{"out", "out/new"} {
+		if _, err := openBeneath(root, inner); err == nil {
+			t.Errorf("%s was opened", inner)
+		}
+	}
+	if _, err := os.Lstat(root + "/out/new"); err == nil {
+		t.Error("a directory was made outside")
 	}
 }
 
@@ -103,7 +98,7 @@ func TestWithoutSecrets(t *testing.T) {
 }
 
 func FuzzDocument(f *testing.F) {
-	for _, seed := range []string{disk("/"), `{"profiles": {"p": null}, "env": [1]}`, `{"a": 1e9, "a": "\ud83d"}`} {
+	for _, seed := range []string{diskAt("/"), `{"profiles": {"p": null}, "env": [1]}`, `{"a": 1e9, "a": "\ud83d"}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

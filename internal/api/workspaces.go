@@ -95,16 +95,14 @@ func (s *Server) build(ctx context.Context, origin, id string, config admission.
 	}
 	ws, err := assembly.Open(assembly.Options{
 		Config: config.Text(), Name: clientPrefix + id, Policies: s.opts.Policies, Runtimes: s.opts.Guard.Runtimes(), Recorder: &s.metrics,
+		OpenDisk: s.opts.Guard.OpenDisk,
 	})
-	if err != nil {
+	if errors.Is(err, admission.ErrOutside) {
+		return nil, failure(http.StatusForbidden, "%v", err)
+	} else if err != nil {
 		return nil, unprocessable(err)
 	}
 	h, err := s.host(id, ws, &config)
-	if err == nil {
-		if objection := s.opts.Guard.Confirm(ws, h.opened); objection != nil {
-			err = failure(http.StatusForbidden, "%v", objection)
-		}
-	}
 	if err == nil && fill != nil {
 		err = fill(h)
 	}

@@ -56,7 +56,7 @@ func (t *tree) open(opts Options) (err error) {
 		t.add(mounts.Mount{Prefix: s.Project, FS: project, Mode: cmp.Or(s.File.Mode, mounts.Exec)}, "")
 	}
 	for _, m := range s.File.Mounts {
-		backend, err := m.Backend.Open()
+		backend, err := opts.openBackend(m)
 		if err != nil {
 			return config.Errorf(m.Source, "cannot open the %s mount at %s: %w", m.Kind, m.Prefix, err)
 		}
@@ -90,6 +90,13 @@ func (t *tree) open(opts Options) (err error) {
 	}
 	t.unruled = dispatcher.New(t.table, nil).View(dispatcher.Session{}).Quiet()
 	return nil
+}
+
+func (opts Options) openBackend(m config.Mount) (afero.Fs, error) {
+	if dir, isDisk := m.HostDir(); isDisk && opts.OpenDisk != nil {
+		return opts.OpenDisk(dir)
+	}
+	return m.Backend.Open()
 }
 
 func (t *tree) Close() error { return closeAll(t.closers) }

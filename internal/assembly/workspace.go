@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spf13/afero"
+
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/audit"
 	"github.com/mirage-mount/mirage-mount/internal/config"
@@ -53,6 +55,8 @@ type Options struct {
 	// Program names the real program that the workspace is opened to run. HOME is then mounted,
 	// hidden but for what that program needs, and an agent's name switches its preset on.
 	Program string
+	// OpenDisk, if set, opens the directory of each disk mount in the configuration.
+	OpenDisk func(dir string) (afero.Fs, error)
 }
 
 // A Workspace is a tree of mounts and the rules that hold in it.
