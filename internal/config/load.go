@@ -153,7 +153,12 @@ func (s *Settings) read(path, name string, own bool) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	trusted := own && s.Named || s.Dirs.Trusts(path, data)
+	trusted := own && s.Named
+	if !trusted {
+		if trusted, err = s.Dirs.Trusts(path, data); err != nil {
+			return nil, err
+		}
+	}
 	opts := Options{Name: name, Dir: filepath.Dir(path), Home: s.Home, NarrowOnly: !own || !trusted}
 	if trusted {
 		opts.Lookup = os.LookupEnv

@@ -158,7 +158,12 @@ func (s *Settings) readPermissionFile(path, name string, inProject bool) (*File,
 		return nil, err
 	}
 	doc := &document{Options: Options{Name: name}, anchors: map[string]*node{}}
-	if file.Trusted = !inProject || s.Dirs.Trusts(path, data); file.Trusted {
+	if file.Trusted = !inProject; inProject {
+		if file.Trusted, err = s.Dirs.Trusts(path, data); err != nil {
+			return nil, err
+		}
+	}
+	if file.Trusted {
 		doc.Lookup = os.LookupEnv
 	}
 	if root := doc.readTree(data); doc.err == nil {

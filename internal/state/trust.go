@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 )
@@ -16,6 +17,9 @@ type trustRecord struct {
 
 // Trust records that the file at path may be obeyed while it holds data.
 func (d Dirs) Trust(path string, data []byte) error {
+	if _, err := d.Trusts(path, data); err != nil {
+		return err
+	}
 	dir, err := d.MakeState("trust")
 	if err != nil {
 		return err
@@ -27,9 +31,18 @@ func (d Dirs) Trust(path string, data []byte) error {
 	return file.Close()
 }
 
-// Trusts reports whether [Dirs.Trust] was last called for path with the same data.
-func (d Dirs) Trusts(path string, data []byte) bool {
-	text, err := os.ReadFile(filepath.Join(d.State, "trust", recordName(path)))
+// Trusts reports whether [Dirs.Trust] was last called for path with the same data. A record that
+// is missing or damaged vouches for nothing, and one of a newer version is an error.
+func (d Dirs) Trusts(path string, data []byte) (bool, error) {
+	name := filepath.Join(d.State, "trust", recordName(path))
+	text, err := os.ReadFile(name)
 	var record trustRecord
-	return err == nil && json.Unmarshal(text, &record) == nil && record.Version == version && record.SHA256 == digest(data)
+	if err == nil {
+		err = json.Unmarshal(text, &record)
+	}
+	if record.Version > version {
+		return false, fmt.Errorf("%s, which vouches for %s, has version %d, and this program reads up to %d: upgrade mirage-mount, or remove it",
+			name, path, record.Version, version)
+	}
+	return err == nil && record.Version == version && record.SHA256 == digest(data), nil
 }

@@ -1,7 +1,9 @@
 package redis
 
 import (
+	"encoding/json"
 	"io/fs"
+	"os"
 	"slices"
 	"syscall"
 	"testing"
@@ -32,12 +34,24 @@ func TestInProcess(t *testing.T) {
 	remotetest.Run(t, remotetest.Service{Address: miniredis.RunT(t).Addr(), Open: open})
 }
 
+// The sample is never made again: it stands for the servers that people have filled.
 func TestLayoutOneIsStillRead(t *testing.T) {
 	server := miniredis.RunT(t)
-	check(t, server.Set("p:layout", "1"))
-	server.HSet("p:dir:root", "docs", "d 750 1000000000 0 D")
-	server.HSet("p:dir:D", "note", "f 4640 2000000000 5 F", "broken", "f 644 0 9 F")
-	server.HSet("p:data:F", "0", "hello")
+	sample, err := os.ReadFile("testdata/layout1.json")
+	check(t, err)
+	var keys struct {
+		Strings map[string]string
+		Hashes  map[string]map[string]string
+	}
+	check(t, json.Unmarshal(sample, &keys))
+	for key, value := range keys.Strings {
+		check(t, server.Set(key, value))
+	}
+	for key, fields := range keys.Hashes {
+		for field, value := range fields {
+			server.HSet(key, field, value)
+		}
+	}
 	fsys, err := open(t, server.Addr(), "p:", spool(t))
 	check(t, err)
 	info, err := fsys.Stat("/docs/note")
