@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/agenthook"
+	"github.com/mirage-mount/mirage-mount/internal/staging"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
@@ -24,11 +25,11 @@ func claudeSection(project string, wanted bool) (section string, notes []string,
 		return "", nil, nil
 	}
 	lines := permissionLines(imported)
-	margin, note := "", "it imports %d rules from Claude Code's settings"
+	margin, note := "", "it imports %s from Claude Code's settings"
 	if !wanted {
-		margin, note = "# ", "it offers %d rules from Claude Code's settings as comments: uncomment them, then run: mirage-mount trust"
+		margin, note = "# ", "it offers %s from Claude Code's settings as comments: uncomment them, then run: mirage-mount trust"
 	}
-	notes = []string{fmt.Sprintf(note, len(imported.Rules))}
+	notes = []string{fmt.Sprintf(note, staging.Count(len(imported.Rules), "rule"))}
 	for _, skipped := range imported.Skipped {
 		notes = append(notes, "it leaves out "+skipped)
 	}

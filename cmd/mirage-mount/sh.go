@@ -73,6 +73,9 @@ func sh(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
+		if first, _, _ := strings.Cut(line.Text, "\n"); result.ExitCode != exitOK && line.File != "" && strings.Contains(first, "\r") {
+			warn("%s has carriage returns, which bash takes for part of a word: save it with Unix line ends", line.File)
+		}
 		return exitWith(result.ExitCode)
 	})
 }

@@ -1,6 +1,10 @@
 package config
 
-import "github.com/mirage-mount/mirage-mount/policy/rules"
+import (
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
 
 // Commands is one layer's command rules.
 type Commands struct {
@@ -96,6 +100,14 @@ func (c *Commands) addWithPaths(v value, rule CommandRule) {
 
 func (c *Commands) add(pattern value, rule CommandRule) {
 	entry := pattern.entry()
+	if strings.Contains(entry.Text, "\u00a0") {
+		pattern.fail("%q has a no-break space, which joins the words: use a plain one", entry.Text)
+	}
+	for word := range strings.FieldsSeq(entry.Text) {
+		if name := strings.TrimLeft(word, "–—−"); name != word && startsWithLetter(name) {
+			pattern.fail(`%s starts with a typographic dash: write "-" or "--"`, word)
+		}
+	}
 	rule.Pattern, rule.Source = entry.Text, entry.Source
 	c.Rules = append(c.Rules, rule)
 }

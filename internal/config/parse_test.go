@@ -194,6 +194,11 @@ var mistakes = []struct{ text, want string }{
 	{strings.Repeat("a", 600) + ":\n  " + strings.Repeat("b", 600) + ": c", `:2: the keys that lead here`},
 	{"paths: {hide: a}\n---\n---\npaths: {deny: b}", `:4: a second document`},
 	{"paths:\n  deny: a\n  hide:\u00a0b\n  ask: c", `no-break space`},
+	{"paths: {hide: \u200b.env}", `cannot be seen`},
+	{`paths: {hide: secrets\keys}`, `write "/" between names`},
+	{"paths: {hide: $HOME/notes}", `write ${HOME}`},
+	{"commands: {deny: git\u00a0push}", `no-break space`},
+	{"commands: {deny: git push –force}", `typographic dash`},
 	{aliasBomb(), `expand to more than`},
 }
 
@@ -203,6 +208,12 @@ func TestMistakesGetAPlaceAndAFix(t *testing.T) {
 		if _, ok := errors.AsType[*Error](err); !ok || !strings.HasPrefix(err.Error(), "m.yaml:") || !strings.Contains(err.Error(), m.want) {
 			t.Errorf("%.60q:\n got %v\nwant %s", m.text, err, m.want)
 		}
+	}
+}
+
+func TestOddNamesAreNoMistakes(t *testing.T) {
+	if _, err := Parse([]byte(`paths: {hide: [$id.tsx, '\$HOME', 'a\\b', 'a\*', "می\u200cروم"]}`), testOptions); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -2,7 +2,9 @@ package config
 
 import (
 	"path"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -84,10 +86,28 @@ func (v value) pathPattern(mount string) Entry {
 		v.fail("%q is one pattern: write several as [a, b], or put it in quotes if it is one name", entry.Text)
 	}
 	pattern := strings.TrimPrefix(entry.Text, "!")
+	if first, _, _ := strings.Cut(pattern, "/"); isBareVariable(first) {
+		v.fail(`%s is not filled in: write ${%s}, or "~" for HOME, or \%[1]s if that is the name`, first, first[1:])
+	}
+	if escapesALetter(pattern) {
+		v.fail(`%s has a backslash, which only makes the next character plain: write "/" between names`, pattern)
+	}
 	if mount != "" && path.IsAbs(pattern) {
-		if _, inside := posix.Within(mount, path.Clean(pattern)); !inside {
+		if !posix.Holds(mount, path.Clean(pattern)) {
 			v.fail("%s lies outside the mount %s: move the rule out of this section", pattern, mount)
 		}
 	}
 	return entry
 }
+
+// isBareVariable is true of $HOME, but not of a route's $id.tsx.
+func isBareVariable(name string) bool {
+	return len(name) > 1 && strings.TrimRight(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == "$"
+}
+
+func escapesALetter(pattern string) bool {
+	pieces := strings.Split(strings.ReplaceAll(pattern, `\\`, "/"), `\`)
+	return slices.ContainsFunc(pieces[1:], startsWithLetter)
+}
+
+func startsWithLetter(text string) bool { return strings.IndexFunc(text, unicode.IsLetter) == 0 }

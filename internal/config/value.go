@@ -114,6 +114,8 @@ func (v value) entry() Entry {
 		v.fail(`an entry has several lines: write a list, with "- " before each`)
 	case strings.TrimSpace(text) != text:
 		v.fail("%q starts or ends with a space: remove it", text)
+	case strings.ContainsAny(text, "\u00ad\u200b\u200e\u200f\u2060\ufeff"):
+		v.fail("%q holds a character that cannot be seen: remove it", text)
 	}
 	return Entry{text, v.source()}
 }
