@@ -58,7 +58,8 @@ type globArgs struct {
 }
 
 func (u *use) glob(args globArgs) (Result, error) {
-	patterns, err := alternatives(args.Pattern)
+	// path.Match knows only "^" for a shell's "!".
+	patterns, err := alternatives(strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^").Replace(args.Pattern))
 	if err != nil {
 		return Result{}, err
 	}

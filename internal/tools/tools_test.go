@@ -95,6 +95,7 @@ func TestTools(t *testing.T) {
 		{"ls", ``, "b.go\ndeep/\ndenied\nnew/\n", ""},
 		{"glob", `{"pattern":"/**/*.{go,md}"}`, "/src/b.go\n/src/deep/c.md\n/src/new/d.go\n", ""},
 		{"glob", `{"pattern":"*.go"}`, "/src/b.go\n", ""},
+		{"glob", `{"pattern":"[!a].go"}`, "/src/b.go\n", ""},
 		{"glob", `{"pattern":"["}`, "", "syntax error"},
 		{"glob", `{"pattern":"` + strings.Repeat("{a,b}", 30) + `"}`, "", "too many alternatives"},
 		{"shell", `{"command":"cat denied"}`, "", "it is private"},
