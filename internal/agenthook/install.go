@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
 // ProjectSettings returns the agent's file of hooks in a project.
@@ -57,7 +59,7 @@ func (a Agent) Install(path, program string) (added bool, err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return false, err
 	}
-	return true, replaceFile(path, data, mode)
+	return true, state.ReplaceFile(path, data, mode)
 }
 
 // withHook returns nil if there is nothing to add.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -147,14 +148,9 @@ func remember(name string, s scan) error {
 	if err := os.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(path.Dir(name), ".new-")
-	if err != nil {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(s); err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	if err := gob.NewEncoder(file).Encode(s); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
+	return state.ReplaceFile(name, data.Bytes(), 0o600)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	shellpattern "github.com/mirage-mount/mirage-mount/shell/internal/interp/pattern"
 )
 
 // Flags change what matches.
@@ -102,7 +104,7 @@ func matchBracket(set string, c rune, flags Flags) (rest string, ok, closed bool
 			return set[1:], ok != negated, true
 		}
 		if name, after, found := strings.Cut(set, ":]"); found && strings.HasPrefix(name, "[:") {
-			ok, set = ok || inClass(name[2:], c), after
+			ok, set = ok || shellpattern.InClass(name[2:], c), after
 			continue
 		}
 		var low, high rune
@@ -122,36 +124,4 @@ func member(set string) (c rune, rest string) {
 	}
 	c, size := decode(set)
 	return c, set[size:]
-}
-
-func inClass(name string, c rune) bool {
-	digit := '0' <= c && c <= '9'
-	graphic := c > 0 && unicode.IsGraphic(c) && !unicode.IsSpace(c)
-	switch name {
-	case "alnum":
-		return digit || unicode.IsLetter(c)
-	case "alpha":
-		return unicode.IsLetter(c)
-	case "blank":
-		return c == ' ' || c == '\t'
-	case "cntrl":
-		return c >= 0 && unicode.IsControl(c)
-	case "digit":
-		return digit
-	case "graph":
-		return graphic
-	case "lower":
-		return unicode.IsLower(c)
-	case "print":
-		return graphic || c == ' '
-	case "punct":
-		return graphic && !digit && !unicode.IsLetter(c)
-	case "space":
-		return unicode.IsSpace(c)
-	case "upper":
-		return unicode.IsUpper(c)
-	case "xdigit":
-		return strings.ContainsRune("0123456789abcdefABCDEF", c)
-	}
-	return false
 }

@@ -48,7 +48,7 @@ func (p *Pattern) inClass(items string, r rune) bool {
 	}
 	for items != "" {
 		if name, length := namedItem(items); length > 0 && items[1] == ':' {
-			if isNamed(name, r) {
+			if InClass(name, r) {
 				return !negated
 			}
 			items = items[length:]
@@ -78,7 +78,8 @@ func (p *Pattern) item(items string) (r rune, rest string) {
 	return r, items[size:]
 }
 
-func isNamed(name string, r rune) bool {
+// InClass reports whether r is in the class [:name:]. A negative r, which is an invalid byte, is in none.
+func InClass(name string, r rune) bool {
 	if r < 0 {
 		return false
 	}
