@@ -84,44 +84,66 @@ func TestSQLiteInWALMode(t *testing.T) {
 	})
 }
 
-// Root would hide what goes wrong with fusermount3 and with files that their owner cannot write.
+// Root would hide what goes wrong with fusermount3, with files that their owner cannot write, and with
+// clearing up after a killed daemon.
 func TestMountAsAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	testenv.NeedPrograms(t, "fusermount3", "git")
+	testenv.NeedPrograms(t, "fusermount3", "git", "jq")
 	d := newOrdinaryDeveloper(t, map[string]string{"go.sum": "sum\n"})
 	script := `mkdir ../mnt; mirage-mount mount --daemon --deny-write go.sum ../mnt >&2; trap 'cd /; mirage-mount unmount "$m"' EXIT
 		cd ../mnt; m=$PWD; (` + gitWork + `)
 		(umask 222; exec 3>made; sleep 1; echo late >&3); exec 4>>changed; chmod 0 changed; sleep 1; echo late >&4; exec 4>&-
-		chmod 400 changed; cat made changed; (: 1<>go.sum) 2>/dev/null || echo refused at open`
+		chmod 400 changed; cat made changed; (: 1<>go.sum) 2>/dev/null || echo refused at open
+		cd ../project; kill -KILL $(mirage-mount status --json | jq .[0].pid); until mirage-mount status | grep -q dead; do sleep 0.01; done
+		mirage-mount mount --daemon "$m" >&2; cat "$m/go.sum"; grep -c "$m" /proc/mounts`
 	if d.prefix != nil {
 		// fusermount3 wants the user to have a name.
 		d.write(filepath.Join(d.Root, "passwd"), fmt.Sprintf("user:x:%[1]d:%[1]d::/:/bin/sh\n", ordinaryUID))
 		i := slices.Index(d.prefix, asOrdinaryUser)
 		d.prefix[i] = `mount --bind "$0/../passwd" /etc/passwd; ` + asOrdinaryUser
 	}
-	d.host(script).ok().prints("3\n3\n3\nlate\nlate\nrefused at open\n")
+	d.host(script).ok().prints("3\n3\n3\nlate\nlate\nrefused at open\nsum\n1\n")
 }
 
 func TestHiddenDirectoryLeavesNoTrace(t *testing.T) {
 	const files = "mkdir private src; echo secret >private/plan; echo open >src/a"
 	onEachMount(t, files, []string{"--hide", "private/"}, func(t *testing.T, p *project, mnt string) {
-		seen := p.bash(mnt, "exec 2>&1; grep -r . .; find .; tar c . | tar tv; echo */* .[!.]*; du -a; ls -laR").ok().Stdout
-		if strings.Contains(seen, "private") || strings.Contains(seen, "plan") || strings.Contains(seen, "secret") || !strings.Contains(seen, "open") {
-			t.Errorf("seen:\n%s", seen)
+		const look = "exec 2>&1; grep -r . .; find .; tar c . | tar tv; echo */* .[!.]*; du -a; ls -laR"
+		builtIn := p.run("sh", "--runtime", "workspace", "--hide", "private/", "-c", look)
+		for _, seen := range []string{p.bash(mnt, look).ok().Stdout, builtIn.ok().Stdout} {
+			if strings.Contains(seen, "private") || strings.Contains(seen, "plan") || strings.Contains(seen, "secret") || !strings.Contains(seen, "open") {
+				t.Errorf("seen:\n%s", seen)
+			}
 		}
 	})
 }
 
 func TestHiddenFileCannotBeReadOrReplaced(t *testing.T) {
 	testenv.NeedPrograms(t, "python3")
-	onEachMount(t, "echo secret >.env.local; echo other >other", []string{"--no-presets", "--hide", ".env.local"}, func(_ *testing.T, p *project, mnt string) {
+	t.Parallel()
+	const files = "echo secret >.env.local; echo other >other"
+	flags := []string{"--no-presets", "--hide", ".env.local"}
+	try := func(p *project, mnt string) {
 		p.bash(mnt, "cat .env.local").refused("No such file or directory")
 		p.bash(mnt, `python3 -c 'open(".env.local")'`).refused("FileNotFoundError")
 		p.bash(mnt, `python3 -c 'open(".env.local", "w")'`).refused("PermissionError")
 		for _, attempt := range []string{"echo x >>.env.local", "mv other .env.local", "ln -f other .env.local", "ln -s .env.local l; echo x >l"} {
 			p.bash(mnt, attempt).refused("Permission denied")
 		}
-		p.bash(p.Dir, "cat .env.local other").prints("secret\nother\n")
+	}
+	t.Run("direct", func(t *testing.T) {
+		onEachMount(t, files, flags, func(_ *testing.T, p *project, mnt string) {
+			try(p, mnt)
+			p.bash(p.Dir, "cat .env.local other").prints("secret\nother\n")
+		})
+	})
+	t.Run("staged", func(t *testing.T) {
+		onEachMount(t, files, append(flags, "--stage"), func(_ *testing.T, p *project, mnt string) {
+			try(p, mnt)
+			p.bash(mnt, "echo more >>other").ok()
+			p.run("apply").ok()
+			p.bash(p.Dir, "cat .env.local other").prints("secret\nother\nmore\n")
+		})
 	})
 }
 
@@ -170,6 +192,9 @@ func TestRereadingAfterHostEdits(t *testing.T) {
 
 // The kernel raises events only for changes made through the mount. The manual says so.
 func TestWatchersInsideSeeChangesMadeInside(t *testing.T) {
+	if manual, err := os.ReadFile("../docs/mount.md"); !strings.Contains(string(manual), "CHOKIDAR_USEPOLLING") {
+		t.Errorf("the manual does not name the switch for polling (%v)", err)
+	}
 	onEachMount(t, "touch inside host", nil, func(t *testing.T, p *project, mnt string) {
 		watcher, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 		must(t, err)

@@ -177,6 +177,8 @@ func TestRunHonoursModesAndDirect(t *testing.T) {
 
 		d.inside("cat deps/.env; echo built >build/out", "-f", "direct.yaml").ok().prints("not judged")
 		d.host("cat build/out").prints("built\n")
+		const filesystem = "stat -f -c %t build; stat -c %d build"
+		d.inside(filesystem, "-f", "direct.yaml").ok().prints(d.host(filesystem).Stdout) // so its speed is the host's
 		d.inside("true", "-f", "direct.yaml", "--hide", "deps/.env").exits(125).tells("deps cannot be direct")
 		d.host("rm -r build; ln -s .. build").ok()
 		d.inside("true", "-f", "direct.yaml").exits(125).tells("build cannot be direct", "symbolic link")

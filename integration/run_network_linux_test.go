@@ -168,6 +168,11 @@ func (b build) check(d *developer) {
 		}
 	}
 	d.host("test ! -e ~/" + b.hostCache).ok()
+
+	entry := "~/" + b.hostCache + "/entry"
+	d.write(d.Home+entry[1:], "the host's\n")
+	d.inside("echo poisoned >" + entry + " || true").ok()
+	d.host("cat " + entry).prints("the host's\n")
 }
 
 func TestNpmWorksInside(t *testing.T) {
