@@ -28,8 +28,16 @@ func (v *View) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, er
 }
 
 // OpenHandle is OpenFile with the precise type of result.
+//
+// O_NONBLOCK is for a reader that has just seen a regular file at name, and is faster. Should a FIFO
+// have taken its place since, that is opened for an instant before it is refused.
 func (v *View) OpenHandle(name string, flag int, perm fs.FileMode) (_ *File, err error) {
 	defer blame(&err, "open", name)
+	if flag&^syscall.O_NOFOLLOW == os.O_RDONLY|syscall.O_NONBLOCK {
+		if h := v.openPresumed(name, flag); h != nil {
+			return &File{h, v}, nil
+		}
+	}
 	c, err := v.beginOpen(name, flag)
 	if err != nil {
 		return nil, err
@@ -126,6 +134,14 @@ func (v *View) openTruncating(open *call, h *handle, flag int) error {
 // opens for writing too if that is wanted and can be had; [File.Flag] tells.
 func (v *View) Hold(name string, forWriting bool) (_ *File, err error) {
 	defer blame(&err, "open", name)
+	wanted := os.O_RDONLY
+	if forWriting {
+		wanted = os.O_RDWR
+	}
+	if h := v.openPresumed(name, wanted); h != nil {
+		h.shared = true
+		return &File{h, v}, nil
+	}
 	c, err := v.begin(policy.CallOpen, name, theName)
 	if err != nil {
 		return nil, err

@@ -89,7 +89,7 @@ func (v *View) hasParent(name string) bool {
 
 // isPlain reports whether name is absolute and clean, with no overlong component.
 func isPlain(name string) bool {
-	if name[0] != '/' {
+	if !strings.HasPrefix(name, "/") {
 		return false
 	}
 	for part := range strings.SplitSeq(name[1:], "/") {

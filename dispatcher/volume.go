@@ -4,7 +4,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/afero"
 
@@ -59,7 +61,11 @@ func (vol *volume) readlink(inner string) (string, error) {
 
 // list returns up to limit entries of a directory, hidden ones too; all if limit is -1.
 func (vol *volume) list(inner string, limit int) ([]fs.FileInfo, error) {
-	dir, err := vol.FS.Open(inner)
+	flag := os.O_RDONLY
+	if vol.exact {
+		flag |= syscall.O_DIRECTORY // which spares a disk a look at what it is about to open
+	}
+	dir, err := vol.FS.OpenFile(inner, flag, 0)
 	if err != nil {
 		return nil, err
 	}

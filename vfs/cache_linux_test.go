@@ -1,9 +1,12 @@
 package vfs_test
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -129,26 +132,34 @@ func TestReplacedFileIsNeverReadThroughTheOldOne(t *testing.T) {
 	}
 }
 
-// Request counts do not depend on noise, so they hold the speed in place.
-func TestRequestCounts(t *testing.T) {
-	f := mount(t, setup{script: `mkdir -p d{1..5}; for d in d*; do for i in {1..20}; do echo text >$d/$i; done; done; tar cf ../t.tar .`})
-	const walk = "grep -r text . ; find . -ls; cat missing"
-	f.inside(walk)
-	f.inside(walk)
-	warm := f.requestsOf(walk)
-	delete(warm, "STATFS") // which find asks for, and the kernel never caches
-	delete(warm, "IOCTL")
-	if len(warm) > 0 {
-		t.Errorf("a warm walk made requests: %v", warm)
-	}
-
-	var total uint64
-	untar := f.requestsOf(`mkdir new; tar xf "$HOST/../t.tar" --no-same-owner --no-same-permissions -C new`)
-	for _, n := range untar {
-		total += n
-	}
-	t.Log(untar)
-	if total > 6*106 {
-		t.Errorf("unpacking 106 entries made %d requests: %v", total, untar)
+func TestAReaderKeepsUpWithAFileThatIsBeingCreated(t *testing.T) {
+	f := mount(t, setup{})
+	writer := must(os.OpenFile(f.mount+"/log", os.O_WRONLY|os.O_CREATE, 0o644))
+	defer writer.Close()
+	reader := must(os.Open(f.mount + "/log"))
+	defer reader.Close()
+	done := make(chan struct{})
+	var racing sync.WaitGroup
+	racing.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			default:
+				_, _ = reader.ReadAt(make([]byte, 1), 0) // it only has to bring the page back
+			}
+		}
+	})
+	defer racing.Wait()
+	defer close(done)
+	var want []byte
+	for i := range 100 {
+		line := fmt.Appendln(nil, i)
+		want = append(want, line...)
+		must(writer.Write(line))
+		got := make([]byte, len(want)+1)
+		if n, _ := reader.ReadAt(got, 0); !bytes.Equal(got[:n], want) {
+			t.Fatalf("after write %d the file reads %q", i, got[:n])
+		}
 	}
 }

@@ -37,7 +37,9 @@ type connection struct {
 	sleeping atomic.Int32 // of those, the ones that have stopped polling
 	taken    atomic.Uint64
 	awake    chan struct{}
-	byOpcode [64]atomic.Uint64
+
+	byOpcode    [64]atomic.Uint64
+	kernelMinor atomic.Uint32
 
 	// wake is an eventfd that becomes readable when the connection stops.
 	wake     int
@@ -146,7 +148,7 @@ func (c *connection) read() {
 			return
 		}
 		c.taken.Add(1)
-		c.byOpcode[opcodeOf(buf.request[:])%uint32(len(c.byOpcode))].Add(1)
+		c.note(buf.request[:n])
 		if queued++; !wasQueued {
 			queued = 0
 		}

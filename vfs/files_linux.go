@@ -53,6 +53,7 @@ type heldFiles struct {
 	pinned                 map[*heldFile]struct{}
 	limit                  int
 	sweeper                *time.Timer
+	closer                 closer
 
 	opens      map[uint64]*openFile
 	lastHandle uint64
@@ -193,7 +194,7 @@ func (t *heldFiles) release(files ...*heldFile) {
 		last := h.users == 0
 		t.mu.Unlock()
 		if last {
-			h.file.Close()
+			t.closer.close(h.file)
 		}
 	}
 }
@@ -291,4 +292,5 @@ func (t *heldFiles) close() {
 	for _, o := range opens {
 		o.file.Close()
 	}
+	t.closer.wait()
 }

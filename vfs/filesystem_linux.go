@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -38,6 +39,8 @@ type filesystem struct {
 	numbers   inodeNumbers
 	cookies   maphash.Seed
 	ownAll    bool
+	// kernelMinor is the version of the protocol that the kernel offered.
+	kernelMinor *atomic.Uint32
 
 	// serving ends when the mount does; finished has always ended.
 	serving, finished context.Context

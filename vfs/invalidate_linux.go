@@ -128,6 +128,10 @@ func (inv *invalidator) Changed(change dispatcher.Change) {
 	if listingChanged {
 		drops = append(drops, inv.dropContent(at.parent))
 	}
+	await(drops...)
+}
+
+func await(drops ...<-chan struct{}) {
 	deadline := time.After(patience)
 	for _, done := range drops {
 		select {

@@ -32,7 +32,8 @@ func (f *filesystem) Open(interrupted <-chan struct{}, in *fuse.OpenIn, out *fus
 				}
 			}
 			// The kernel places appends and truncates by itself.
-			if file, err = r.view.OpenHandle(name, int(in.Flags)&syscall.O_ACCMODE|syscall.O_NOFOLLOW, 0); err == nil {
+			flag := int(in.Flags)&syscall.O_ACCMODE | syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+			if file, err = r.view.OpenHandle(name, flag, 0); err == nil {
 				attr, err = r.node.confirm(file)
 			}
 			return err
@@ -115,7 +116,9 @@ func (f *filesystem) Create(interrupted <-chan struct{}, in *fuse.CreateIn, entr
 		if needsHandle(attr.Mode) { // git writes to files that it makes with mode 0444
 			f.files.keep(n)
 		}
-		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
+		if out.OpenFlags = fuse.FOPEN_KEEP_CACHE; f.writesDirectly(in.Flags) {
+			out.Fh, out.OpenFlags = directHandle, out.OpenFlags|fuse.FOPEN_DIRECT_IO
+		}
 		return nil
 	})
 }
@@ -164,6 +167,7 @@ func (f *filesystem) Read(interrupted <-chan struct{}, in *fuse.ReadIn, buf []by
 	n := 0
 	status := f.serve(interrupted, &in.InHeader, func(r *request) error {
 		defer occupy(r.node)()
+		notePages(r.node)
 		return r.withFile(in.Fh, false, func(file *dispatcher.File) (err error) {
 			if n, err = file.ReadAt(buf[:in.Size], int64(in.Offset)); errors.Is(err, io.EOF) {
 				return nil
@@ -189,6 +193,7 @@ func (f *filesystem) Write(interrupted <-chan struct{}, in *fuse.WriteIn, data [
 		}
 		return err
 	})
+	f.afterWrite(in)
 	return uint32(n), status
 }
 

@@ -98,6 +98,7 @@ func start(files *filesystem, fd int) (*Server, error) {
 		files.close()
 		return nil, fmt.Errorf("serving the mount: %w", err)
 	}
+	files.kernelMinor = &conn.kernelMinor
 	files.stale.start(conn)
 
 	s := &Server{fs: files, conn: conn, done: make(chan struct{})}

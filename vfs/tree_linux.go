@@ -23,6 +23,8 @@ type node struct {
 	busy atomic.Int32
 	// unlinked is set once a request has taken its last name.
 	unlinked atomic.Bool
+	// hasPages is set if the kernel may have cached some of its content.
+	hasPages atomic.Bool
 	dir      *directory // nil unless it is one
 
 	// Guarded by tree.mu.

@@ -13,6 +13,8 @@ import (
 const (
 	notifyInvalidateInode = 2
 	notifyInvalidateEntry = 3
+	opcodeInit            = 26
+	requestHeaderSize     = 40
 	replyHeaderSize       = 16
 )
 
@@ -25,7 +27,14 @@ var opcodeNames = [...]string{
 	46: "LSEEK", 47: "COPY_FILE_RANGE", 52: "STATX",
 }
 
-func opcodeOf(request []byte) uint32 { return binary.NativeEndian.Uint32(request[4:]) }
+// note counts a request, and takes from INIT what go-fuse keeps to itself.
+func (c *connection) note(request []byte) {
+	opcode := binary.NativeEndian.Uint32(request[4:])
+	c.byOpcode[opcode%uint32(len(c.byOpcode))].Add(1)
+	if opcode == opcodeInit {
+		c.kernelMinor.Store(binary.NativeEndian.Uint32(request[requestHeaderSize+4:]))
+	}
+}
 
 func (c *connection) counts() map[string]uint64 {
 	counts := map[string]uint64{}

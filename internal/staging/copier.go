@@ -101,7 +101,7 @@ func (c *copier) create(source, name string, attr mounts.Attr) (err error) {
 }
 
 func (c *copier) copyContent(source, name string, mode fs.FileMode) error {
-	from, err := c.from.Open(source)
+	from, err := c.from.OpenFile(source, os.O_RDONLY|syscall.O_NONBLOCK, 0) // faster, for a file known to be regular
 	if err != nil {
 		return err
 	}

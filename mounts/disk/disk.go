@@ -127,13 +127,14 @@ func (f *FS) at(name string, do func(dir int, base string) error) error {
 // Stat describes a file, or a symbolic link itself.
 func (f *FS) Stat(name string) (fs.FileInfo, error) {
 	var st unix.Stat_t
-	err := f.at(name, func(dir int, base string) error {
-		return unix.Fstatat(dir, base, &st, unix.AT_SYMLINK_NOFOLLOW)
-	})
-	if err != nil {
+	if err := f.lstat(name, &st); err != nil {
 		return nil, backend.PathError("lstat", name, err)
 	}
 	return infoOf(&st, path.Base(name)), nil
+}
+
+func (f *FS) lstatInParent(name string, st *unix.Stat_t) error {
+	return f.at(name, func(dir int, base string) error { return unix.Fstatat(dir, base, st, unix.AT_SYMLINK_NOFOLLOW) })
 }
 
 // LstatIfPossible is Stat.
@@ -181,21 +182,25 @@ func (f *FS) Chown(name string, uid, gid int) error {
 // Chtimes sets the access and modification times; a zero time leaves one as it is.
 func (f *FS) Chtimes(name string, atime, mtime time.Time) error {
 	return backend.PathError("chtimes", name, f.at(name, func(dir int, base string) error {
-		return setTimes(dir, base, atime, mtime, unix.AT_SYMLINK_NOFOLLOW)
+		times, err := timespecs(atime, mtime)
+		if err != nil {
+			return err
+		}
+		return unix.UtimesNanoAt(dir, base, times[:], unix.AT_SYMLINK_NOFOLLOW)
 	}))
 }
 
-func setTimes(dir int, name string, atime, mtime time.Time, flags int) (err error) {
-	specs := [2]unix.Timespec{{Nsec: omitTime}, {Nsec: omitTime}}
+func timespecs(atime, mtime time.Time) (specs [2]unix.Timespec, err error) {
+	specs = [2]unix.Timespec{{Nsec: omitTime}, {Nsec: omitTime}}
 	for i, t := range [2]time.Time{atime, mtime} {
 		if t.IsZero() {
 			continue
 		}
 		if specs[i], err = unix.TimeToTimespec(t); err != nil {
-			return err
+			break
 		}
 	}
-	return unix.UtimesNanoAt(dir, name, specs[:], flags)
+	return specs, err
 }
 
 // Create makes or empties a file and opens it for reading and writing.

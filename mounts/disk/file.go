@@ -141,7 +141,13 @@ func (f *file) Chown(uid, gid int) error {
 }
 
 func (f *file) Chtimes(atime, mtime time.Time) error {
-	return f.call("chtimes", func(fd int) error { return setTimes(unix.AT_FDCWD, pathOf(fd), atime, mtime, 0) })
+	return f.call("chtimes", func(fd int) error {
+		times, err := timespecs(atime, mtime)
+		if err != nil {
+			return err
+		}
+		return setTimesOf(fd, &times)
+	})
 }
 
 func (f *file) Readdir(count int) ([]fs.FileInfo, error) { return f.listing.Infos(f, count) }

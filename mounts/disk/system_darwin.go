@@ -22,6 +22,10 @@ func openBeneath(root int, name string, flags int, mode uint32) (int, error) {
 
 func pathOf(fd int) string { return "/dev/fd/" + strconv.Itoa(fd) }
 
+func setTimesOf(fd int, times *[2]unix.Timespec) error { return unix.UtimesNano(pathOf(fd), times[:]) }
+
+func (f *FS) lstat(name string, st *unix.Stat_t) error { return f.lstatInParent(name, st) }
+
 func checkSystem(int) error { return nil }
 
 // openExisting cannot hold a file without opening it, so it checks the type before and

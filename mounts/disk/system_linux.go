@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io/fs"
 	"strconv"
+	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -37,6 +39,22 @@ func openBeneath(root int, name string, flags int, mode uint32) (int, error) {
 // pathOf names the very file that fd is open on. If that is a symbolic link, a call on
 // the result acts on the link.
 func pathOf(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// setTimesOf is futimens, which x/sys has only by way of /proc.
+func setTimesOf(fd int, times *[2]unix.Timespec) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(fd), 0, uintptr(unsafe.Pointer(times)), 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// lstat takes one system call for a name that is missing or at the top, and three for any other.
+func (f *FS) lstat(name string, st *unix.Stat_t) error {
+	if strings.LastIndexByte(name, '/') <= 0 {
+		return f.lstatInParent(name, st)
+	}
+	return f.pinned(name, unix.O_NOFOLLOW, func(fd int) error { return unix.Fstat(fd, st) })
+}
 
 func checkSystem(root int) error {
 	fd, err := retry(func() (int, error) { return openBeneath(root, ".", unix.O_PATH|unix.O_CLOEXEC, 0) })

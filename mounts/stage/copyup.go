@@ -190,6 +190,9 @@ func (s *FS) openContent(n *node) (afero.File, error) {
 	if n.Blob != 0 {
 		return s.blobs.OpenFile(blobName(n.Blob), os.O_RDWR|syscall.O_NONBLOCK, 0) // a blob is always regular
 	}
+	if s.baseIsHost() {
+		return s.base.OpenFile(string(n.Origin), os.O_RDONLY|syscall.O_NONBLOCK, 0) // faster, for a file seen to be regular
+	}
 	return s.base.Open(string(n.Origin))
 }
 

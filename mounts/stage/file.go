@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -182,33 +181,4 @@ func (f *file) Chown(uid, gid int) error {
 
 func (f *file) Chtimes(atime, mtime time.Time) error {
 	return f.change("chtimes", func(n *node) error { return f.fs.chtimes(n, atime, mtime) })
-}
-
-func (f *file) Readdir(count int) ([]fs.FileInfo, error) { return f.Listing.Infos(f, count) }
-func (f *file) Readdirnames(count int) ([]string, error) { return f.Listing.Names(f, count) }
-
-// List implements [backend.Directory].
-func (f *file) List() (names []string, err error) {
-	err = f.inspect("readdir", func(n *node) (err error) {
-		if !n.isDir() {
-			return syscall.ENOTDIR
-		}
-		names, err = f.fs.names(n)
-		return err
-	})
-	return names, err
-}
-
-// Lookup implements [backend.Directory].
-func (f *file) Lookup(name string) (info fs.FileInfo, err error) {
-	err = f.inspect("readdir", func(n *node) error {
-		child, err := f.fs.child(n, name)
-		if child == nil {
-			return cmp.Or(err, error(syscall.ENOENT))
-		}
-		attr, err := f.fs.attr(child)
-		info = attr.Info(name)
-		return err
-	})
-	return info, err
 }

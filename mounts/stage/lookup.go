@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
@@ -28,6 +29,11 @@ const (
 func isAbsent(err error) bool {
 	errno := mounts.Errno(err)
 	return errno == syscall.ENOENT || errno == syscall.ENOTDIR || errno == syscall.ELOOP
+}
+
+func (s *FS) baseIsHost() bool {
+	_, ok := s.base.(*disk.FS)
+	return ok
 }
 
 // baseAttr describes a path of the base, following no link.
