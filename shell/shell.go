@@ -53,10 +53,6 @@ func New(opts Options) (*Shell, error) {
 	return &Shell{limits: limits, recorder: opts.Recorder, workers: map[*process]bool{}}, nil
 }
 
-// Prestart starts the process for the next line of any shell, so that a program which is about
-// to run one can overlap that with its own set-up.
-func Prestart() { worker.Prestart() }
-
 // Close ends the lines that are running, and waits for every worker to be gone.
 func (sh *Shell) Close() error {
 	sh.mu.Lock()

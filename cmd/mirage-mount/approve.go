@@ -13,7 +13,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/screen"
 )
 
-func init() { register(approveCommand) }
+func init() { register("approve", approveCommand) }
 
 func approveCommand() *cli.Command {
 	return &cli.Command{

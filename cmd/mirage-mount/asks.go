@@ -16,9 +16,9 @@ import (
 )
 
 func init() {
-	register(asksCommand)
-	register(func() *cli.Command { return answerCommand("allow", "let a call go ahead", approval.Allow) })
-	register(func() *cli.Command { return answerCommand("reject", "refuse a call", approval.Deny) })
+	register("asks", asksCommand)
+	register("allow", func() *cli.Command { return answerCommand("allow", "let a call go ahead", approval.Allow) })
+	register("reject", func() *cli.Command { return answerCommand("reject", "refuse a call", approval.Deny) })
 }
 
 const whichWorkspaces = "It looks at the live workspace of this project, or at all if the project has none."

@@ -13,7 +13,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/survey"
 )
 
-func init() { register(checkCommand) }
+func init() { register("check", checkCommand) }
 
 func checkCommand() *cli.Command {
 	return &cli.Command{

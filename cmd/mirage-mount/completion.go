@@ -9,7 +9,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/suggest"
 )
 
-func init() { register(completionCommand) }
+func init() { register("completion", completionCommand) }
 
 func completionCommand() *cli.Command {
 	return &cli.Command{

@@ -24,7 +24,7 @@ func registerCheck(name string, run func() (string, error)) {
 }
 
 func init() {
-	register(doctorCommand)
+	register("doctor", doctorCommand)
 	registerCheck("state directory", checkStateDir)
 	registerCheck("runtime directory", checkRuntimeDir)
 	registerCheck("disk mounts", checkDisk)

@@ -19,7 +19,7 @@ var explainCommands []func() *cli.Command
 func registerExplain(command func() *cli.Command) { explainCommands = append(explainCommands, command) }
 
 func init() {
-	register(explainCommand)
+	register("explain", explainCommand)
 	registerExplain(func() *cli.Command { return explainPathCommand("read", "mirage-mount explain read .env") })
 	registerExplain(func() *cli.Command {
 		return explainPathCommand("write", "mirage-mount explain write --deny-write go.sum go.sum")

@@ -24,7 +24,7 @@ import (
 // exitBlock is the one status that every agent takes for a refusal.
 const exitBlock = 2
 
-func init() { register(hookCommand) }
+func init() { register("hook", hookCommand) }
 
 func hookCommand() *cli.Command {
 	makers := []func() *cli.Command{hookInstallCommand}

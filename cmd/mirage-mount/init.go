@@ -19,7 +19,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
-func init() { register(initCommand) }
+func init() { register("init", initCommand) }
 
 func initCommand() *cli.Command {
 	return &cli.Command{

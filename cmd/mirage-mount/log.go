@@ -16,7 +16,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 )
 
-func init() { register(logCommand) }
+func init() { register("log", logCommand) }
 
 const followEvery = 100 * time.Millisecond
 

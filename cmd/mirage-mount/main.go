@@ -8,12 +8,14 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	_ "github.com/mirage-mount/mirage-mount/internal/reexec/early"
 	"github.com/mirage-mount/mirage-mount/internal/suggest"
 )
 
@@ -22,22 +24,22 @@ const program = "mirage-mount"
 // version is set by the linker for a release.
 var version string
 
-// commands holds the functions that make the subcommands, so that a re-executed worker
-// pays for none.
-var commands []func() *cli.Command
+// commands holds the functions that make the subcommands, since making all takes a millisecond.
+var commands = map[string]func() *cli.Command{}
 
-func register(command func() *cli.Command) { commands = append(commands, command) }
+func register(name string, command func() *cli.Command) { commands[name] = command }
 
 func main() {
-	app := newApp()
-	// The library formats the flags of every command that it is given, and only completion needs all.
-	if len(os.Args) > 1 && os.Args[1] != "completion" && app.Command(os.Args[1]) != nil {
-		app.Commands = []*cli.Command{app.Command(os.Args[1])}
+	collectLessOften()
+	needed := slices.Collect(maps.Values(commands))
+	if len(os.Args) > 1 && os.Args[1] != "completion" && commands[os.Args[1]] != nil {
+		needed = []func() *cli.Command{commands[os.Args[1]]}
 	}
+	app := newApp(needed)
 	os.Exit(report(app.Run(flagsFirst(app, os.Args))))
 }
 
-func newApp() *cli.App {
+func newApp(makers []func() *cli.Command) *cli.App {
 	app := &cli.App{
 		Name:    program,
 		Usage:   "a workspace for AI agents in which every file call, command and connection is judged",
@@ -45,7 +47,7 @@ func newApp() *cli.App {
 		Description: describe(`Start in a project's directory. Run "mirage-mount COMMAND --help" for the flags of a command.`,
 			"mirage-mount init", "mirage-mount run -- bash", "mirage-mount log --denied",
 			`mirage-mount mount --hide '.env*' --deny-write go.sum /tmp/ws`),
-		Commands:                  build(commands),
+		Commands:                  build(makers),
 		DisableSliceFlagSeparator: true, // a comma belongs to the pattern {a,b}
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              flagError,

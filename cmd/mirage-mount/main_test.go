@@ -23,3 +23,11 @@ func TestAWrappingCommandKeepsItsFailuresApartFromTheChilds(t *testing.T) {
 		}
 	}
 }
+
+func TestEachCommandIsRegisteredUnderItsName(t *testing.T) {
+	for name, newCommand := range commands {
+		if made := newCommand(); made.Name != name {
+			t.Errorf("%s is registered as %s", made.Name, name)
+		}
+	}
+}

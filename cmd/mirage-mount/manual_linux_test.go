@@ -23,7 +23,7 @@ func everyCommand(commands []*cli.Command) (all []*cli.Command) {
 
 // parseOnly takes a command line as main does, but runs no command.
 func parseOnly(args []string) error {
-	app := newApp()
+	app := newApp(slices.Collect(maps.Values(commands)))
 	for _, command := range everyCommand(app.Commands) {
 		if len(command.Subcommands) == 0 {
 			command.Action = func(*cli.Context) error { return nil }
@@ -57,7 +57,7 @@ func checkCalls(t *testing.T, place, script string) {
 }
 
 func TestEveryHelpHasAnExampleThatParses(t *testing.T) {
-	app := newApp()
+	app := newApp(slices.Collect(maps.Values(commands)))
 	for _, command := range append(everyCommand(app.Commands), &cli.Command{Name: app.Name, Usage: app.Usage, Description: app.Description}) {
 		_, example, _ := strings.Cut(command.Description, "Example:")
 		if !command.Hidden && (command.Usage == "" || !strings.Contains(example, program)) {
@@ -85,12 +85,12 @@ func TestRecipesInTheManualParse(t *testing.T) {
 func TestTheManualNamesEveryCommandAndFlag(t *testing.T) {
 	pages := manual.Pages(t, "../..")
 	all := strings.Join(slices.Collect(maps.Values(pages)), "\n")
-	for _, command := range newApp().VisibleCommands() {
+	for _, command := range newApp(slices.Collect(maps.Values(commands))).VisibleCommands() {
 		if !strings.Contains(pages["docs/cli.md"], "`"+command.Name) {
 			t.Errorf("docs/cli.md lacks %s", command.Name)
 		}
 	}
-	for _, command := range everyCommand(newApp().Commands) {
+	for _, command := range everyCommand(newApp(slices.Collect(maps.Values(commands))).Commands) {
 		for _, flag := range command.VisibleFlags() {
 			if name := dashed(flag.Names()[0]); !regexp.MustCompile(name + `[^\w-]`).MatchString(all) {
 				t.Errorf("the manual lacks %s %s", command.Name, name)

@@ -10,7 +10,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/tools"
 )
 
-func init() { register(mcpCommand) }
+func init() { register("mcp", mcpCommand) }
 
 func mcpCommand() *cli.Command {
 	return &cli.Command{

@@ -21,7 +21,7 @@ import (
 )
 
 func init() {
-	register(mountCommand)
+	register("mount", mountCommand)
 	registerCheck("FUSE", checkFUSE)
 }
 

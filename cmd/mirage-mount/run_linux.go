@@ -24,7 +24,7 @@ const (
 )
 
 func init() {
-	register(runCommand)
+	register("run", runCommand)
 	registerCheck("sandbox", sandbox.Probe)
 }
 

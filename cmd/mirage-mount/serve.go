@@ -22,7 +22,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/script"
 )
 
-func init() { register(serveCommand) }
+func init() { register("serve", serveCommand) }
 
 func serveCommand() *cli.Command {
 	const clients, limits = "What clients may use:", "Limits:"

@@ -19,7 +19,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell"
 )
 
-func init() { register(shCommand) }
+func init() { register("sh", shCommand) }
 
 func runtimeFlag() cli.Flag {
 	return &cli.StringFlag{Name: "runtime", Value: shell.Auto, Usage: "run programs in `RUNTIME`: auto, workspace or sandbox"}
@@ -45,7 +45,6 @@ func sh(c *cli.Context) error {
 	if c.Bool("json") && (c.IsSet("c") || c.Args().Present()) {
 		return usageError(c, "--json reads its lines from standard input, and takes no -c or file")
 	}
-	shell.Prestart()
 	return withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 		s := session.Shell()
 		line := shell.Line{Runtime: c.String("runtime"), Stdout: os.Stdout, Stderr: os.Stderr}

@@ -20,9 +20,9 @@ import (
 )
 
 func init() {
-	register(applyCommand)
-	register(discardCommand)
-	register(undoCommand)
+	register("apply", applyCommand)
+	register("discard", discardCommand)
+	register("undo", undoCommand)
 }
 
 func switchFlag(name, usage string) cli.Flag {

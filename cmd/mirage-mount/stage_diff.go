@@ -14,7 +14,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/staging"
 )
 
-func init() { register(diffCommand) }
+func init() { register("diff", diffCommand) }
 
 func diffCommand() *cli.Command {
 	return &cli.Command{

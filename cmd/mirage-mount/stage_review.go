@@ -18,7 +18,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
-func init() { register(reviewCommand) }
+func init() { register("review", reviewCommand) }
 
 func reviewCommand() *cli.Command {
 	return &cli.Command{

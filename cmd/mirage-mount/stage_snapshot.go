@@ -9,8 +9,8 @@ import (
 )
 
 func init() {
-	register(snapshotCommand)
-	register(restoreCommand)
+	register("snapshot", snapshotCommand)
+	register("restore", restoreCommand)
 }
 
 func snapshotCommand() *cli.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
-func init() { register(statusCommand) }
+func init() { register("status", statusCommand) }
 
 func statusCommand() *cli.Command {
 	return &cli.Command{

@@ -7,7 +7,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
-func init() { register(trustCommand) }
+func init() { register("trust", trustCommand) }
 
 func trustCommand() *cli.Command {
 	return &cli.Command{

@@ -11,7 +11,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/vfs"
 )
 
-func init() { register(unmountCommand) }
+func init() { register("unmount", unmountCommand) }
 
 // exitWait bounds the wait for a daemon, which lives on while a container still has its mount.
 const exitWait = 10 * time.Second

@@ -5,9 +5,10 @@ import (
 	"os"
 	"strconv"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/internal/reexec"
 )
 
 // ErrClosed is the error of every call on a sandbox that has ended.
@@ -40,48 +41,22 @@ func Start() *Box {
 
 func (b *Box) supervise() {
 	defer close(b.gone)
-	pid, fd, err := forkInit()
+	child, err := reexec.SandboxInit.Start()
 	if err != nil {
 		b.failure = failed(StepNamespaces, err)
 		close(b.started)
 		return
 	}
-	b.wire = newWire(fd)
+	b.wire = newWire(child.Socket)
 	close(b.started)
 	b.deliverReplies()
 	close(b.hungUp)
-	_ = unix.Kill(pid, unix.SIGKILL)
+	_ = unix.Kill(child.PID, unix.SIGKILL)
 	for {
-		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+		if _, err := unix.Wait4(child.PID, nil, 0, nil); !errors.Is(err, unix.EINTR) {
 			return
 		}
 	}
-}
-
-func forkInit() (pid, socket int, err error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return 0, 0, err
-	}
-	defer unix.Close(pair[1])
-	uid, gid := os.Geteuid(), os.Getegid()
-	theirs := uintptr(pair[1])
-	pid, err = syscall.ForkExec("/proc/self/exe", []string{initName}, &syscall.ProcAttr{
-		Dir:   "/",
-		Env:   []string{"GOMAXPROCS=2"},
-		Files: []uintptr{initSocket: theirs, 1: uintptr(unix.Stderr), 2: uintptr(unix.Stderr)},
-		Sys: &syscall.SysProcAttr{
-			Setsid:      true,
-			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWNET,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
-		},
-	})
-	if err != nil {
-		unix.Close(pair[0])
-	}
-	return pid, pair[0], err
 }
 
 func (b *Box) deliverReplies() {

@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/internal/reexec"
 )
 
 // An Exec is a process's attempt to execute a file. The process could change its memory
@@ -134,7 +136,7 @@ func (n *notification) proc(name string) string { return fmt.Sprintf("/proc/%d/%
 // supervisor asked for.
 func (n *notification) fromInit() bool {
 	commandLine, err := os.ReadFile(n.proc("cmdline"))
-	return err == nil && string(commandLine) == initName+"\x00"
+	return err == nil && string(commandLine) == string(reexec.SandboxInit)+"\x00"
 }
 
 // isMissing spares the judge the misses of a search along PATH. The init looks, since this

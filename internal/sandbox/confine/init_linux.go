@@ -8,15 +8,12 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
-)
 
-const (
-	initName   = "mirage-mount: sandbox"
-	initSocket = 0
+	"github.com/mirage-mount/mirage-mount/internal/reexec"
 )
 
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == initName && os.Getpid() == 1 {
+	if reexec.SandboxInit.IsOurs() && os.Getpid() == 1 {
 		serveSupervisor()
 		// Not os.Exit, whose hooks in a test binary want files that are not here.
 		unix.Exit(0)
@@ -42,7 +39,7 @@ type keeper struct {
 
 // serveSupervisor returns when the supervisor hangs up.
 func serveSupervisor() {
-	k := &keeper{wire: newWire(initSocket), prepared: make(chan struct{}), children: newChildren()}
+	k := &keeper{wire: newWire(reexec.InitSocket), prepared: make(chan struct{}), children: newChildren()}
 	k.device, k.deviceErr = openDevice()
 	go k.prepare()
 	for {

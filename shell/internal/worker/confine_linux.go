@@ -6,9 +6,6 @@ import (
 	"github.com/landlock-lsm/go-landlock/landlock"
 )
 
-// executable stays right if the binary is replaced or removed while it runs.
-func executable() (string, error) { return "/proc/self/exe", nil }
-
 // dropAccess gives up every file, socket and outside process that this kernel's Landlock
 // can withhold.
 func dropAccess() error {

@@ -13,6 +13,8 @@ import (
 	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
 	"github.com/mirage-mount/mirage-mount/internal/testenv"
+
+	"github.com/mirage-mount/mirage-mount/internal/reexec"
 )
 
 // The test starts itself again, since confinement cannot be undone.
@@ -50,7 +52,7 @@ func tryConfined(t *testing.T, file, address string) {
 			t.Errorf("attempt %d gives %v", i, err)
 		}
 	}
-	if syscall.Close(socketFD+1) == nil {
+	if syscall.Close(reexec.WorkerSocket+1) == nil {
 		t.Error("an inherited descriptor is still open")
 	}
 	if !t.Failed() {

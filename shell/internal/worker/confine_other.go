@@ -2,8 +2,4 @@
 
 package worker
 
-import "os"
-
-func executable() (string, error) { return os.Executable() }
-
 func dropAccess() error { return nil }

@@ -10,24 +10,21 @@ package worker
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"sync/atomic"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/reexec"
 	"github.com/mirage-mount/mirage-mount/shell/internal/hostinfo"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
 
-const (
-	processName = "mirage-mount-worker"
-	socketFD    = 3
-	outOfMemory = "out of memory"
-)
+const outOfMemory = "out of memory"
 
 func init() {
-	if len(os.Args) != 1 || os.Args[0] != processName {
+	if !reexec.Worker.IsOurs() {
 		return
 	}
 	// Initialisation is tied to the main thread, which makes every wake-up slow.
@@ -42,7 +39,7 @@ func init() {
 }
 
 func work() error {
-	socket, err := wire.Adopt(socketFD)
+	socket, err := wire.Adopt(reexec.WorkerSocket)
 	if err != nil {
 		return err
 	}
@@ -71,63 +68,41 @@ func RunInProcess() { inProcess.Store(true) }
 type Process struct {
 	// Socket is the parent's end of the connection, which the parent closes.
 	Socket    *os.File
-	cmd       *exec.Cmd
-	lastWords head
-}
-
-// spare brings the worker that Prestart started, or nil if that failed.
-var spare atomic.Pointer[chan *Process]
-
-// Prestart starts a worker in the background, for the next call of Start. If none comes, it
-// ends with this process.
-func Prestart() {
-	if ready := make(chan *Process, 1); spare.CompareAndSwap(nil, &ready) {
-		go func() {
-			p, _ := launch() // Start tries again, and reports the error
-			ready <- p
-		}()
-	}
+	process   *os.Process
+	lastWords chan []byte
 }
 
 // Start returns a worker that may use so many bytes of memory. It does not wait for the
 // worker to be ready.
-func Start(memory int64) (p *Process, err error) {
+func Start(memory int64) (*Process, error) {
 	if inProcess.Load() {
 		return startGoroutine()
 	}
-	if ready := spare.Swap(nil); ready != nil {
-		p = <-*ready
-	}
-	if p == nil {
-		if p, err = launch(); err != nil {
-			return nil, fmt.Errorf("cannot start the shell's worker process: %w", err)
-		}
+	p, err := launch()
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the shell's worker process: %w", err)
 	}
 	_ = binary.Write(p.Socket, binary.LittleEndian, memory) // a worker that has died fails its line, and says why
 	return p, nil
 }
 
 func launch() (*Process, error) {
-	self, err := executable()
+	child, err := reexec.Worker.Start()
 	if err != nil {
 		return nil, err
 	}
-	near, far, err := wire.Pair()
-	if err != nil {
-		return nil, err
-	}
-	defer far.Close()
-	p := &Process{Socket: near}
-	p.cmd = &exec.Cmd{
-		Path: self, Args: []string{processName}, Dir: "/",
-		Env:        []string{"USER=" + os.Getenv("USER"), "GOTRACEBACK=none"},
-		ExtraFiles: []*os.File{far},
-		Stderr:     &p.lastWords,
-		// Ctrl-C is for the parent, which decides what it ends.
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if err := p.cmd.Start(); err != nil {
-		near.Close()
+	p := &Process{lastWords: make(chan []byte, 1)}
+	p.process, _ = os.FindProcess(child.PID) // it cannot fail on Unix
+	go func() {
+		_ = syscall.SetNonblock(child.Stderr, true) // or else waiting costs a thread
+		stderr := os.NewFile(uintptr(child.Stderr), "worker's stderr")
+		defer stderr.Close()
+		var words head
+		_, _ = io.Copy(&words, stderr) // what came before an error will do
+		p.lastWords <- words.Bytes()
+	}()
+	if p.Socket, err = wire.Adopt(child.Socket); err != nil {
+		p.Wait() // it ends now that its socket is closed
 		return nil, err
 	}
 	return p, nil
@@ -144,8 +119,8 @@ func startGoroutine() (*Process, error) {
 
 // Kill ends the worker at once.
 func (p *Process) Kill() {
-	if p.cmd != nil {
-		_ = p.cmd.Process.Kill() // it may be gone already
+	if p.process != nil {
+		_ = p.process.Kill() // it may be gone already
 	}
 	p.Socket.Close()
 }
@@ -159,14 +134,16 @@ type Death struct {
 
 // Wait waits for the worker to end.
 func (p *Process) Wait() Death {
-	if p.cmd == nil {
+	if p.process == nil {
 		return Death{Cause: "it hung up"}
 	}
-	err := p.cmd.Wait()
-	words := string(p.lastWords.Bytes())
+	state, err := p.process.Wait()
+	words := string(<-p.lastWords)
 	death := Death{OutOfMemory: strings.Contains(words, outOfMemory) || strings.Contains(words, "cannot allocate memory")}
-	if death.Cause, _, _ = strings.Cut(words, "\n"); death.Cause == "" {
-		death.Cause = fmt.Sprint(err)
+	if death.Cause, _, _ = strings.Cut(words, "\n"); death.Cause == "" && err != nil {
+		death.Cause = err.Error()
+	} else if death.Cause == "" {
+		death.Cause = state.String()
 	}
 	return death
 }

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+)
+
+// ballast is never touched, so it takes no memory, but it counts as live.
+var ballast []byte
+
+// collectLessOften spares a short command any garbage collection, and a small heap one for every
+// 4 MB that is allocated. A large heap is collected as usual.
+func collectLessOften() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	usual := debug.SetGCPercent(400)
+	runtime.AddCleanup(new([64]byte), func(int) { // at the first collection
+		ballast = make([]byte, 8<<20)
+		debug.SetGCPercent(usual)
+	}, 0)
+}
