@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -87,7 +90,7 @@ func (r *run) readFiles(files viewFS, call *wire.FileCall, buffer []byte) []comm
 		if int64(len(buffer)) <= limit || r.ctx.Err() != nil {
 			break
 		}
-		content := files.readFile(name, buffer[:limit+1])
+		content := files.readFile(name, call.Listed, buffer[:limit+1])
 		content.Err = r.noteError(content.Err)
 		contents, buffer = append(contents, content), buffer[len(content.Data):]
 	}
@@ -108,17 +111,30 @@ func (t *ticket) list(files viewFS, name string) ([]command.Entry, error) {
 
 // listAhead lists directories that a walk has yet to reach, unless a hook or a limit would see it.
 func (r *run) listAhead(t *ticket, names []string) (listings [][]command.Entry) {
-	const maxEntries = 4096
+	const maxEntries, minShare, maxThreads = 4096, 4, 4
 	if _, hooked := r.policies.Taker(policy.CallReadDir); hooked || t == nil || t.walkLimit > 0 || r.gates.Results {
 		return nil
 	}
-	total := 0
-	for _, name := range names {
-		entries, err := r.filesOf(t).ReadDir(name)
-		if total += len(entries) + 1; err != nil || total > maxEntries || r.ctx.Err() != nil {
-			break
+	listings = make([][]command.Entry, len(names))
+	var next, total atomic.Int64
+	listSome := func() {
+		for i := int(next.Add(1)) - 1; i < len(names) && r.ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+			entries, err := r.filesOf(t).ReadDir(names[i])
+			if err != nil || total.Add(int64(len(entries))+1) > maxEntries {
+				next.Store(int64(len(names)))
+				return
+			}
+			listings[i] = entries // never nil
 		}
-		listings = append(listings, entries)
+	}
+	var others sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), maxThreads, len(names)/minShare) - 1 {
+		others.Go(listSome)
+	}
+	listSome()
+	others.Wait()
+	if missing := slices.IndexFunc(listings, func(entries []command.Entry) bool { return entries == nil }); missing >= 0 {
+		return listings[:missing]
 	}
 	return listings
 }

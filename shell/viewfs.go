@@ -47,19 +47,23 @@ func (v viewFS) OpenFile(name string, flag int, perm fs.FileMode) (command.File,
 	return file, nil
 }
 
-func (v viewFS) ReadFiles(names []string, limit int64) []command.Content {
+func (v viewFS) ReadFiles(names []string, opts command.ReadOptions) []command.Content {
 	contents := make([]command.Content, len(names))
-	buffer := make([]byte, min(limit, batchSize)+1)
+	buffer := make([]byte, min(opts.Limit, batchSize)+1)
 	for i, name := range names {
-		contents[i] = v.readFile(name, buffer)
+		contents[i] = v.readFile(name, opts.Listed, buffer)
 		contents[i].Data = bytes.Clone(contents[i].Data)
 	}
 	return contents
 }
 
 // readFile reads a regular file into buffer, if it is smaller than that.
-func (v viewFS) readFile(name string, buffer []byte) command.Content {
-	file, err := v.open(name, os.O_RDONLY, 0)
+func (v viewFS) readFile(name string, listed bool, buffer []byte) command.Content {
+	flag := os.O_RDONLY
+	if listed {
+		flag |= syscall.O_NONBLOCK
+	}
+	file, err := v.open(name, flag, 0)
 	if mounts.Errno(err) == syscall.ENXIO {
 		return command.Content{Skipped: true}
 	} else if err != nil {

@@ -19,7 +19,7 @@ type FS interface {
 	// apply Proc.Umask first.
 	OpenFile(name string, flag int, perm fs.FileMode) (File, error)
 	// ReadFiles reads many small files in one round trip, with one result for each name.
-	ReadFiles(names []string, limit int64) []Content
+	ReadFiles(names []string, opts ReadOptions) []Content
 	Stat(name string) (mounts.Attr, error)
 	Lstat(name string) (mounts.Attr, error)
 	// ReadDir lists a directory in one round trip, sorted by name, without "." and "..".
@@ -61,6 +61,14 @@ type File interface {
 type Entry struct {
 	Name string
 	Attr mounts.Attr
+}
+
+// ReadOptions adjusts ReadFiles.
+type ReadOptions struct {
+	// Limit is the size above which a file is skipped.
+	Limit int64
+	// Listed says that a listing has just shown each to be a regular file, which makes opening it faster.
+	Listed bool
 }
 
 // Content is one result of ReadFiles.

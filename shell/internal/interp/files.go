@@ -89,14 +89,14 @@ func (f shellFS) OpenFile(name string, flag int, perm fs.FileMode) (command.File
 	return f.host.OpenFile(f.abs(name), flag, perm)
 }
 
-func (f shellFS) ReadFiles(names []string, limit int64) []command.Content {
+func (f shellFS) ReadFiles(names []string, opts command.ReadOptions) []command.Content {
 	var ordinary []string
 	for _, name := range names {
 		if !isDevicePath(name) {
 			ordinary = append(ordinary, f.abs(name))
 		}
 	}
-	read := f.host.ReadFiles(ordinary, limit)
+	read := f.host.ReadFiles(ordinary, opts)
 	if len(ordinary) == len(names) {
 		return read
 	}

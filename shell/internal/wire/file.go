@@ -90,6 +90,7 @@ type FileCall struct {
 	Offset, Size int64
 	Atime, Mtime time.Time
 	Data         []byte
+	Listed       bool
 }
 
 // Code implements [Message].
@@ -106,6 +107,7 @@ func (m *FileCall) Code(c *Codec) {
 	number(c, &m.Size)
 	c.time(&m.Atime)
 	c.time(&m.Mtime)
+	c.flags(&m.Listed)
 	c.bytes(&m.Data)
 }
 

@@ -69,25 +69,25 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (command.File, 
 }
 
 // ReadFiles keeps several of the parent's threads busy with a long list.
-func (f files) ReadFiles(names []string, limit int64) []command.Content {
+func (f files) ReadFiles(names []string, opts command.ReadOptions) []command.Content {
 	const minShare, maxThreads = 16, 4
 	contents := make([]command.Content, len(names))
 	share := max(minShare, len(names)/min(runtime.GOMAXPROCS(0), maxThreads)+1)
 	var others sync.WaitGroup
 	for start := share; start < len(names); start += share {
 		end := min(start+share, len(names))
-		others.Go(func() { f.readInto(contents[start:end], names[start:end], limit) })
+		others.Go(func() { f.readInto(contents[start:end], names[start:end], opts) })
 	}
-	f.readInto(contents, names[:min(share, len(names))], limit)
+	f.readInto(contents, names[:min(share, len(names))], opts)
 	others.Wait()
 	return contents
 }
 
 // readInto asks again for the files that did not fit in one reply.
-func (f files) readInto(contents []command.Content, names []string, limit int64) {
+func (f files) readInto(contents []command.Content, names []string, opts command.ReadOptions) {
 	const maxNames = 1024
 	for len(names) > 0 {
-		result, err := f.do(&wire.FileCall{Method: wire.ReadFiles, Names: names[:min(len(names), maxNames)], Size: limit})
+		result, err := f.do(&wire.FileCall{Method: wire.ReadFiles, Names: names[:min(len(names), maxNames)], Size: opts.Limit, Listed: opts.Listed})
 		if len(result.Contents) == 0 {
 			result.Contents = []command.Content{{Err: cmp.Or(err, context.Canceled)}}
 		}
@@ -113,7 +113,6 @@ func (f files) ReadDir(name string) ([]command.Entry, error) {
 	}
 	entries, next, fetched := ahead.enter(name)
 	if fetched {
-		ahead.learn(name, entries, nil, nil)
 		return entries, nil
 	}
 	result, err := f.do(&wire.FileCall{Method: wire.ReadDir, Name: name, Names: next})

@@ -7,15 +7,32 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
 
-// A lookahead batches a command's walk: when it enters one subdirectory, the next few come in
-// the same reply. It stops for good once the command changes anything or starts another, since
-// a listing could then be stale. A nil lookahead does nothing.
+const (
+	aheadBatch = 64
+	// aheadScan bounds the search for that many.
+	aheadScan = 1024
+)
+
+// A lookahead batches a command's walk: with a directory that it enters come those that it is
+// likely to enter next. It stops for good once the command changes anything or starts another,
+// since a listing could then be stale. A nil lookahead does nothing.
 type lookahead struct {
 	mu      sync.Mutex
 	stopped bool
-	// following maps each subdirectory that was listed to those after it.
-	following map[string][]string
-	fetched   map[string][]command.Entry
+	// first leads the directories that lie ahead, in the order of a walk.
+	first  *stop
+	byPath map[string]*stop
+	// deepest is how far down the walk has been. It may not mean to go further.
+	deepest int
+}
+
+// A stop is a directory that a walk may enter.
+type stop struct {
+	path    string
+	depth   int
+	next    *stop
+	fetched bool
+	entries []command.Entry
 }
 
 func (l *lookahead) stop() {
@@ -24,48 +41,80 @@ func (l *lookahead) stop() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.stopped, l.following, l.fetched = true, nil, nil
+	l.stopped, l.first, l.byPath = true, nil, nil
 }
 
 // enter returns a directory's entries if they are here already, and otherwise the directories
 // to ask for along with it.
-func (l *lookahead) enter(dir string) (entries []command.Entry, next []string, ok bool) {
-	const batch = 32
+func (l *lookahead) enter(dir string) (entries []command.Entry, along []string, ok bool) {
 	if l == nil {
 		return nil, nil, false
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	entries, ok = l.fetched[dir]
-	next = l.following[dir]
-	delete(l.fetched, dir)
-	delete(l.following, dir)
-	return entries, next[:min(len(next), batch)], ok
+	if l.stopped {
+		return nil, nil, false
+	}
+	at := l.advanceTo(dir)
+	if at.fetched {
+		l.pass()
+		return at.entries, nil, true
+	}
+	for s, scanned := at.next, 0; s != nil && scanned < aheadScan && len(along) < aheadBatch; s, scanned = s.next, scanned+1 {
+		if !s.fetched && s.depth <= l.deepest {
+			along = append(along, s.path)
+		}
+	}
+	return nil, along, false
 }
 
-// learn notes the subdirectories of one that was entered, and the listings that came with it.
-func (l *lookahead) learn(dir string, entries []command.Entry, next []string, listings [][]command.Entry) {
+// advanceTo drops what the walk has skipped. A directory that was not expected starts a new walk.
+func (l *lookahead) advanceTo(dir string) *stop {
+	at := l.byPath[dir]
+	if at == nil {
+		at = &stop{path: dir}
+		l.first, l.byPath, l.deepest = at, map[string]*stop{dir: at}, 0
+	}
+	for l.first != at {
+		l.pass()
+	}
+	l.deepest = max(l.deepest, at.depth)
+	return at
+}
+
+func (l *lookahead) pass() {
+	delete(l.byPath, l.first.path)
+	l.first = l.first.next
+}
+
+// learn takes the entries of a directory that was entered, and the listings that came with it.
+func (l *lookahead) learn(dir string, entries []command.Entry, along []string, listings [][]command.Entry) {
 	if l == nil {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.stopped {
+	for i, listing := range listings {
+		l.fill(along[i], listing)
+	}
+	if l.fill(dir, entries); l.first != nil && l.first.path == dir {
+		l.pass()
+	}
+}
+
+// fill gives a stop its entries, and puts its subdirectories after it.
+func (l *lookahead) fill(dir string, entries []command.Entry) {
+	at := l.byPath[dir]
+	if at == nil || at.fetched {
 		return
 	}
-	if l.fetched == nil {
-		l.following, l.fetched = map[string][]string{}, map[string][]command.Entry{}
-	}
-	for i, listing := range listings {
-		l.fetched[next[i]] = listing
-	}
-	var subdirs []string
+	at.fetched, at.entries = true, entries
+	last := at
 	for _, e := range entries {
 		if e.Attr.Mode.IsDir() {
-			subdirs = append(subdirs, walk.Join(dir, e.Name))
+			last.next = &stop{path: walk.Join(dir, e.Name), depth: at.depth + 1, next: last.next}
+			last = last.next
+			l.byPath[last.path] = last
 		}
-	}
-	for i, subdir := range subdirs {
-		l.following[subdir] = subdirs[i+1:]
 	}
 }

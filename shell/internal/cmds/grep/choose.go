@@ -158,7 +158,7 @@ func (c *chooser) readScope(parent *scope, dir string, depth int, mayHave func(n
 		}
 	}
 	if len(paths) > 0 {
-		for i, content := range c.proc.FS.ReadFiles(paths, maxIgnoreFile) {
+		for i, content := range c.proc.FS.ReadFiles(paths, command.ReadOptions{Limit: maxIgnoreFile}) {
 			s.lists[kinds[i]] = parseIgnoreFile(content.Data)
 		}
 	}

@@ -140,12 +140,13 @@ func (r *run) fetch(targets []target) batch {
 	if len(targets) == 0 || r.stopped() {
 		return batch{}
 	}
-	paths := make([]string, len(targets))
+	paths, opts := make([]string, len(targets)), command.ReadOptions{Limit: maxBatchFile, Listed: true}
 	for i, t := range targets {
 		paths[i] = t.path
+		opts.Listed = opts.Listed && t.attr != nil && t.attr.Mode.IsRegular()
 	}
 	b := batch{targets, make(chan []command.Content, 1)}
-	go func() { b.contents <- r.proc.FS.ReadFiles(paths, maxBatchFile) }()
+	go func() { b.contents <- r.proc.FS.ReadFiles(paths, opts) }()
 	return b
 }
 

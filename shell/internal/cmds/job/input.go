@@ -79,7 +79,7 @@ func (j *Job) prefetch(names []string) []command.Content {
 	if stream > 0 {
 		names = names[:stream]
 	}
-	return j.FS.ReadFiles(names, readSize)
+	return j.FS.ReadFiles(names, command.ReadOptions{Limit: readSize})
 }
 
 func (j *Job) fromContent(name string, content command.Content) (*Input, error) {
