@@ -20,10 +20,11 @@ func benchSandbox(b *bench) error {
 	if err := need("bubblewrap socat ripgrep npm", "bwrap", "socat", "rg", "npm"); err != nil {
 		return err
 	}
-	srt, err := b.installSRT()
+	installed, err := b.npmPackage("srt", srtPackage)
 	if err != nil {
 		return err
 	}
+	srt := filepath.Join(installed, "node_modules", ".bin", "srt")
 	if err := os.WriteFile(b.path("srt.json"), []byte(srtSettings), 0o644); err != nil {
 		return err
 	}
@@ -46,20 +47,6 @@ func benchSandbox(b *bench) error {
 		}
 	}
 	return nil
-}
-
-// installSRT fetches the peer once, into the user's cache.
-func (b *bench) installSRT() (program string, err error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, "mirage-mount", "srt")
-	program = filepath.Join(dir, "node_modules", ".bin", "srt")
-	if _, err := os.Stat(program); err == nil {
-		return program, nil
-	}
-	return program, b.run(b.dir, "npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", srtPackage)
 }
 
 // emptyFiles makes a git repository that tracks so many files, a hundred to a directory.
