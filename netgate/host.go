@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -43,7 +44,7 @@ func parseHost(text string) (host, error) {
 		}
 		return hostOf(addr), nil
 	}
-	if len(text) > 4*maxNameLength {
+	if len(text) > 4*maxNameLength || !utf8.ValidString(text) {
 		return host{}, invalid
 	}
 	name, err := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(text)
