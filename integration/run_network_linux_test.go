@@ -127,7 +127,7 @@ func TestRunPublishesAPort(t *testing.T) {
 				read < <(node -e 'http.createServer((_, w) => w.end("inside\n")).listen(process.argv[1], () => console.log())' $port)
 			done; echo ready; curl -fsS localhost:`+shut+`; read`, "--publish", open)
 		run.expect("inside")
-		d.host(fails + "curl -fsS 127.0.0.1:" + open + "; fails curl 127.0.0.1:" + shut).ok().prints("inside\n")
+		d.host(fails + "curl -fsS 127.0.0.1:" + open + "; fails curl 127.0.0.1:" + shut + "; fails curl 127.0.0.2:" + open).ok().prints("inside\n")
 		d.inside("true", "--publish", open).exits(125).tells("address already in use")
 		d.inside("true", "--publish", "http").exits(125).tells("write PORT")
 		d.inside("true", "--publish", shut, "--allow-net", "127.0.0.1:"+shut).exits(125).tells("already leads")

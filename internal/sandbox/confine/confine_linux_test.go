@@ -50,8 +50,9 @@ func probes() map[string]func() error {
 		"tiocsti": raw(unix.SYS_IOCTL, 9999, unix.TIOCSTI|1<<32, 0),
 		"vsock":   raw(unix.SYS_SOCKET, unix.AF_VSOCK, 0xffff, 0),
 
-		"ioctl":  raw(unix.SYS_IOCTL, 9999, unix.TIOCGWINSZ, 0),
-		"reopen": func() error { return os.WriteFile("/proc/self/fd/0", []byte("changed"), 0) },
+		"unreadable": raw(unix.SYS_EXECVE, 1, 1, 0),
+		"ioctl":      raw(unix.SYS_IOCTL, 9999, unix.TIOCGWINSZ, 0),
+		"reopen":     func() error { return os.WriteFile("/proc/self/fd/0", []byte("changed"), 0) },
 		"dial": func() error {
 			_, err := net.Dial("unix", "/shown/socket")
 			return errors.Unwrap(err)
