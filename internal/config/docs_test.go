@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -71,6 +72,27 @@ func TestSchemaHasEveryTopLevelKey(t *testing.T) {
 		}
 		if known[key] == nil {
 			t.Errorf("the schema has %s, which the parser lacks", key)
+		}
+	}
+}
+
+func TestSchemaHasTheKeysOfEachBackend(t *testing.T) {
+	schema, validate := loadSchema(t)
+	page := manual.Pages(t, "../..")["docs/backends.md"]
+	for name := range backends {
+		mountWith := func(key string) []byte {
+			return fmt.Appendf(nil, "mounts: {/m: {vfs: %s, config: {%s: x}}}", name, key)
+		}
+		if validate(mountWith("mistyped")) == nil {
+			t.Fatalf("the schema takes any key for %s", name)
+		}
+		for key := range schema.Defs[name+"Config"].Properties {
+			if err := parseExample(mountWith(key)); err != nil && strings.Contains(err.Error(), "unknown key") {
+				t.Errorf("the schema has a key that the parser lacks: %v", err)
+			}
+			if !strings.Contains(page, "`"+key+"`") {
+				t.Errorf("docs/backends.md lacks %s", key)
+			}
 		}
 	}
 }
