@@ -22,7 +22,8 @@ var layers = map[string][]string{
 }
 
 var leaves = []string{
-	"internal/cmdmatch", "internal/hookname", "internal/linediff", "internal/pathrule", "internal/posix", "internal/safetext", "internal/testenv",
+	"internal/cmdmatch", "internal/hookname", "internal/linediff", "internal/pathrule", "internal/posix", "internal/reexec",
+	"internal/safetext", "internal/testenv",
 }
 
 // confined lists the libraries that only some packages may import, so that a program which needs no

@@ -70,6 +70,12 @@ func TestAnAnswerLastsUntilItsSessionIsForgotten(t *testing.T) {
 	if got := [...]string{ws.Name(), ws.Root(), session.ID(), session.Dir()}; got != [...]string{"tools", "/", "agent", "/"} {
 		t.Errorf("the name, root, id and directory are %q", got)
 	}
+	if d, err := session.Gate().Rules().Judge("example.com"); err != nil || d.Refusal == nil {
+		t.Errorf("a host that nothing allows got %+v, %v", d, err)
+	}
+	if mode := session.Permissions().Mode(); mode != permission.ModeDefault {
+		t.Errorf("the mode is %q", mode)
+	}
 	edit := func() *policy.Refusal {
 		return session.AdmitTool(t.Context(), policy.Caller{}, permission.Call{Tool: permission.Edit, Resource: "/a", Dir: "/"})
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // ballast is never touched, so it takes no memory, but it counts as live.
-var ballast []byte
+var ballast []byte //nolint:unused // Holding it is its use.
 
 // collectLessOften spares a short command any garbage collection, and a small heap one for every
 // 4 MB that is allocated. A large heap is collected as usual.
