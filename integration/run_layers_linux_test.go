@@ -1,6 +1,10 @@
 package integration
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/mirage-mount/mirage-mount/internal/testenv"
+)
 
 // Each of these guards has another behind it, so only a direct look shows that it is there.
 func TestRunHasEveryLayer(t *testing.T) {
@@ -25,4 +29,13 @@ func TestDirectKeepsTheProjectsMode(t *testing.T) {
 	d.inside(fails+"cat build/tool; fails put build/new", "-f", "read.yaml").ok()
 	d.inside(fails+"put build/new; fails build/tool", "-f", "write.yaml").ok()
 	d.inside("true", "-f", "nested.yaml").exits(125).tells("not a directory of the project itself")
+}
+
+// Where mounts are shared, as under systemd, one that the host makes later would arrive writable.
+func TestNoMountOfTheHostPropagates(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, nil)
+	testenv.NeedPrograms(t, "unshare")
+	d.finish(d.program("unshare", "--map-root-user", "--mount", "bash", "-ec", `mount --make-rshared /
+		grep -q shared: /proc/self/mountinfo; mirage-mount run -- grep -cE 'shared:|master:' /proc/self/mountinfo`)).prints("0\n")
 }
