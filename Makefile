@@ -26,16 +26,10 @@ test-services:
 
 soak:
 	go test -count 1 -v -timeout 0 ./integration/differential -seeds $(SEEDS) | awk '!/^ *(===|--- PASS)/; /^FAIL/ { failed = 1 } END { exit failed }'
-	go test -count 1 -v -timeout 0 -parallel 3 -run 'TestSoak/$(ONLY)' ./integration -soak $(SOAKTIME)
+	go test -count 1 -v -timeout 0 -run 'TestSoak/$(ONLY)' ./integration -soak $(SOAKTIME)
 
-# Go fuzzes one target at a time. ONLY is a regular expression for "./PACKAGE TARGET".
 fuzz:
-	@grep -r --include '*_test.go' '^func Fuzz' . | sed -E 's|/[^/]*:func ([[:alnum:]]+).*| \1|' | grep -E '$(ONLY)' | sort | { \
-		while read -r package target; do \
-			echo "== $$package $$target"; \
-			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $(TESTFLAGS) $$package || failed="$$failed $$package:$$target"; \
-		done; \
-		test -z "$$failed" || { echo "failed:$$failed"; exit 1; }; }
+	scripts/fuzz $(FUZZTIME) '$(ONLY)' $(TESTFLAGS)
 
 lint: $(LINT_DIR)/golangci-lint
 	$< run ./...

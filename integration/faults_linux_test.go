@@ -102,7 +102,7 @@ func TestNoInotifyAtAll(t *testing.T) {
 // What the kernel still has in its caches was allowed. All else fails.
 func TestKilledDaemonOpensNothing(t *testing.T) {
 	const files = "echo secret >.env; echo sum >go.sum; echo before >open"
-	onEachMount(t, files, []string{"--deny-write", "go.sum"}, func(t *testing.T, p *project, mnt string) {
+	onEachMount(t, files, []string{"--deny-write", "go.sum"}, func(_ *testing.T, p *project, mnt string) {
 		p.Env = append(p.Env, fmt.Sprint("daemon=", p.instances()[0].PID))
 		p.bash(mnt, fails+guards+`guards; exec 3>>open; kill -KILL $daemon
 			until (cd /; mirage-mount status) | grep -q dead; do sleep 0.01; done

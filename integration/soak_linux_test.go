@@ -65,7 +65,6 @@ func TestSoak(t *testing.T) {
 	testenv.NeedPrograms(t, "stress-ng", "fio", "git")
 	for name, flags := range map[string][]string{"cached": cacheModes["cached"], "checked": cacheModes["checked"], "staged": {"--stage"}} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			p := newProject(t, nil)
 			p.bash(p.Dir, soakFiles).ok()
 			flags := slices.Concat(flags, []string{"--deny-write", "go.sum"})
@@ -152,13 +151,13 @@ func (s *soak) repeat(ctx context.Context, w *soaker) {
 
 // count runs a script for a worker, and returns the number that it prints.
 func (s *soak) count(w *soaker, root, script string) (int, error) {
-	const hung = 2 * patience // a hundred processes may share two cores
+	const hung = 2 * patience // all the processes may share one core
 	ctx, cancel := context.WithTimeout(s.t.Context(), hung)
 	defer cancel()
 	start := fmt.Sprintf("worker=%d round=%d; mkdir -p \"$0\"; cd \"$0\"\n", w.index, w.rounds)
 	cmd := exec.CommandContext(ctx, "bash", "-ec", start+script, fmt.Sprint(root, "/", w.name, w.index))
 	var stderr strings.Builder
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = s.Env, &stderr, time.Second
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = s.Env, &stderr, patience
 	out, err := cmd.Output()
 	if ctx.Err() != nil {
 		err = fmt.Errorf("it hung for %v", hung)
