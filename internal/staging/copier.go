@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
 
 // A copier copies single files between backends. Names of one file stay names of one file.
@@ -38,6 +39,8 @@ func (c *copier) copy(source, name string) (*mounts.Attr, error) {
 	attr := mounts.AttrOf(info)
 	if linker := as[mounts.HardLinker](c.to); linker != nil && attr.Nlink > 1 && !attr.Mode.IsDir() {
 		err = c.link(linker, source, name, attr)
+	} else if _, onHost := c.to.(*disk.FS); onHost && isOrdinary(attr) {
+		return c.copyOrdinary(source, name, attr)
 	} else {
 		err = c.create(source, name, attr)
 	}
@@ -45,6 +48,38 @@ func (c *copier) copy(source, name string) (*mounts.Attr, error) {
 		return nil, err
 	}
 	return lstat(c.to, name)
+}
+
+// isOrdinary reports whether a file is regular, ours, and has no special bit.
+func isOrdinary(attr mounts.Attr) bool { return attr.Mode == attr.Mode.Perm() && isOurs(attr) }
+
+func isOurs(attr mounts.Attr) bool {
+	ours := mounts.NewAttr(attr.Mode, attr.Mtime)
+	return attr.UID == ours.UID && attr.GID == ours.GID
+}
+
+// copyOrdinary finishes the copy through its descriptor, which is much faster than by its name.
+func (c *copier) copyOrdinary(source, name string, attr mounts.Attr) (*mounts.Attr, error) {
+	var made mounts.Attr
+	err := c.copyContent(source, name, attr.Mode, func(to afero.File) error {
+		c.copyXattrs(source, name)
+		if err := ifSupported(to.(mounts.AttrSetter).Chtimes(attr.Atime, attr.Mtime)); err != nil {
+			return err
+		}
+		info, err := to.Stat()
+		if err == nil {
+			made = mounts.AttrOf(info)
+		}
+		return err
+	})
+	return &made, err
+}
+
+func ifSupported(err error) error {
+	if errors.Is(mounts.Errno(err), errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }
 
 // link copies a file with several names for the first of them, and links the others.
@@ -74,7 +109,7 @@ func (c *copier) create(source, name string, attr mounts.Attr) (err error) {
 	}
 	switch linker, maker := as[afero.Linker](c.to), as[mounts.NodeMaker](c.to); {
 	case mode.IsRegular():
-		err = c.copyContent(source, name, mode)
+		err = c.copyContent(source, name, mode, nil)
 	case mode.IsDir():
 		err = c.to.Mkdir(name, mode|ownerAll)
 	case mode.Type() == fs.ModeSymlink && linker != nil:
@@ -90,17 +125,15 @@ func (c *copier) create(source, name string, attr mounts.Attr) (err error) {
 	if err != nil {
 		return err
 	}
-	if ours := mounts.NewAttr(mode, attr.Mtime); attr.UID != ours.UID || attr.GID != ours.GID {
+	if !isOurs(attr) {
 		_ = c.to.Chown(name, int(attr.UID), int(attr.GID)) // as with cp -p, only root can be sure to
 	}
 	c.copyXattrs(source, name)
-	if err := c.to.Chtimes(name, attr.Atime, attr.Mtime); !errors.Is(mounts.Errno(err), errors.ErrUnsupported) {
-		return err
-	}
-	return nil
+	return ifSupported(c.to.Chtimes(name, attr.Atime, attr.Mtime))
 }
 
-func (c *copier) copyContent(source, name string, mode fs.FileMode) error {
+// copyContent calls beforeClose, if it is given, with the new file.
+func (c *copier) copyContent(source, name string, mode fs.FileMode, beforeClose func(afero.File) error) error {
 	from, err := c.from.OpenFile(source, os.O_RDONLY|syscall.O_NONBLOCK, 0) // faster, for a file known to be regular
 	if err != nil {
 		return err
@@ -113,6 +146,9 @@ func (c *copier) copyContent(source, name string, mode fs.FileMode) error {
 	buffer := copyBuffers.Get().(*copyBuffer)
 	defer copyBuffers.Put(buffer)
 	_, err = io.CopyBuffer(to, from, buffer[:])
+	if err == nil && beforeClose != nil {
+		err = beforeClose(to)
+	}
 	return errors.Join(err, to.Close())
 }
 

@@ -199,7 +199,7 @@ func (j *job) setModes(side func(step) *state, plus fs.FileMode) error {
 		if isDir(now) && now.Mode != mode {
 			err = j.base.Chmod(name, mode)
 		}
-		if err != nil && !errors.Is(mounts.Errno(err), errors.ErrUnsupported) {
+		if err := ifSupported(err); err != nil {
 			return err
 		}
 	}

@@ -2,12 +2,17 @@ package stage
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"maps"
 	"path"
+	"runtime"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
@@ -30,15 +35,42 @@ func (s *FS) Changes() ([]Change, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	c := &comparison{FS: s}
-	err := c.compare("/", s.root)
-	return c.changes, err
+	c.others.SetLimit(runtime.GOMAXPROCS(0) - 1)
+	if err := cmp.Or(c.compare("/", s.root), c.others.Wait()); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(c.changes, func(a, b Change) int { return inTreeOrder(a.Path, b.Path) })
+	return c.changes, nil
+}
+
+// inTreeOrder compares paths name by name.
+func inTreeOrder(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return cmp.Compare(a[i], b[i])
+		}
+	}
+	return cmp.Compare(len(a), len(b))
 }
 
 type comparison struct {
 	*FS
+	// others takes a directory while there is a core to spare.
+	others errgroup.Group
+
+	found   sync.Mutex
 	changes []Change
-	buffers [2][32 << 10]byte
 }
+
+type bufferPair [2][32 << 10]byte
+
+var bufferPairs = sync.Pool{New: func() any { return new(bufferPair) }}
 
 // before describes a path of the base, or returns nil if there is nothing.
 func (s *FS) before(name string) (*mounts.Attr, error) {
@@ -94,9 +126,16 @@ func (c *comparison) compare(name string, n *node) error {
 	if same, err := c.same(change, n); err != nil {
 		return err
 	} else if !same {
+		c.found.Lock()
 		c.changes = append(c.changes, change)
+		c.found.Unlock()
 	}
-	return c.descend(name, n, before != nil && before.Mode.IsDir())
+	inBase := before != nil && before.Mode.IsDir()
+	descend := func() error { return c.descend(name, n, inBase) }
+	if !inBase && !n.isDir() || name != "/" && c.others.TryGo(descend) {
+		return nil
+	}
+	return descend()
 }
 
 func (c *comparison) descend(dir string, n *node, inBase bool) (err error) {
@@ -153,19 +192,21 @@ func (c *comparison) same(change Change, n *node) (bool, error) {
 		return false, err
 	}
 	defer content.Close()
-	return c.sameBytes(old, content)
+	return sameBytes(old, content)
 }
 
-func (c *comparison) sameBytes(a, b io.ReaderAt) (bool, error) {
-	for offset := int64(0); ; offset += int64(len(c.buffers[0])) {
+func sameBytes(a, b io.ReaderAt) (bool, error) {
+	buffers := bufferPairs.Get().(*bufferPair)
+	defer bufferPairs.Put(buffers)
+	for offset := int64(0); ; offset += int64(len(buffers[0])) {
 		var read [2][]byte
 		for i, r := range [2]io.ReaderAt{a, b} {
-			n, err := r.ReadAt(c.buffers[i][:], offset)
-			if read[i] = c.buffers[i][:n]; err != nil && !errors.Is(err, io.EOF) {
+			n, err := r.ReadAt(buffers[i][:], offset)
+			if read[i] = buffers[i][:n]; err != nil && !errors.Is(err, io.EOF) {
 				return false, err
 			}
 		}
-		if same := bytes.Equal(read[0], read[1]); !same || len(read[0]) < len(c.buffers[0]) {
+		if same := bytes.Equal(read[0], read[1]); !same || len(read[0]) < len(buffers[0]) {
 			return same, nil
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -48,13 +49,11 @@ func parseLog(data []byte) (t *tree, records, length int, err error) {
 		return nil, 0, 0, fmt.Errorf("its format is version %d, and this program reads up to %d: upgrade mirage-mount", version, formatVersion)
 	}
 	t = newTree()
-	for line := range bytes.Lines(data[start:length]) {
-		records++
-		var r record
-		if json.Unmarshal(line, &r) != nil || !t.fits(&r) {
+	for r := range decodeLines(data[start:length]) {
+		if records++; r == nil || !t.fits(r) {
 			return nil, 0, 0, fmt.Errorf("line %d is damaged: cut the file before it to keep the earlier changes", records+1)
 		}
-		for _, n := range t.play(&r) {
+		for _, n := range t.play(r) {
 			t.forget(n)
 		}
 	}
@@ -65,6 +64,33 @@ func parseLog(data []byte) (t *tree, records, length int, err error) {
 		return nil, 0, 0, errors.New("its entries do not form a tree: cut the file short to keep the earlier changes")
 	}
 	return t, records, length, nil
+}
+
+// decodeLines yields each line's record, or nil for a line that holds none. Decoding is most of
+// the time that a large stage takes to open, so all cores share it.
+func decodeLines(data []byte) iter.Seq[*record] {
+	const share = 512
+	return func(yield func(*record) bool) {
+		for lines := range slices.Chunk(slices.Collect(bytes.Lines(data)), share*runtime.GOMAXPROCS(0)) {
+			records := make([]*record, len(lines))
+			var decoders sync.WaitGroup
+			for start := 0; start < len(lines); start += share {
+				decoders.Go(func() {
+					for i := start; i < min(start+share, len(lines)); i++ {
+						if r := new(record); json.Unmarshal(lines[i], r) == nil {
+							records[i] = r
+						}
+					}
+				})
+			}
+			decoders.Wait()
+			for _, r := range records {
+				if !yield(r) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // isSound reports whether a walk from the root meets each directory once, and only plain names.
@@ -207,8 +233,9 @@ func (s *FS) sweep() {
 	}
 	names, _ := backend.Names(s.blobs, "/")
 	names = slices.DeleteFunc(names, func(name string) bool { return used["/"+name] })
+	const parts = 16 // more than the cores, since freeing blocks can wait for the disk
 	var removers sync.WaitGroup
-	for part := range slices.Chunk(names, 1+len(names)/runtime.GOMAXPROCS(0)) {
+	for part := range slices.Chunk(names, 1+len(names)/parts) {
 		removers.Go(func() {
 			for _, name := range part {
 				_ = s.blobs.Remove("/" + name) // it only takes up space
