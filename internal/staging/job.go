@@ -19,7 +19,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
 
-// A job is one layer's apply or undo. It copies every new file into the base's own
+// A job is one layer's apply or undo. It links or copies every new file into the base's own
 // filesystem first, and then changes the real names by renames alone, which need no space
 // and can be taken back.
 type job struct {
@@ -85,7 +85,9 @@ func (j *job) prepare(e stage.Editor) error {
 		return err
 	}
 	c := copier{from: j.source, to: j.base, keepSetID: j.Undo}
-	if err := inParallel(len(j.Steps), func(i int) error { return j.fillSlot(&c, i) }); err != nil {
+	l := j.newLinker(e)
+	defer l.close()
+	if err := inParallel(len(j.Steps), func(i int) error { return j.fillSlot(l, &c, i) }); err != nil {
 		return err
 	}
 	if err := errors.Join(e.Prepare(j.keep), j.writeJournal()); err != nil {
@@ -94,13 +96,16 @@ func (j *job) prepare(e stage.Editor) error {
 	return j.enter(swapping)
 }
 
-func (j *job) fillSlot(c *copier, i int) error {
+func (j *job) fillSlot(l *linker, c *copier, i int) error {
 	defer j.advance()
 	st := &j.Steps[i]
 	if st.New == nil || !st.swaps() {
 		return nil
 	}
-	made, err := c.copy(j.sourceName(*st), newSlot(j.Work, i))
+	made, err := l.link(*st, j.Work, i)
+	if made == nil && err == nil {
+		made, err = c.copy(j.sourceName(*st), newSlot(j.Work, i))
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", j.outer(string(st.Path)), err)
 	}

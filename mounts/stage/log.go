@@ -208,31 +208,45 @@ func (s *FS) removeBlob(blob uint64) {
 	}
 }
 
-// sweep removes the blobs that no log refers to. If it cannot tell, it removes none.
-func (s *FS) sweep() {
+// blobsOfOtherLogs returns the blobs that a snapshot or a prepared stage refers to.
+func (s *FS) blobsOfOtherLogs() (map[uint64]bool, error) {
 	snapshots, err := s.Snapshots()
 	if err != nil {
-		return
+		return nil, err
 	}
-	logs, trees := []string{nextName}, []*tree{s.tree}
+	logs := []string{nextName}
 	for _, snapshot := range snapshots {
 		logs = append(logs, filepath.Join(snapshotDir, snapshot.Name()))
 	}
+	used := map[uint64]bool{}
 	for _, name := range logs {
 		if t, _, _, err := s.readLog(name); err == nil {
-			trees = append(trees, t)
+			t.addBlobs(used)
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			return
+			return nil, err
 		}
 	}
-	used := map[string]bool{}
-	for _, t := range trees {
-		for _, n := range t.nodes {
-			used[blobName(n.Blob)] = true
-		}
+	return used, nil
+}
+
+func (t *tree) addBlobs(used map[uint64]bool) {
+	for _, n := range t.nodes {
+		used[n.Blob] = true
 	}
+}
+
+// sweep removes the blobs that no log refers to. If it cannot tell, it removes none.
+func (s *FS) sweep() {
+	used, err := s.blobsOfOtherLogs()
+	if err != nil {
+		return
+	}
+	s.addBlobs(used)
 	names, _ := backend.Names(s.blobs, "/")
-	names = slices.DeleteFunc(names, func(name string) bool { return used["/"+name] })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		blob, err := strconv.ParseUint(name, 10, 64)
+		return err == nil && used[blob]
+	})
 	const parts = 16 // more than the cores, since freeing blocks can wait for the disk
 	var removers sync.WaitGroup
 	for part := range slices.Chunk(names, 1+len(names)/parts) {
