@@ -43,7 +43,7 @@ func TestApplyLinksOnlyContentThatNothingElseNeeds(t *testing.T) {
 	linked := map[string]bool{"/plain": true, "/in-snapshot": false, "/open": false, "/twice": false, "/read-only": false}
 	var names []string
 	for name := range linked {
-		names = append(names, name)
+		names = append(names, "/p"+name)
 	}
 	check(t, failure(f.Apply(Selection{Paths: names}, ApplyOptions{})))
 	for name, want := range linked {
@@ -77,5 +77,7 @@ func TestReleasedContentIsNeverWrittenAgain(t *testing.T) {
 	}))
 	f.reopen()
 	write(t, f.view, "/file", "second")
-	holds(t, afero.NewOsFs(), taken, "first")
+	content, err := os.ReadFile(taken)
+	check(t, err)
+	expect(t, "the taken file", string(content), "first")
 }
