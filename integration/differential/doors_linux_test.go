@@ -208,6 +208,9 @@ func outcome(succeeded bool, text string) (string, error) {
 		return text, nil
 	}
 	first, _, _ := strings.Cut(strings.ToLower(text), "\n")
+	if strings.Contains(first, "dangling symlink") {
+		return "", syscall.ENOENT
+	}
 	for errno := syscall.EPERM; errno <= syscall.ESTALE; errno++ {
 		if strings.HasSuffix(first, ": "+errno.Error()) {
 			return "", fmt.Errorf("%w (%s)", errno, text)
