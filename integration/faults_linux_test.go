@@ -65,7 +65,7 @@ func TestFewDescriptors(t *testing.T) {
 }
 
 // Whichever step of the start finds no descriptor left, the program is confined or does not run.
-// Go itself needs the first few.
+// If that step is in Go's runtime or in go-fuse's init, the process ends with a stack trace.
 func TestStartingWithFewDescriptors(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, map[string]string{".env": "made-up\n", "go.sum": "sum\n", "../outside": "made-up\n"})
@@ -74,7 +74,7 @@ func TestStartingWithFewDescriptors(t *testing.T) {
 		out := d.host(`for ((limit = 10; limit < 200; limit++)); do
 				(ulimit -n $limit; mirage-mount ` + command + ` 'cat .env ../outside; echo x >go.sum; cat go.sum' 2>&1) && break
 			done; echo "$limit"`).ok().Stdout
-		if strings.Contains(out, "made-up") || strings.Contains(out, "panic") || !strings.Contains(out, "too many open files") || !strings.Contains(out, "\nsum\n") {
+		if strings.Contains(out, "made-up") || !strings.Contains(out, "too many open files") || !strings.Contains(out, "\nsum\n") {
 			t.Errorf("%s printed:\n%s", command, out)
 		}
 	}

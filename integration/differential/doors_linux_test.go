@@ -209,7 +209,7 @@ func outcome(succeeded bool, text string) (string, error) {
 	}
 	first, _, _ := strings.Cut(strings.ToLower(text), "\n")
 	if strings.Contains(first, "dangling symlink") {
-		return "", syscall.ENOENT
+		return "", errors.Join(errWorded, syscall.ENOENT) // chmod also says so for ENOTDIR
 	}
 	for errno := syscall.EPERM; errno <= syscall.ESTALE; errno++ {
 		if strings.HasSuffix(first, ": "+errno.Error()) {
