@@ -41,8 +41,14 @@ func benchScale(b *bench) error {
 	fmt.Printf("\nThe daemon has grown by %d bytes a file, and has %d descriptors open.\n",
 		(daemon.residentKB()-before)*1024/manyFiles, daemon.descriptors())
 
+	// The kernel forgets a directory's files when its name goes.
+	if err := b.script(native.dir, `mkdir ../away; mv part* ../away; sleep 3`); err != nil {
+		return err
+	}
+	fmt.Printf("Once the kernel has forgotten them, %d bytes a file and %d descriptors are left.\n",
+		(daemon.residentKB()-before)*1024/manyFiles, daemon.descriptors())
+
 	const idle = 3 * time.Second
-	time.Sleep(time.Second)
 	ticks := daemon.cpuTicks()
 	time.Sleep(idle)
 	fmt.Printf("Idle for %v, it used %d ticks of processor time.\n", idle, daemon.cpuTicks()-ticks)

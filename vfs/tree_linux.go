@@ -2,6 +2,8 @@ package vfs
 
 import (
 	"io/fs"
+	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -76,6 +78,7 @@ type tree struct {
 	mu     sync.Mutex
 	nodes  map[uint64]*node
 	lastID uint64
+	peak   int // of len(nodes), since the maps were made
 	// shared finds the node of a hard link. A name that a rule bears on gets a node of its
 	// own, since a request says which node it is about but not by which name.
 	shared map[identity]*node
@@ -211,6 +214,7 @@ func (t *tree) name(at link, n *node) {
 	if at.parent.dir.children == nil {
 		at.parent.dir.children = map[string]*node{}
 	}
+	at.name = strings.Clone(at.name) // it may be part of a whole path, or of a request
 	at.parent.dir.children[at.name] = n
 	n.names = append(n.names, at)
 }
@@ -274,7 +278,20 @@ func (t *tree) forget(id, lookups uint64) *node {
 		t.unname(n.names[0])
 	}
 	delete(t.nodes, id)
+	t.shrink()
 	return n
+}
+
+// shrink gives memory back once the kernel has forgotten most of a large tree. Go's maps never do,
+// and an idle process would not collect for minutes.
+func (t *tree) shrink() {
+	const large, settleTime = 10_000, time.Second
+	if t.peak = max(t.peak, len(t.nodes)); t.peak < large || len(t.nodes) > t.peak/4 {
+		return
+	}
+	t.peak = len(t.nodes)
+	t.nodes, t.shared = maps.Collect(maps.All(t.nodes)), maps.Collect(maps.All(t.shared))
+	time.AfterFunc(settleTime, debug.FreeOSMemory)
 }
 
 // reopened records n's stamp, and reports whether its content is as it was at the last open.
