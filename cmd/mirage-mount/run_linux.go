@@ -63,7 +63,7 @@ func runSandboxed(c *cli.Context) error {
 			return err
 		}
 		status, err := withOverlay(ws, func() (int, error) { return runJob(c, ws, s, signals) })
-		if closeErr := s.Close(); closeErr != nil {
+		if closeErr := s.Leave(); closeErr != nil {
 			warn("%v", closeErr)
 		}
 		refused.Print(os.Stderr, ws.Root(), mayHaveNeededHome(opts.Program, status))

@@ -104,7 +104,14 @@ func (s *Sandbox) Mode() (mode, why string) { return s.server.Mode() }
 func (s *Sandbox) Publish(ports string) error { return s.bridge.Publish(ports) }
 
 // Close kills all that runs in the sandbox, and undoes what was set for git.
-func (s *Sandbox) Close() (err error) {
+func (s *Sandbox) Close() error {
+	defer s.box.Close()
+	return s.Leave()
+}
+
+// Leave is Close for a caller that closes the box itself, and has other things to close while the
+// kernel takes the empty namespaces apart.
+func (s *Sandbox) Leave() (err error) {
 	if s.server != nil {
 		_ = s.killAll() // It fails only if nothing can run anyway.
 	}
@@ -112,7 +119,7 @@ func (s *Sandbox) Close() (err error) {
 
 	// With no program left, these need no order, and each spends its time waiting for the kernel.
 	var closing sync.WaitGroup
-	closing.Go(s.box.Close)
+	s.box.HangUp()
 	if s.bridge != nil {
 		closing.Go(s.bridge.Close)
 	}

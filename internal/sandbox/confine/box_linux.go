@@ -49,6 +49,8 @@ func (b *Box) supervise() {
 	}
 	b.wire = newWire(child.Socket)
 	close(b.started)
+	// The first message each way takes gob a millisecond, which is best spent while nobody waits.
+	go func() { _, _ = b.call(message{Op: opGreet}, nil) }()
 	b.deliverReplies()
 	close(b.hungUp)
 	_ = unix.Kill(child.PID, unix.SIGKILL)
@@ -169,6 +171,13 @@ func (b *Box) Ended() bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// HangUp is Close without the wait for the init to be gone. Close must still be called.
+func (b *Box) HangUp() {
+	if <-b.started; b.failure == nil {
+		b.wire.hangUp()
 	}
 }
 

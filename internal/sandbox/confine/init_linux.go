@@ -103,7 +103,10 @@ func (k *keeper) answer(request message) {
 }
 
 func (k *keeper) perform(request message) (reply message, err error) {
-	if request.Op == opDevice {
+	switch request.Op {
+	case opGreet:
+		return reply, nil
+	case opDevice:
 		return message{fds: k.device}, k.deviceErr
 	}
 	if <-k.prepared; k.prepareErr != nil {

@@ -22,6 +22,7 @@ const (
 	opWait
 	opSignal
 	opClear
+	opGreet
 )
 
 // A message is a request to the init, or its reply with the same ID.
@@ -54,6 +55,8 @@ type wire struct {
 	fd      int
 	decoder *gob.Decoder
 	arrived []int // descriptors whose message is not decoded yet
+
+	hangingUp sync.Once
 
 	mu      sync.Mutex // guards the fields below, and sending
 	encoder *gob.Encoder
@@ -132,7 +135,7 @@ func (w *wire) Read(p []byte) (int, error) {
 }
 
 // hangUp makes receive fail at both ends.
-func (w *wire) hangUp() { _ = unix.Shutdown(w.fd, unix.SHUT_RDWR) }
+func (w *wire) hangUp() { w.hangingUp.Do(func() { _ = unix.Shutdown(w.fd, unix.SHUT_RDWR) }) }
 
 // close must follow the last receive.
 func (w *wire) close() {

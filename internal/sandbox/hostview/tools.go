@@ -22,6 +22,7 @@ type toolset struct {
 
 func (v *View) findTools() *toolset {
 	t := &toolset{}
+	defer v.plainDirs.Clear()
 	t.addLinks(v.links)
 	if v.home != "" {
 		links, _ := v.trace(v.Settings.Home)
@@ -99,11 +100,11 @@ func (v *View) trace(name string) (links []confine.Entry, target string) {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := path.Join(at, part)
-		info, err := os.Lstat(next)
+		isLink, err := v.isLink(next)
 		if err != nil || withinAny(v.changeable, next) {
 			return links, ""
 		}
-		if info.Mode()&fs.ModeSymlink == 0 {
+		if !isLink {
 			if at = next; rest == "" {
 				return links, at
 			}
@@ -119,6 +120,20 @@ func (v *View) trace(name string) (links []confine.Entry, target string) {
 		}
 	}
 	return links, ""
+}
+
+func (v *View) isLink(name string) (bool, error) {
+	if _, known := v.plainDirs.Load(name); known {
+		return false, nil
+	}
+	info, err := os.Lstat(name)
+	if err != nil {
+		return false, err
+	}
+	if info.IsDir() {
+		v.plainDirs.Store(name, nil)
+	}
+	return info.Mode()&fs.ModeSymlink != 0, nil
 }
 
 // addProgram shows a program, and the installation that it is part of.

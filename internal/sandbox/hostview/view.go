@@ -65,6 +65,8 @@ type View struct {
 	// links lists the symbolic links on the way to what is exposed.
 	links []confine.Entry
 	tools func() *toolset
+	// plainDirs holds directories that were just seen, since the search for tools passes each many times.
+	plainDirs sync.Map
 }
 
 // New plans the view. Toolchains are looked for only if HOME is mounted, or later when needed.
