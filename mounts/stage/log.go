@@ -36,6 +36,9 @@ const (
 // slack is how many records beyond two a node a log may have before Open rewrites it.
 const slack = 1000
 
+// An open log is rewritten when it has passed minCompacted bytes and has grown so many times over.
+const minCompacted, growth = 8 << 20, 4
+
 // parseLog returns a log's tree, its number of records, and its length without a last line
 // that a crash cut short.
 func parseLog(data []byte) (t *tree, records, length int, err error) {
@@ -123,20 +126,43 @@ func (s *FS) readLog(name string) (t *tree, records, length int, err error) {
 
 // writeLog replaces a log, atomically, by one with a single record.
 func (s *FS) writeLog(name string, r *record) error {
+	f, _, err := s.createLog(name, r)
+	if err == nil {
+		f.Close() // it has been synced
+	}
+	return err
+}
+
+// createLog is writeLog for a caller that goes on writing.
+func (s *FS) createLog(name string, r *record) (f *os.File, size int64, err error) {
 	line, err := json.Marshal(r)
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
 	temporary := filepath.Join(s.dir, "writing")
-	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if f, err = os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		return nil, 0, err
+	}
+	n, err := fmt.Fprintf(f, logHeader+"%s\n", formatVersion, line)
+	if err = errors.Join(err, f.Sync()); err == nil {
+		err = os.Rename(temporary, filepath.Join(s.dir, name))
+	}
 	if err != nil {
-		return err
+		return nil, 0, errors.Join(err, f.Close(), os.Remove(temporary))
 	}
-	_, err = fmt.Fprintf(f, logHeader+"%s\n", formatVersion, line)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(temporary))
+	return f, int64(n), nil
+}
+
+// compact keeps the log of a stage that stays open from growing with every change to the same files.
+func (s *FS) compact() {
+	if s.logSize < max(minCompacted, growth*s.compactedSize) {
+		return
 	}
-	return os.Rename(temporary, filepath.Join(s.dir, name))
+	if f, size, err := s.createLog(logName, s.whole()); err == nil { // or the long one will do, as on a full disk
+		s.log.Close()
+		s.log, s.logSize = f, size
+	}
+	s.compactedSize = s.logSize
 }
 
 // resume loads the log, which it first makes if there is none.
@@ -170,7 +196,7 @@ func (s *FS) load() (records int, err error) {
 		return 0, err
 	}
 	t.serial = max(t.serial, s.serial)
-	s.tree, s.logSize = t, int64(length)
+	s.tree, s.logSize, s.compactedSize = t, int64(length), int64(length)
 	return records, nil
 }
 
@@ -189,6 +215,7 @@ func (s *FS) commit(r *record) error {
 	for _, n := range s.play(r) {
 		s.release(n)
 	}
+	s.compact()
 	return nil
 }
 

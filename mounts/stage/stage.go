@@ -51,9 +51,11 @@ type FS struct {
 	// mu guards the rest, and the nodes.
 	mu sync.RWMutex
 	*tree
-	log      *os.File
-	logSize  int64
-	watchers map[*watcher]struct{}
+	log     *os.File
+	logSize int64
+	// compactedSize is what logSize was when the log was loaded or last rewritten.
+	compactedSize int64
+	watchers      map[*watcher]struct{}
 }
 
 var _ interface {
