@@ -181,7 +181,15 @@ func (f *filesystem) Read(interrupted <-chan struct{}, in *fuse.ReadIn, buf []by
 	return fuse.ReadResultData(buf[:n]), status
 }
 
-func (f *filesystem) Write(interrupted <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+func (f *filesystem) Write(interrupted <-chan struct{}, in *fuse.WriteIn, data []byte) (written uint32, status fuse.Status) {
+	f.coherently(in, data, func() int {
+		written, status = f.write(interrupted, in, data)
+		return int(written)
+	})
+	return written, status
+}
+
+func (f *filesystem) write(interrupted <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	n := 0
 	status := f.changeContent(interrupted, &in.InHeader, in.Fh, func(file *dispatcher.File) (err error) {
 		n, err = file.WriteAt(data, int64(in.Offset))
@@ -193,7 +201,6 @@ func (f *filesystem) Write(interrupted <-chan struct{}, in *fuse.WriteIn, data [
 		}
 		return err
 	})
-	f.afterWrite(in)
 	return uint32(n), status
 }
 

@@ -27,6 +27,7 @@ type node struct {
 	unlinked atomic.Bool
 	// hasPages is set if the kernel may have cached some of its content.
 	hasPages atomic.Bool
+	unseen   unseenWrites
 	dir      *directory // nil unless it is one
 
 	// Guarded by tree.mu.
