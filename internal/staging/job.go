@@ -313,8 +313,9 @@ func (j *job) revertAll() (restored []string, err error) {
 	return restored, j.setModes(func(st step) *state { return st.Old }, 0)
 }
 
+// abandon removes the slots first, or the stage would copy all that is linked there.
 func (j *job) abandon(e stage.Editor) error {
-	if err := errors.Join(e.Abandon(), j.base.RemoveAll(j.Work)); err != nil {
+	if err := errors.Join(j.base.RemoveAll(j.Work), e.Abandon()); err != nil {
 		return err
 	}
 	return os.RemoveAll(filepath.Join(j.dir, journalName))

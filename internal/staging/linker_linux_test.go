@@ -1,11 +1,15 @@
 package staging
 
 import (
+	"errors"
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
 
@@ -80,4 +84,51 @@ func TestReleasedContentIsNeverWrittenAgain(t *testing.T) {
 	content, err := os.ReadFile(taken)
 	check(t, err)
 	expect(t, "the taken file", string(content), "first")
+}
+
+// A meddled backend lets the host act after each rename.
+type meddled struct {
+	*disk.FS
+	after func(to string) error
+}
+
+func (m meddled) RenameWith(from, to string, flags mounts.RenameFlags) error {
+	if err := m.FS.RenameWith(from, to, flags); err != nil {
+		return err
+	}
+	return m.after(to)
+}
+
+func TestAFileLeftToTheHostIsNoLongerTheStages(t *testing.T) {
+	for what, takenBack := range map[string]bool{"taken back": true, "stuck": false} {
+		t.Run(what, func(t *testing.T) {
+			base := openDisk(t, t.TempDir())
+			write(t, base, "/gone", "old")
+			placed := false
+			f := newFixture(t, meddled{base, func(to string) error {
+				if to == "/file" {
+					placed = true
+					return errors.Join(base.Rename("/file", "/moved"), syscall.EIO)
+				}
+				if placed && !takenBack {
+					return syscall.EIO
+				}
+				return nil
+			}}, t.TempDir())
+			write(t, f.view, "/file", "staged")
+			check(t, f.view.Remove("/gone"))
+			expect(t, "the apply", mounts.Errno(failure(f.Apply(Selection{}, ApplyOptions{}))), syscall.EIO)
+
+			if !takenBack {
+				check(t, f.view.Snapshot("s"))
+			}
+			write(t, base, "/moved", "the host's")
+			if !takenBack {
+				check(t, f.view.Restore("s"))
+			}
+			content, err := afero.ReadFile(f.view, "/file")
+			check(t, err)
+			expect(t, "the staged file", string(content), "staged")
+		})
+	}
 }

@@ -53,8 +53,16 @@ func (e Editor) Commit() error {
 	})
 }
 
-// Abandon forgets the prepared stage, if there is one.
-func (e Editor) Abandon() error { return os.RemoveAll(filepath.Join(e.s.dir, nextName)) }
+// Abandon forgets the prepared stage, if there is one. Content that was taken after a Release,
+// and still has that other name, is copied.
+func (e Editor) Abandon() error {
+	e.s.mu.Lock()
+	defer e.s.mu.Unlock()
+	if err := e.s.reclaim(); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(e.s.dir, nextName))
+}
 
 // Accept takes what the base has at these paths for what the stage first saw, so that it is
 // no conflict.

@@ -1,7 +1,9 @@
 package stage
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -33,6 +35,24 @@ func (e Editor) Release() (dir string, fileOf func(name string) string, err erro
 		}
 		return blobName(n.Blob)[1:]
 	}, nil
+}
+
+// reclaim gives each file whose released content has a name outside the stage a copy of its own,
+// since the host can write through that name.
+func (s *FS) reclaim() error {
+	for _, n := range slices.Collect(maps.Values(s.nodes)) {
+		if n.Blob == 0 || n.removed() || s.writable(n) {
+			continue
+		}
+		attr, err := attrOf(s.blobs.Stat(blobName(n.Blob)))
+		if err == nil && attr.Nlink > 1 {
+			_, err = s.own(n, everything)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // isOrdinary also requires that we could still open the blob if it had the file's mode.

@@ -33,6 +33,11 @@ func (s *FS) Snapshot(name string) error {
 		if _, err := os.Lstat(filepath.Join(s.dir, log)); err == nil {
 			return fmt.Errorf("there is a snapshot %s already: choose another name, or delete it", name)
 		}
+		if _, err := os.Lstat(filepath.Join(s.dir, nextName)); err == nil { // an apply is stuck halfway
+			if err := s.reclaim(); err != nil {
+				return err
+			}
+		}
 		if err := s.commit(&record{Shared: s.serial}); err != nil {
 			return err
 		}
