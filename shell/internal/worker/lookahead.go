@@ -33,6 +33,8 @@ type stop struct {
 	next    *stop
 	fetched bool
 	entries []command.Entry
+	// declined is set once a batch has ended here. It may be too large for any, and would be listed in vain for each.
+	declined bool
 }
 
 func (l *lookahead) stop() {
@@ -61,7 +63,7 @@ func (l *lookahead) enter(dir string) (entries []command.Entry, along []string, 
 		return at.entries, nil, true
 	}
 	for s, scanned := at.next, 0; s != nil && scanned < aheadScan && len(along) < aheadBatch; s, scanned = s.next, scanned+1 {
-		if !s.fetched && s.depth <= l.deepest {
+		if !s.fetched && !s.declined && s.depth <= l.deepest {
 			along = append(along, s.path)
 		}
 	}
@@ -96,6 +98,11 @@ func (l *lookahead) learn(dir string, entries []command.Entry, along []string, l
 	defer l.mu.Unlock()
 	for i, listing := range listings {
 		l.fill(along[i], listing)
+	}
+	if len(listings) < len(along) {
+		if at := l.byPath[along[len(listings)]]; at != nil {
+			at.declined = true
+		}
 	}
 	if l.fill(dir, entries); l.first != nil && l.first.path == dir {
 		l.pass()

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,5 +67,25 @@ func TestNoListingIsUsedTwiceOrAfterAChange(t *testing.T) {
 	w.stop()
 	if _, _, fetched := w.enter("top/b/b"); fetched {
 		t.Error("a listing from before the change was used")
+	}
+}
+
+func TestADirectoryTooLargeForABatchIsAskedForOnce(t *testing.T) {
+	var l lookahead
+	asked, dir := 0, "top"
+	for range 10 {
+		_, along, _ := l.enter(dir)
+		if slices.Contains(along, "top/large") {
+			asked++
+		}
+		entries := []command.Entry{{Name: "deep", Attr: mounts.Attr{Mode: fs.ModeDir}}}
+		if dir == "top" {
+			entries = append(entries, command.Entry{Name: "large", Attr: mounts.Attr{Mode: fs.ModeDir}})
+		}
+		l.learn(dir, entries, along, nil)
+		dir += "/deep"
+	}
+	if asked != 1 {
+		t.Errorf("it was asked for %d times", asked)
 	}
 }
