@@ -32,6 +32,20 @@ func wrap(text string, width int) []string {
 	return strings.Split(ansi.Hardwrap(text, max(width, 2), true), "\n")
 }
 
+// wrapWords is wrap that breaks after a space where it can. It drops no space, as a library's would.
+func wrapWords(text string, width int) (rows []string) {
+	row := ""
+	for word := range strings.SplitAfterSeq(text, " ") {
+		if row != "" && ansi.StringWidth(row+word) > width {
+			rows, row = append(rows, row), ""
+		}
+		pieces := wrap(row+word, width)
+		last := len(pieces) - 1
+		rows, row = append(rows, pieces[:last]...), pieces[last]
+	}
+	return append(rows, row)
+}
+
 // fit makes a row exactly so wide.
 func fit(row string, width int) string {
 	row = ansi.Truncate(row, max(width, 0), "…")

@@ -114,7 +114,7 @@ func (m *approver) detailRows() (rows []string) {
 		}
 		rows = append(rows, " "+heading.Render(title))
 		for _, line := range lines {
-			for _, piece := range wrap(visible(line), m.width-4) {
+			for _, piece := range wrapWords(visible(line), m.width-4) {
 				rows = append(rows, "   "+colour(piece))
 			}
 		}
@@ -168,7 +168,7 @@ func (m *approver) footer() []string {
 	if m.files.Len > 0 {
 		moves = keys("d", "Diff mode", "↑↓", "File", "PgUp/PgDn", "Scroll", "Tab", "Next ask", "q", leave)
 	}
-	always := wrap("Always: "+visible(m.shown.Always()), m.width-2)
+	always := wrapWords("Always: "+visible(m.shown.Always()), m.width-2)
 	if len(always) > 2 {
 		always = []string{always[0], always[1] + always[2]} // cut short, with a mark, when it is fitted
 	}
