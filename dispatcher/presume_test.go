@@ -3,12 +3,16 @@ package dispatcher
 import (
 	"io"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
+	"github.com/mirage-mount/mirage-mount/mounts/ram"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -54,5 +58,43 @@ func TestAHeldFileIsWritableOnlyWhereWritingIsAllowed(t *testing.T) {
 			t.Errorf("%s is open with flags %#x, want %#x", name, file.Flag(), want)
 		}
 		file.Close()
+	}
+}
+
+func TestAHeldFileOnAReadOnlyMountIsNotWritable(t *testing.T) {
+	f := newFixture(t, "file")
+	root := must(disk.Open(f.host))
+	defer root.Close()
+	f.Dispatcher = New(must(mounts.NewTable(mounts.Mount{Prefix: "/", FS: root, Mode: mounts.Read})), f)
+	file := must(f.view("").Hold("/file", true))
+	defer file.Close()
+	if file.Flag() != os.O_RDONLY {
+		t.Errorf("it is open with flags %#x", file.Flag())
+	}
+}
+
+func TestAFileWhereAMountNeedsADirectoryIsNotPresumed(t *testing.T) {
+	if file, err := newFixture(t, "way").view("").Hold("/way", false); err == nil {
+		file.Close()
+		t.Error("the file beneath the directory was opened")
+	}
+}
+
+func TestNothingIsPresumedOfABackendThatFollowsLinks(t *testing.T) {
+	f := newFixture(t, "hid link>hid")
+	f.mount(afero.NewBasePathFs(afero.NewOsFs(), f.host))
+	if _, err := f.view("hide hid").OpenHandle("/link", syscall.O_NONBLOCK, 0); mounts.Errno(err) != syscall.ENOENT {
+		t.Errorf("opening a link to a hidden file: %v", err)
+	}
+}
+
+func TestAnOverlongPathIsNotPresumed(t *testing.T) {
+	f, root := newFixture(t, ""), ram.New(0)
+	dir := strings.Repeat("/"+strings.Repeat("d", maxName), 16)
+	f.check(root.MkdirAll(dir, 0o755))
+	f.check(afero.WriteFile(root, dir+"/f", nil, 0o644))
+	f.mount(root)
+	if _, err := f.view("").OpenHandle(dir+"/f", syscall.O_NONBLOCK, 0); mounts.Errno(err) != syscall.ENAMETOOLONG {
+		t.Errorf("opening it: %v", err)
 	}
 }

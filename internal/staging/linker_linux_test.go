@@ -3,6 +3,7 @@ package staging
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -131,4 +132,44 @@ func TestAFileLeftToTheHostIsNoLongerTheStages(t *testing.T) {
 			expect(t, "the staged file", string(content), "staged")
 		})
 	}
+}
+
+func TestApplyCopiesWhatALinkWouldGetWrong(t *testing.T) {
+	for what, prepare := range map[string]func(f *fixture) error{
+		"an attribute": func(f *fixture) error { return f.view.SetXattr("/new", "user.a", []byte("b"), 0) },
+		"set-user-ID":  func(f *fixture) error { return f.view.Chmod("/new", 0o755|os.ModeSetuid) },
+		"an owner":     func(f *fixture) error { return f.view.Chown("/new", os.Geteuid()+1, -1) },
+		"a group":      func(f *fixture) error { return f.view.Chown("/new", -1, os.Getegid()+1) },
+		"a stage that passes on its group": func(f *fixture) error {
+			return os.Chmod(f.layers[0].dir+"/blobs", 0o700|os.ModeSetgid)
+		},
+		"a third name": func(f *fixture) error {
+			blobs, err := filepath.Glob(f.layers[0].dir + "/blobs/*")
+			check(f.t, err)
+			return os.Link(blobs[0], f.t.TempDir()+"/third")
+		},
+	} {
+		t.Run(what, func(t *testing.T) {
+			f := newFixture(t, openDisk(t, t.TempDir()), t.TempDir())
+			write(t, f.view, "/new", "1")
+			check(t, prepare(f))
+			staged := f.blobs()
+			check(t, failure(f.Apply(Selection{}, ApplyOptions{})))
+			expect(t, "linked", staged[f.inode(f.base, "/new")], false)
+		})
+	}
+}
+
+func TestApplyCopiesIntoADirectoryThatPassesOnAnAccessList(t *testing.T) {
+	// The kernel's form of u::rwx,g::---,o::---.
+	const private = "\x02\x00\x00\x00" + "\x01\x00\x07\x00\xff\xff\xff\xff" + "\x04\x00\x00\x00\xff\xff\xff\xff" + "\x20\x00\x00\x00\xff\xff\xff\xff"
+	dir := t.TempDir()
+	if err := syscall.Setxattr(dir, "system.posix_acl_default", []byte(private), 0); err != nil {
+		t.Skipf("the filesystem has no access lists: %v", err)
+	}
+	f := newFixture(t, openDisk(t, dir), t.TempDir())
+	write(t, f.view, "/new", "1")
+	staged := f.blobs()
+	check(t, failure(f.Apply(Selection{}, ApplyOptions{})))
+	expect(t, "linked", staged[f.inode(f.base, "/new")], false)
 }
