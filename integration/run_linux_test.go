@@ -273,3 +273,10 @@ func TestRunNamesWhatTheMachineLacks(t *testing.T) {
 	d.host("test ! -e ran").ok()
 	d.host("mirage-mount doctor --apparmor | grep -Fc " + binary).ok().prints("1\n")
 }
+
+func TestOurOwnSearchOfPathIsNotLoggedAsARefusal(t *testing.T) {
+	asEachUser(t, nil, func(d *developer) {
+		d.host(`mkdir ~/private; PATH=~/private:$PATH mirage-mount run -- true; mirage-mount log --denied --json | wc -l`).ok().prints("0\n")
+		d.host(`PATH=~/private:$PATH mirage-mount run -- env true; mirage-mount log --denied | grep -c private`).ok().prints("1\n")
+	})
+}

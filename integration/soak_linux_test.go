@@ -33,7 +33,8 @@ var loads = []load{
 	{name: "stress-ng", unit: "operations", processes: 12, script: `
 		stressors=(dentry dir rename symlink hdd fallocate xattr flock chmod utime lockf seek); s=${stressors[worker]}
 		stress-ng --$s 1 --timeout 5 --verify --temp-path . --metrics-brief --yaml "$HOME/$s.yaml" >&2 \
-			--dentries 256 --dir-dirs 256 --hdd-bytes 8M --fallocate-bytes 8M --seek-size 8M
+			--dentries 256 --dir-dirs 256 --hdd-bytes 8M --fallocate-bytes 8M --seek-size 8M ||
+			[ $? = 7 ] # which only says that it stopped a child in the middle of counting
 		awk '$1 == "bogo-ops:" { print $2 }' "$HOME/$s.yaml"`},
 	{name: "fio", unit: "blocks verified", processes: 8, script: `
 		engines=(psync mmap)

@@ -58,6 +58,7 @@ func runSandboxed(c *cli.Context) error {
 	opts := workspaceOptions(c)
 	opts.Program, opts.Expose, opts.Recorder = c.Args().First(), c.StringSlice("expose"), &refused
 	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
+		signals.Wait()
 		s, err := sandbox.Open(box, session.Sandbox())
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
@@ -30,11 +31,23 @@ type Job struct {
 }
 
 // Signals holds the signals that are meant for a job, from before it starts.
-type Signals struct{ caught chan os.Signal }
+type Signals struct {
+	caught chan os.Signal
+	// setting waits for the runtime, which takes a thread switch for each signal.
+	setting sync.WaitGroup
+}
 
 // CatchSignals starts to hold them. One that this process ignores stays ignored, as under nohup.
 func CatchSignals() *Signals {
 	s := &Signals{caught: make(chan os.Signal, 32)}
+	s.setting.Go(s.catch)
+	return s
+}
+
+// Wait returns once the signals are held. Call it before doing what must be undone at exit.
+func (s *Signals) Wait() { s.setting.Wait() }
+
+func (s *Signals) catch() {
 	for _, number := range []os.Signal{
 		unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGWINCH, unix.SIGPIPE,
 	} {
@@ -42,7 +55,6 @@ func CatchSignals() *Signals {
 			signal.Notify(s.caught, number)
 		}
 	}
-	return s
 }
 
 // Start runs the sandbox's one job. The program is judged like any that it runs in turn, which
@@ -93,7 +105,9 @@ func (j *Job) Wait() (int, error) {
 		case err != nil:
 			return 0, err
 		case !status.Stopped():
-			return confine.ExitCode(status), j.sandbox.killAll()
+			err := j.sandbox.killAll()
+			j.sandbox.jobEnded = err == nil
+			return confine.ExitCode(status), err
 		case j.suspending.Swap(false) || j.Interactive():
 			j.suspend()
 		}

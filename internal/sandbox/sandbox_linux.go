@@ -22,6 +22,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/vfs"
 )
 
@@ -39,6 +40,8 @@ type Sandbox struct {
 	bridge   *network.Bridge
 	fittings hostview.Fittings
 	marks    *tracked.Marks
+	// jobEnded is set once the job, and all that it left running, is gone.
+	jobEnded bool
 }
 
 // Open furnishes a box from [confine.Start], which it takes over. If any part fails, no
@@ -112,7 +115,7 @@ func (s *Sandbox) Close() error {
 // Leave is Close for a caller that closes the box itself, and has other things to close while the
 // kernel takes the empty namespaces apart.
 func (s *Sandbox) Leave() (err error) {
-	if s.server != nil {
+	if s.server != nil && !s.jobEnded {
 		_ = s.killAll() // It fails only if nothing can run anyway.
 	}
 	err = s.marks.Clear()
@@ -162,6 +165,7 @@ func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process
 			return s.config.Judge(ctx, caller, s.wordsOf(e), e.Dir) == nil
 		}
 	}
+	p.Absent = s.hiddenOnPath(p.Env)
 	process, err := s.box.Run(p)
 	switch failure, ok := errors.AsType[*confine.Error](err); {
 	case ok && failure.Step == confine.StepExec:
@@ -170,6 +174,27 @@ func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process
 		return nil, fmt.Errorf("the working directory %s is not open to the sandbox (%s): start in a directory of the workspace", p.Dir, failure.Cause)
 	}
 	return process, diagnose(err)
+}
+
+// hiddenOnPath returns the directories in which our own search for a program would only be refused,
+// and logged as if the program had looked there.
+func (s *Sandbox) hiddenOnPath(env []string) (dirs []string) {
+	for _, pair := range env {
+		searchPath, ok := strings.CutPrefix(pair, "PATH=")
+		if !ok {
+			continue
+		}
+		for dir := range strings.SplitSeq(searchPath, ":") {
+			bound := func(e confine.Entry) bool { return posix.Holds(e.Path, dir) || posix.Holds(dir, e.Path) }
+			if !path.IsAbs(dir) || dir != path.Clean(dir) || slices.ContainsFunc(s.fittings.Entries, bound) {
+				continue
+			}
+			if rule := s.config.View.Session().Rules.Judge(rules.Query{Path: dir, Dir: true}).Hidden; rule != nil && rule.Source == hostview.HomeSource {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
 }
 
 // wordsOf names a program by its file, since the process chooses argv[0] freely. One of the
