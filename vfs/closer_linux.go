@@ -7,14 +7,13 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 )
 
-const (
-	closeDelay = 2 * time.Millisecond
-	maxClosing = 128
-)
+const closeDelay = 2 * time.Millisecond
 
 // A closer takes closes off the path of requests while they come in a burst, as in rm -r: the last
 // close of a removed file is where the disk frees it. One that comes alone is made at once.
 type closer struct {
+	limit int
+
 	mu      sync.Mutex
 	last    time.Time
 	queue   []*dispatcher.File
@@ -33,7 +32,7 @@ func (c *closer) enqueue(file *dispatcher.File) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	previous := c.last
-	if c.last = time.Now(); c.last.Sub(previous) > closeDelay || c.waiting == maxClosing || c.stopped {
+	if c.last = time.Now(); c.last.Sub(previous) > closeDelay || c.waiting >= c.limit || c.stopped {
 		return false
 	}
 	if len(c.queue) == 0 {

@@ -62,9 +62,10 @@ type heldFiles struct {
 func newHeldFiles() *heldFiles {
 	limit := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // the usual limit will do
+	held := int(min(limit.Cur/8, maxHeld))
 	return &heldFiles{
 		pinned: map[*heldFile]struct{}{}, opens: map[uint64]*openFile{},
-		limit: int(min(limit.Cur/8, maxHeld)),
+		limit: held, closer: closer{limit: held / 16},
 	}
 }
 
