@@ -79,6 +79,8 @@ type workload struct {
 	// fresh mounts the filesystem anew before each round.
 	fresh bool
 	slow  bool
+	// few is for slow work that needs warm caches.
+	few bool
 }
 
 const (
@@ -135,6 +137,7 @@ var goBuild = workload{
 	before: `[ -d module ] || cp -r ../module .; echo "var _ = $RANDOM$RANDOM" >>module/cmd/mirage-mount/main.go`,
 	work:   "cd module; CGO_ENABLED=0 go build -buildvcs=false -trimpath -o out ./cmd/mirage-mount",
 	after:  "rm module/out",
+	few:    true,
 }
 
 func (b *bench) compare(title string, all []filesystem, workloads []workload) error {
@@ -150,6 +153,9 @@ func (b *bench) compare(title string, all []filesystem, workloads []workload) er
 		t := t
 		if w.slow {
 			t = t.brief()
+		}
+		if w.few {
+			t.warmUps, t.rounds = 1, min(t.rounds, 3)
 		}
 		if err := t.row(w.name, func(i int) trial { return w.on(b, all[i]) }); err != nil {
 			return err

@@ -9,11 +9,14 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 )
 
 const (
-	maxHeld = 4096
+	maxHeld  = 4096
+	fewFiles = 24
 	// The host cannot execute a file that we have open for writing, so we do not keep it long.
 	idleWrite = 500 * time.Millisecond
 )
@@ -53,6 +56,7 @@ type heldFiles struct {
 	pinned                 map[*heldFile]struct{}
 	limit                  int
 	sweeper                *time.Timer
+	growing                sync.Once
 	closer                 closer
 
 	opens      map[uint64]*openFile
@@ -66,6 +70,19 @@ func newHeldFiles() *heldFiles {
 	return &heldFiles{
 		pinned: map[*heldFile]struct{}{}, opens: map[uint64]*openFile{},
 		limit: held, closer: closer{limit: held / 16},
+	}
+}
+
+// growDescriptorTable has the kernel make room in one step. Left to itself it doubles the table
+// again and again, and each time the open that needs the room waits some 10 ms.
+func growDescriptorTable(size int) {
+	low, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return
+	}
+	defer unix.Close(low)
+	if high, err := unix.FcntlInt(uintptr(low), unix.F_DUPFD_CLOEXEC, size); err == nil {
+		unix.Close(high)
 	}
 }
 
@@ -121,6 +138,9 @@ func (t *heldFiles) put(n *node, file *dispatcher.File) (release func()) {
 			return func() { t.release(h) }
 		}
 		spare = append(spare, t.take(old))
+	}
+	if queue.Len() == fewFiles {
+		t.growing.Do(func() { go growDescriptorTable(2 * t.limit) })
 	}
 	n.held = h
 	spare = append(spare, t.enqueue(h, queue)...)
