@@ -21,7 +21,8 @@
 //
 // # Locks
 //
-// In the order they are taken: filesystem.renames, held from a backend's rename until the
-// tree agrees with it; then tree.mu, watches.mu, heldFiles.mu or invalidator.mu, of which
-// none is held while another is taken or while the view is called.
+// In the order they are taken: node.unseen, held through a direct write or a write-back of
+// that file; filesystem.renames, held from a backend's rename until the tree agrees with it;
+// then tree.mu, watches.mu, heldFiles.mu, closer.mu or invalidator.mu, of which none is held
+// while another is taken or while the view is called.
 package vfs
