@@ -37,7 +37,7 @@ func expectClosed(t *testing.T, files []*dispatcher.File) {
 }
 
 func TestACloserLeavesNothingOpen(t *testing.T) {
-	var c closer
+	c := closer{limit: 100}
 	before, after := openFiles(t, 10), openFiles(t, 10)
 	for _, file := range before {
 		c.close(file)
@@ -51,7 +51,7 @@ func TestACloserLeavesNothingOpen(t *testing.T) {
 }
 
 func TestACloserThatIsBehindClosesAtOnce(t *testing.T) {
-	c, files := closer{waiting: maxClosing}, openFiles(t, 10)
+	c, files := closer{limit: 100, waiting: 100}, openFiles(t, 10)
 	for _, file := range files {
 		c.close(file)
 	}
