@@ -26,6 +26,9 @@ import (
 // replyTime bounds the wait for a process that is alive but stopped.
 const replyTime = 10 * time.Second
 
+// errEnded is the reply of a process that has closed its workspace since it was found.
+var errEnded = errors.New("it has ended")
+
 // A Client talks to one process that has a workspace open.
 type Client struct {
 	// Name is the workspace's. Several processes can have the same one open.
@@ -81,7 +84,11 @@ func (c *Client) send(ctx context.Context, method, path string, body io.Reader) 
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("the workspace %s does not answer: %w", c.Name, errors.Unwrap(err))
+		err = errors.Unwrap(err)
+		if _, statErr := os.Lstat(c.path); errors.Is(statErr, fs.ErrNotExist) {
+			err = errEnded
+		}
+		return nil, fmt.Errorf("the workspace %s does not answer: %w", c.Name, err)
 	}
 	if response.StatusCode/100 == 2 {
 		return response.Body, nil
@@ -109,9 +116,13 @@ func Call[Out, In any](ctx context.Context, c *Client, method, path string, in *
 	return out, err
 }
 
-// Asks returns the pending requests, or with all the answered ones too.
+// Asks returns the pending requests, or with all the answered ones too. A process that has ended has none.
 func (c *Client) Asks(ctx context.Context, all bool) ([]approval.Request, error) {
-	return Call[[]approval.Request, struct{}](ctx, c, http.MethodGet, fmt.Sprint("/asks?all=", all), nil)
+	requests, err := Call[[]approval.Request, struct{}](ctx, c, http.MethodGet, fmt.Sprint("/asks?all=", all), nil)
+	if errors.Is(err, errEnded) {
+		return nil, nil
+	}
+	return requests, err
 }
 
 // Ask returns one request, with the content of its files.

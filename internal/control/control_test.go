@@ -2,15 +2,18 @@ package control
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/api"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
 )
@@ -57,6 +60,34 @@ func TestAsksOverTheSocket(t *testing.T) {
 
 	if err := socket.Close(); err != nil || len(must(os.ReadDir(ws.Settings().Dirs.Runtime))) > 0 {
 		t.Errorf("the socket is left behind: %v", err)
+	}
+	if requests, err := c.Asks(t.Context(), false); requests != nil || err != nil {
+		t.Errorf("a process that ended after it was found has %v, %v", requests, err)
+	}
+}
+
+func TestAReplyUnderWayOutlivesTheSocket(t *testing.T) {
+	dirs := state.Dirs{Runtime: filepath.Join(t.TempDir(), "run")}
+	if err := dirs.MakeRuntime(); err != nil {
+		t.Fatal(err)
+	}
+	taken := make(chan struct{})
+	socket := must(serve(filepath.Join(dirs.Runtime, "w.1"+socketSuffix), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		close(taken)
+		<-r.Context().Done()
+		time.Sleep(20 * time.Millisecond) // long enough to lose to a Close that does not wait
+		fmt.Fprint(w, `{"id":"a"}`)
+	})))
+	closed := make(chan error)
+	go func() {
+		<-taken
+		closed <- socket.Close()
+	}()
+	if request, err := must(Find(dirs))[0].Ask(t.Context(), "a"); err != nil || request.ID != "a" {
+		t.Errorf("the reply is %+v, %v", request, err)
+	}
+	if err := <-closed; err != nil {
+		t.Error(err)
 	}
 }
 

@@ -5,6 +5,7 @@
 package control
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,11 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 )
 
-const socketSuffix = ".sock"
+const (
+	socketSuffix = ".sock"
+	// lastReplyTime bounds how long a client that has stalled keeps the process from ending.
+	lastReplyTime = 2 * time.Second
+)
 
 // Serve opens the workspace's control socket, until the result is closed.
 func Serve(ws *assembly.Workspace) (io.Closer, error) {
@@ -26,7 +31,10 @@ func Serve(ws *assembly.Workspace) (io.Closer, error) {
 	if err := dirs.MakeRuntime(); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dirs.Runtime, fmt.Sprintf("%s.%d%s", ws.Name(), os.Getpid(), socketSuffix))
+	return serve(filepath.Join(dirs.Runtime, fmt.Sprintf("%s.%d%s", ws.Name(), os.Getpid(), socketSuffix)), api.NewHandler(ws))
+}
+
+func serve(path string, handler http.Handler) (io.Closer, error) {
 	_ = os.Remove(path) // an earlier process with our id may have been killed
 
 	var listener *net.UnixListener
@@ -38,8 +46,10 @@ func Serve(ws *assembly.Workspace) (io.Closer, error) {
 		return nil, fmt.Errorf("cannot open the control socket: %w", err)
 	}
 	listener.SetUnlinkOnClose(false)
-	s := &server{path: path}
-	s.Handler, s.ReadHeaderTimeout = api.NewHandler(ws), 10*time.Second
+	requests, endRequests := context.WithCancel(context.Background())
+	s := &server{path: path, endRequests: endRequests}
+	s.Handler, s.ReadHeaderTimeout = handler, 10*time.Second
+	s.BaseContext = func(net.Listener) context.Context { return requests }
 	// Nobody can have connected in between: the directory is private.
 	if err := os.Chmod(path, 0o600); err != nil {
 		return nil, errors.Join(err, listener.Close(), s.Close())
@@ -50,11 +60,18 @@ func Serve(ws *assembly.Workspace) (io.Closer, error) {
 
 type server struct {
 	http.Server
-	path string
+	path        string
+	endRequests context.CancelFunc
 }
 
+// Close ends streams and lines, and lets the replies that are under way go out. An answer to an ask
+// is often what lets the process end, and whoever gave it must hear that it was taken.
 func (s *server) Close() error {
 	_ = os.Remove(s.path) // a client clears it otherwise
+	s.endRequests()
+	patience, stop := context.WithTimeout(context.Background(), lastReplyTime)
+	defer stop()
+	_ = s.Shutdown(patience) // whatever is left is cut off
 	return s.Server.Close()
 }
 
