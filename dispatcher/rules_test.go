@@ -132,6 +132,12 @@ func TestRules(t *testing.T) {
 			write /p/new = EACCES
 			chmod /p = EACCES
 			mv /p /q = EACCES`},
+		"a file where a way in would be": {"p q", "hide /p; show /p/pub; hide /q; hide !/q/pub", `
+			stat /p = ENOENT
+			stat /p/pub = ENOENT
+			stat /q/pub = ENOENT
+			write /p/pub = ENOENT
+			mkdir /q/pub = ENOENT`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, c.files)
