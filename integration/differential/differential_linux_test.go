@@ -69,9 +69,10 @@ func TestAgainstAPlainDirectory(t *testing.T) {
 
 func (w way) try(t *testing.T, r *rand.Rand, count *tally) {
 	host := t.TempDir()
-	c := comparison{set: randomRules(r, w.effects), plain: t.TempDir(), count: count}
-	c.set.plant(r, host, c.plain)
-	guarded := c.set.guarded(contents(host))
+	set := randomRules(r, w.effects)
+	c := comparison{reference: reference{set.clauses(), t.TempDir()}, set: set, count: count}
+	c.plant(r, host, c.plain)
+	guarded := c.guarded(contents(host))
 	c.ours, c.theirs = w.open(t, viewOf(t, host, c.set)), calling(t, onDirectory(c.plain))
 
 	among := slices.DeleteFunc(slices.Clone(operations), w.lacks)
@@ -87,15 +88,15 @@ func (w way) try(t *testing.T, r *rand.Rand, count *tally) {
 	if got, want := contents(host), contents(c.plain); !maps.Equal(got, want) {
 		t.Errorf("under %v the tree is\n%v\nand should be\n%v", c.set, got, want)
 	}
-	if left := c.set.guarded(contents(host)); !slices.Equal(left, guarded) {
+	if left := c.guarded(contents(host)); !slices.Equal(left, guarded) {
 		t.Errorf("under %v the guarded files were %q, and are %q", c.set, guarded, left)
 	}
 }
 
 // A comparison is a door beside the plain directory that it must keep step with.
 type comparison struct {
+	reference
 	set          ruleSet
-	plain        string
 	ours, theirs door
 	count        *tally
 }
@@ -110,7 +111,7 @@ func (c comparison) sameFile(s step) bool {
 }
 
 func (c comparison) agree(t *testing.T, s step) bool {
-	v := c.set.judge(c.plain, s)
+	v := c.judge(s)
 	got, err := c.ours(s)
 	if *trace {
 		t.Logf("%s: %s gave %.40q, %v", s.name, s, got, err)
@@ -124,7 +125,7 @@ func (c comparison) agree(t *testing.T, s step) bool {
 		t.Errorf("got %.200q, %v; the rules call for %q", got, err, v.refusals)
 	default:
 		want, wantErr := c.theirs(s)
-		if want = c.set.filter(c.plain, s, want, got); got != want || !c.sameError(s, err, wantErr) {
+		if want = c.filter(s, want, got); got != want || !c.sameError(s, err, wantErr) {
 			t.Errorf("got %.200q, %v; a plain directory gives %.200q, %v", got, err, want, wantErr)
 		} else if err == nil {
 			c.count.done++
