@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -17,7 +20,17 @@ type missingError struct{ program string }
 
 func (e missingError) Error() string { return "this machine has no " + e.program }
 
+// resetSignals keeps bash from inheriting a signal that is ignored, as under nohup: "trap" lists those.
+var resetSignals = sync.OnceFunc(func() {
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
+})
+
 func runOnBash(ctx context.Context, base, line string) (result, error) {
+	resetSignals()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, "bash", "-c", line)
 	cmd.Dir, cmd.Env = base+"/row", environment(base)
