@@ -120,11 +120,7 @@ func (v *View) walk(name string, last lastLink) (target, error) {
 		next, err := v.descend(&at, rest[0])
 		rest = rest[1:]
 		// The hide comes first, so that no other error betrays what is there.
-		v.judge(&next, len(rest) > 0 || mayLeadOn(next.attr.Mode))
-		if next.WayIn && next.exists && !mayLeadOn(next.attr.Mode) { // only a directory is a way in
-			v.judge(&next, false)
-		}
-		if next.Hidden != nil {
+		if v.judge(&next, mayLeadOn(next.attr.Mode) || !next.exists && len(rest) > 0); next.Hidden != nil {
 			next.buried = len(rest) > 0
 			return next, nil
 		}

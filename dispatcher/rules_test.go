@@ -132,7 +132,9 @@ func TestRules(t *testing.T) {
 			write /p/new = EACCES
 			chmod /p = EACCES
 			mv /p /q = EACCES`},
-		"a file where a way in would be": {"p q", "hide /p; show /p/pub; hide /q; hide !/q/pub", `
+		"a file where a way in would be": {"p q r s", "hide /p; show /p/pub; hide /q; hide !/q/pub; hide r; hide !r/; hide s/", `
+			stat /r/x = ENOENT
+			stat /s/x = ENOTDIR
 			stat /p = ENOENT
 			stat /p/pub = ENOENT
 			stat /q/pub = ENOENT
