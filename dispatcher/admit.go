@@ -224,6 +224,6 @@ func (v *View) apply(c *call, act func() error) error {
 // finish follows a change that was made, whatever the post hooks then say.
 func (v *View) finish(c *call) error {
 	v.record(c, 0, nil)
-	v.announce(c)
+	v.announce(c, func() mounts.Attr { return c.at.attr })
 	return v.review(c, result{})
 }

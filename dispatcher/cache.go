@@ -3,6 +3,7 @@ package dispatcher
 import (
 	"slices"
 
+	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -12,6 +13,8 @@ type Change struct {
 	// Name is set if the path appeared, vanished or leads to another file; otherwise the
 	// file's content or metadata changed.
 	Name bool
+	// File describes the file that was there, if any. A cache may know it by another name.
+	File mounts.Attr
 }
 
 // A Kernel is the other side of a FUSE mount.
@@ -43,7 +46,8 @@ func (v *View) Attach(kernel Kernel) (mounted *View, detach func()) {
 	}
 }
 
-func (v *View) announce(c *call) {
+// announce tells the other caches of a change. It calls describe only if there is one.
+func (v *View) announce(c *call, describe func() mounts.Attr) {
 	v.d.mu.Lock()
 	caches := v.d.caches
 	v.d.mu.Unlock()
@@ -51,9 +55,9 @@ func (v *View) announce(c *call) {
 		if other == v.cache {
 			continue
 		}
-		other.Changed(Change{Path: c.at.path, Name: c.changesNames()})
+		other.Changed(Change{Path: c.at.path, Name: c.changesNames(), File: describe()})
 		if c.to != nil {
-			other.Changed(Change{Path: c.to.path, Name: true})
+			other.Changed(Change{Path: c.to.path, Name: true, File: c.to.attr})
 		}
 	}
 }

@@ -24,6 +24,7 @@ type File struct {
 var (
 	_ afero.File        = (*File)(nil)
 	_ mounts.Allocator  = (*File)(nil)
+	_ mounts.Appender   = (*File)(nil)
 	_ mounts.AttrSetter = (*File)(nil)
 )
 
@@ -119,6 +120,26 @@ func (f *File) WriteAt(p []byte, offset int64) (n int, err error) {
 	defer blame(&err, "write", f.name)
 	err = f.change(policy.CallWrite, offset, p, func() (err error) {
 		n, err = f.backend.WriteAt(p, offset)
+		return err
+	})
+	return n, err
+}
+
+// WriteAtEnd writes at the end, however the file was opened, and leaves its own offset alone.
+func (f *File) WriteAtEnd(p []byte) (n int, err error) {
+	appender, inOneStep := f.backend.(mounts.Appender)
+	var now mounts.Attr
+	if !inOneStep || f.view.hooked(policy.CallWrite) {
+		if now, err = f.Attr(); err != nil {
+			return 0, err
+		}
+	}
+	if !inOneStep {
+		return f.WriteAt(p, now.Size)
+	}
+	defer blame(&err, "write", f.name)
+	err = f.change(policy.CallWrite, now.Size, p, func() (err error) {
+		n, err = appender.WriteAtEnd(p)
 		return err
 	})
 	return n, err

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/posix"
+	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -172,7 +173,10 @@ func (f *File) change(kind policy.Call, offset int64, data []byte, act func() er
 		if kind != policy.CallWrite || f.firstWrite() {
 			f.view.record(&c, 0, nil)
 		}
-		f.view.announce(&c)
+		f.view.announce(&c, func() mounts.Attr {
+			attr, _ := f.Attr() // without it, only the path is announced
+			return attr
+		})
 		return f.view.review(&c, result{})
 	}
 }

@@ -88,6 +88,12 @@ type Allocator interface {
 	Allocate(mode uint32, offset, length int64) error
 }
 
+// An Appender is an open file that can write at its end in one step, as if it had been opened with
+// O_APPEND. Without it the end is looked up first, and two writers may find the same one.
+type Appender interface {
+	WriteAtEnd(p []byte) (int, error)
+}
+
 // An AttrSetter is an open file whose metadata can change even after its last name
 // is gone. An id of -1 and a zero time are left as they are, here as in afero.Fs.
 type AttrSetter interface {

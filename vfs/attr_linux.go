@@ -109,6 +109,7 @@ func (r *request) describe(view *dispatcher.View, out *fuse.AttrOut) error {
 func (f *filesystem) SetAttr(interrupted <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
 	return f.serve(interrupted, &in.InHeader, func(r *request) error {
 		defer occupy(r.node)()
+		defer r.stale.dropTwins(r.node)
 		// A file that is being written is mostly still open, which saves resolving its name twice.
 		if file, release := r.files.use(r.node, true); file != nil {
 			defer release()

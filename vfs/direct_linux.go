@@ -11,7 +11,8 @@ import (
 
 // A file that is created write-only is written past the kernel's pages. They would be dropped
 // anyway at the notice of the write, and filling them costs a copy, a GETXATTR and a second
-// request for each write that starts inside a page.
+// request for each write that starts inside a page. Appends are left out: they may land elsewhere
+// than the kernel says.
 
 const (
 	// directHandle marks such a file's writes. In the cached mode, no other handle means anything.
@@ -21,7 +22,7 @@ const (
 )
 
 func (f *filesystem) writesDirectly(flags uint32) bool {
-	return flags&syscall.O_ACCMODE == syscall.O_WRONLY && f.kernelMinor.Load() >= directMinor
+	return flags&(syscall.O_ACCMODE|syscall.O_APPEND) == syscall.O_WRONLY && f.kernelMinor.Load() >= directMinor
 }
 
 // notePages precedes a request that may leave pages of n in the kernel.

@@ -165,10 +165,14 @@ func (t *heldFiles) keep(n *node) {
 func (t *heldFiles) pin(n *node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if h := n.held; h != nil {
-		t.dequeue(h)
-		t.pinned[h] = struct{}{}
+	if n.held != nil {
+		t.pinLocked(n.held)
 	}
+}
+
+func (t *heldFiles) pinLocked(h *heldFile) {
+	t.dequeue(h)
+	t.pinned[h] = struct{}{}
 }
 
 func (t *heldFiles) drop(n *node) {
@@ -226,13 +230,17 @@ func (t *heldFiles) armSweeper() {
 	}
 }
 
-// sweep closes the writers that have been idle, and comes back while there are others.
+// sweep closes the writers that have been idle, and comes back while there are others. One that has
+// lost its name from outside could not be opened again, and stays.
 func (t *heldFiles) sweep() {
 	t.mu.Lock()
 	var idle []*heldFile
 	for next := t.writers.Front(); next != nil; {
 		h := next.Value.(*heldFile)
-		if next = next.Next(); h.users == 1 && time.Since(h.lastUsed) >= idleWrite {
+		switch next = next.Next(); {
+		case h.node.nameless.Load():
+			t.pinLocked(h)
+		case h.users == 1 && time.Since(h.lastUsed) >= idleWrite:
 			idle = append(idle, t.take(h))
 		}
 	}

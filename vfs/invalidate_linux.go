@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 const (
@@ -121,14 +122,33 @@ func (inv *invalidator) addEverything(pending map[link]bool) {
 func (inv *invalidator) Changed(change dispatcher.Change) {
 	at, known := inv.fs.tree.find(change.Path)
 	if !known {
+		await(inv.dropFile(change.File, nil)...)
 		return
 	}
 	at.parent.dir.epoch.Add(1)
+	elsewhere := inv.dropFile(change.File, inv.fs.tree.child(at))
 	drops, listingChanged := inv.check(at, change.Name)
 	if listingChanged {
 		drops = append(drops, inv.dropContent(at.parent))
 	}
-	await(drops...)
+	await(append(drops, elsewhere...)...)
+}
+
+// dropFile drops what the kernel has of a file, under whatever names, except in one node.
+func (inv *invalidator) dropFile(file mounts.Attr, except *node) (drops []<-chan struct{}) {
+	for _, n := range inv.fs.tree.nodesOf(identify(file), except) {
+		drops = append(drops, inv.dropContent(n))
+	}
+	return drops
+}
+
+// dropTwins follows a request that has changed n. The kernel does not know that other nodes stand
+// for the same file: a hard link that a rule bears on, or the name that it was moved to from outside.
+func (inv *invalidator) dropTwins(n *node) {
+	for _, twin := range inv.fs.tree.nodesOf(n.identity, n) {
+		inv.dropAttr(twin)
+		inv.dropContent(twin)
+	}
 }
 
 func await(drops ...<-chan struct{}) {
@@ -170,9 +190,7 @@ func (inv *invalidator) check(at link, nameChanged bool) (drops []<-chan struct{
 	if known != nil {
 		drops = append(drops, inv.dropContent(known))
 	}
-	if other := tree.sharing(e.Attr); other != nil && other != known {
-		drops = append(drops, inv.dropContent(other))
-	}
+	drops = append(drops, inv.dropFile(e.Attr, known)...)
 	switch {
 	case same && known.kind != fs.ModeSymlink: // a link's text is cached by its old length
 		return drops, nameChanged

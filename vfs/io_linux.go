@@ -31,7 +31,7 @@ func (f *filesystem) Open(interrupted <-chan struct{}, in *fuse.OpenIn, out *fus
 					return err
 				}
 			}
-			// The kernel places appends and truncates by itself.
+			// The kernel truncates by itself, and each write says whether it is an append.
 			flag := int(in.Flags)&syscall.O_ACCMODE | syscall.O_NOFOLLOW | syscall.O_NONBLOCK
 			if file, err = r.view.OpenHandle(name, flag, 0); err == nil {
 				attr, err = r.node.confirm(file)
@@ -192,7 +192,11 @@ func (f *filesystem) Write(interrupted <-chan struct{}, in *fuse.WriteIn, data [
 func (f *filesystem) write(interrupted <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	n := 0
 	status := f.changeContent(interrupted, &in.InHeader, in.Fh, func(file *dispatcher.File) (err error) {
-		n, err = file.WriteAt(data, int64(in.Offset))
+		if in.Flags&syscall.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
+			n, err = f.appendTo(file, in, data)
+		} else {
+			n, err = file.WriteAt(data, int64(in.Offset))
+		}
 		switch {
 		case n > 0 && errors.Is(err, syscall.ENOSPC):
 			return nil // a short write; the next one fails
@@ -204,6 +208,16 @@ func (f *filesystem) write(interrupted <-chan struct{}, in *fuse.WriteIn, data [
 	return uint32(n), status
 }
 
+// appendTo does not take the kernel's word for where the file ends. That is the last size it
+// heard, and writing there would overwrite whatever has been appended from outside since.
+func (f *filesystem) appendTo(file *dispatcher.File, in *fuse.WriteIn, data []byte) (int, error) {
+	n, err := file.WriteAtEnd(data)
+	if attr, statErr := file.Attr(); statErr != nil || attr.Size != int64(in.Offset)+int64(n) {
+		f.stale.dropContent(f.tree.get(in.NodeId)) // its pages have the bytes in the wrong place
+	}
+	return n, err
+}
+
 func (f *filesystem) Fallocate(interrupted <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
 	return f.changeContent(interrupted, &in.InHeader, in.Fh, func(file *dispatcher.File) error {
 		return file.Allocate(in.Mode, int64(in.Offset), int64(in.Length))
@@ -213,6 +227,7 @@ func (f *filesystem) Fallocate(interrupted <-chan struct{}, in *fuse.FallocateIn
 func (f *filesystem) changeContent(interrupted <-chan struct{}, header *fuse.InHeader, handle uint64, change func(*dispatcher.File) error) fuse.Status {
 	return f.serve(interrupted, header, func(r *request) error {
 		defer occupy(r.node)()
+		defer f.stale.dropTwins(r.node)
 		err := r.withFile(handle, true, change)
 		if err != nil {
 			f.stale.dropContent(r.node) // the kernel has already put the bytes in its pages

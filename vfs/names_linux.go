@@ -192,7 +192,7 @@ func (r *request) outlive(victim *node) (settle func(), err error) {
 		}
 	}
 	return func() {
-		if r.tree.path(victim, "") == "" {
+		if victim.nameless.Load() {
 			victim.unlinked.Store(true)
 			r.files.pin(victim)
 		}

@@ -23,8 +23,8 @@ type node struct {
 	identity
 	// busy counts the requests in progress that keep a kernel lock on this node.
 	busy atomic.Int32
-	// unlinked is set once a request has taken its last name.
-	unlinked atomic.Bool
+	// nameless is set once it has lost its last name, and unlinked if a request took that.
+	nameless, unlinked atomic.Bool
 	// hasPages is set if the kernel may have cached some of its content.
 	hasPages atomic.Bool
 	unseen   unseenWrites
@@ -32,7 +32,7 @@ type node struct {
 
 	// Guarded by tree.mu.
 	lookups uint64
-	names   []link // none once it is unlinked; several for hard links
+	names   []link // several for hard links, the one last looked up first
 	seen    stamp  // its content when it was last opened, in the checked mode
 
 	// Guarded by heldFiles.mu.
@@ -80,14 +80,18 @@ type tree struct {
 	nodes  map[uint64]*node
 	lastID uint64
 	peak   int // of len(nodes), since the maps were made
-	// shared finds the node of a hard link. A name that a rule bears on gets a node of its
-	// own, since a request says which node it is about but not by which name.
+	// shared finds the node of a hard link. A name that a rule bears on gets a node apart,
+	// since a request says which node it is about but not by which name.
 	shared map[identity]*node
+	apart  map[identity][]*node
 }
 
 func newTree(rootPath string, root *node) *tree {
 	root.id, root.lookups = fuse.FUSE_ROOT_ID, 1
-	return &tree{rootPath: rootPath, nodes: map[uint64]*node{root.id: root}, lastID: root.id, shared: map[identity]*node{}}
+	return &tree{
+		rootPath: rootPath, nodes: map[uint64]*node{root.id: root}, lastID: root.id,
+		shared: map[identity]*node{}, apart: map[identity][]*node{},
+	}
 }
 
 func newNode(attr mounts.Attr) *node {
@@ -111,14 +115,19 @@ func (t *tree) child(at link) *node {
 	return at.parent.dir.children[at.name]
 }
 
-func (t *tree) sharing(attr mounts.Attr) *node {
+// nodesOf returns the nodes that stand for a file under some name, except one.
+func (t *tree) nodesOf(file identity, except *node) []*node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.shared[identify(attr)]
+	nodes := slices.DeleteFunc(slices.Clone(t.apart[file]), func(n *node) bool { return n == except })
+	if n := t.shared[file]; n != nil && n != except {
+		nodes = append(nodes, n)
+	}
+	return nodes
 }
 
 // path returns the workspace's name for n, or for the entry of n that is given. It returns ""
-// if n or a directory above it has lost its name.
+// if n has lost its name.
 func (t *tree) path(n *node, entry string) string {
 	parts := make([]string, 0, 16)
 	if entry != "" {
@@ -189,6 +198,10 @@ func (t *tree) reuseLocked(at link, e dispatcher.Entry) *node {
 		}
 		t.name(at, n)
 	}
+	// Another name may have gone, with its notice still on the way.
+	if i := slices.Index(n.names, at); i > 0 {
+		n.names[0], n.names[i] = n.names[i], n.names[0]
+	}
 	n.lookups++
 	return n
 }
@@ -204,7 +217,11 @@ func (t *tree) add(at link, e dispatcher.Entry, fresh *node) *node {
 	fresh.id, fresh.lookups = t.lastID, 1
 	t.nodes[fresh.id] = fresh
 	t.name(at, fresh)
-	if fresh.dir == nil && fresh.ino != 0 && !e.Ruled {
+	switch {
+	case fresh.dir != nil || fresh.ino == 0:
+	case e.Ruled:
+		t.apart[fresh.identity] = append(t.apart[fresh.identity], fresh)
+	default:
 		t.shared[fresh.identity] = fresh
 	}
 	return fresh
@@ -227,9 +244,27 @@ func (t *tree) unname(at link) {
 	}
 	delete(at.parent.dir.children, at.name)
 	n.names = slices.DeleteFunc(n.names, func(l link) bool { return l == at })
-	// With no name left, its inode number may soon be another file's.
-	if len(n.names) == 0 && t.shared[n.identity] == n {
+	if len(n.names) == 0 {
+		t.orphan(n)
+	}
+}
+
+// orphan follows the loss of a node's last name. Its inode number may soon be another file's, and
+// a hard link beneath it must go by its other names.
+func (t *tree) orphan(n *node) {
+	n.nameless.Store(true)
+	if n.dir != nil {
+		for name := range n.dir.children {
+			t.unname(link{n, name})
+		}
+	}
+	if t.shared[n.identity] == n {
 		delete(t.shared, n.identity)
+	}
+	if others := slices.DeleteFunc(t.apart[n.identity], func(o *node) bool { return o == n }); len(others) > 0 {
+		t.apart[n.identity] = others
+	} else {
+		delete(t.apart, n.identity)
 	}
 }
 
@@ -291,9 +326,11 @@ func (t *tree) shrink() {
 		return
 	}
 	t.peak = len(t.nodes)
-	t.nodes, t.shared = maps.Collect(maps.All(t.nodes)), maps.Collect(maps.All(t.shared))
+	t.nodes, t.shared, t.apart = compact(t.nodes), compact(t.shared), compact(t.apart)
 	time.AfterFunc(settleTime, debug.FreeOSMemory)
 }
+
+func compact[K comparable, V any](m map[K]V) map[K]V { return maps.Collect(maps.All(m)) }
 
 // reopened records n's stamp, and reports whether its content is as it was at the last open.
 func (t *tree) reopened(n *node, attr mounts.Attr) (unchanged bool) {

@@ -24,6 +24,7 @@ var (
 	_ mounts.FlagRenamer = (*FS)(nil)
 	_ mounts.NodeMaker   = (*FS)(nil)
 	_ mounts.Allocator   = (*file)(nil)
+	_ mounts.Appender    = (*file)(nil)
 )
 
 func openBeneath(root int, name string, flags int, mode uint32) (int, error) {
@@ -114,6 +115,12 @@ func (f *FS) Mknod(name string, mode fs.FileMode) error {
 	return backend.PathError("mknod", name, f.makeNode(name, permissions(mode), func(dir int, base string) error {
 		return unix.Mknodat(dir, base, posix.UnixMode(mode), 0)
 	}))
+}
+
+func (f *file) WriteAtEnd(p []byte) (int, error) {
+	return f.writeAll(len(p), func(fd, done int) (int, error) {
+		return unix.Pwritev2(fd, [][]byte{p[done:]}, 0, unix.RWF_APPEND)
+	})
 }
 
 func (f *file) Allocate(mode uint32, offset, length int64) error {

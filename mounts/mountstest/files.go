@@ -20,6 +20,7 @@ func fileCases() []Case {
 		define("AccessMode", accessMode),
 		define("ReadWriteSeek", readWriteSeek),
 		define("Append", appendToFile),
+		define("WriteAtEnd", writeAtEnd),
 		define("Holes", holes),
 		define("LargeFile", largeFile),
 		define("HandlesShareContent", handlesShareContent),
@@ -173,6 +174,16 @@ func syncFileAndDirectory(b subject) {
 	b.ok(f.Sync())
 	b.ok(b.open("/dir", os.O_RDONLY).Sync())
 	b.holds("/dir/new", "kept")
+}
+
+func writeAtEnd(b subject) {
+	f := b.open("/file", os.O_RDWR)
+	appender := need[mounts.Appender](b, f)
+	b.ok(failure(appender.WriteAtEnd([]byte("!"))))
+	b.ok(failure(f.WriteString("C")))
+	b.ok(failure(appender.WriteAtEnd([]byte("?"))))
+	b.holds("/file", "Content!?")
+	b.fails(failure(need[mounts.Appender](b, b.open("/file", os.O_RDONLY)).WriteAtEnd([]byte("x"))), syscall.EBADF)
 }
 
 func allocate(b subject) {

@@ -28,6 +28,7 @@ var _ interface {
 	afero.File
 	mounts.AttrSetter
 	mounts.Allocator
+	mounts.Appender
 } = (*file)(nil)
 
 // inspect calls read on the inode, and change calls write on it.
@@ -91,14 +92,18 @@ func (f *file) ReadAt(p []byte, offset int64) (read int, err error) {
 }
 
 // WriteAt appends if the file was opened with O_APPEND, as pwrite does on Linux.
-func (f *file) WriteAt(p []byte, offset int64) (written int, err error) {
+func (f *file) WriteAt(p []byte, offset int64) (int, error) { return f.write(p, offset, f.Append) }
+
+func (f *file) WriteAtEnd(p []byte) (int, error) { return f.write(p, 0, true) }
+
+func (f *file) write(p []byte, offset int64, atEnd bool) (written int, err error) {
 	err = f.change("write", func(n *inode) (err error) {
 		switch {
 		case offset < 0:
 			return syscall.EINVAL
 		case !backend.Writable(f.flag):
 			return syscall.EBADF
-		case f.Append:
+		case atEnd:
 			offset = n.attr.Size
 		}
 		written, err = f.fs.write(n, p, offset)

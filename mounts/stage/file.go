@@ -29,6 +29,7 @@ var _ interface {
 	afero.File
 	mounts.AttrSetter
 	mounts.Allocator
+	mounts.Appender
 } = (*file)(nil)
 
 // inspect calls use, which changes nothing, on the node.
@@ -134,12 +135,16 @@ func (f *file) ReadAt(p []byte, offset int64) (read int, err error) {
 }
 
 // WriteAt appends if the file was opened with O_APPEND, as pwrite does on Linux.
-func (f *file) WriteAt(p []byte, offset int64) (written int, err error) {
+func (f *file) WriteAt(p []byte, offset int64) (int, error) { return f.write(p, offset, f.Append) }
+
+func (f *file) WriteAtEnd(p []byte) (int, error) { return f.write(p, 0, true) }
+
+func (f *file) write(p []byte, offset int64, atEnd bool) (written int, err error) {
 	if !backend.Writable(f.flag) {
 		return 0, backend.PathError("write", f.name, syscall.EBADF)
 	}
 	err = f.modify("write", everything, func(n *node) (err error) {
-		if f.Append {
+		if atEnd {
 			n.appending.Lock()
 			defer n.appending.Unlock()
 			if offset, err = n.file.Seek(0, io.SeekEnd); err != nil {

@@ -79,14 +79,18 @@ func (f *file) readAhead(index int64) {
 	}
 }
 
-func (f *file) WriteAt(p []byte, offset int64) (int, error) {
+func (f *file) WriteAt(p []byte, offset int64) (int, error) { return f.write(p, offset, f.Append) }
+
+func (f *file) WriteAtEnd(p []byte) (int, error) { return f.write(p, 0, true) }
+
+func (f *file) write(p []byte, offset int64, atEnd bool) (int, error) {
 	n := f.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
 	case f.closed || !backend.Writable(f.flag):
 		return 0, f.fail("write", syscall.EBADF)
-	case f.Append:
+	case atEnd:
 		offset = n.entry.Size
 	case offset < 0:
 		return 0, f.fail("write", syscall.EINVAL)
