@@ -72,8 +72,12 @@ func (w way) try(t *testing.T, r *rand.Rand, count *tally) {
 	set := randomRules(r, w.effects)
 	c := comparison{reference: reference{set.clauses(), t.TempDir()}, set: set, count: count}
 	c.plant(r, host, c.plain)
-	guarded := c.guarded(contents(host))
-	c.ours, c.theirs = w.open(t, viewOf(t, host, c.set)), calling(t, onDirectory(c.plain))
+	planted, backend := contents(host), openDisk(t, host)
+	guarded := c.guarded(planted)
+	if w.staged {
+		backend = openStage(t, backend)
+	}
+	c.ours, c.theirs = w.open(t, viewOn(backend, c.set)), calling(t, onDirectory(c.plain))
 
 	among := slices.DeleteFunc(slices.Clone(operations), w.lacks)
 	for i := 0; i < stepsPerSeed; {
@@ -85,10 +89,17 @@ func (w way) try(t *testing.T, r *rand.Rand, count *tally) {
 			t.Fatalf("%s, step %d, %s: %s\nunder %v\nin %v", t.Name(), i, s.name, s, c.set, contents(c.plain))
 		}
 	}
-	if got, want := contents(host), contents(c.plain); !maps.Equal(got, want) {
-		t.Errorf("under %v the tree is\n%v\nand should be\n%v", c.set, got, want)
+	result := contents(host)
+	if w.staged {
+		if !maps.Equal(result, planted) {
+			t.Errorf("beneath the stage, the tree was\n%v\nand is\n%v", planted, result)
+		}
+		result = contents(mount(t, viewOn(backend, nil), "cached"))
 	}
-	if left := c.guarded(contents(host)); !slices.Equal(left, guarded) {
+	if want := contents(c.plain); !maps.Equal(result, want) {
+		t.Errorf("under %v the tree is\n%v\nand should be\n%v", c.set, result, want)
+	}
+	if left := c.guarded(result); !slices.Equal(left, guarded) {
 		t.Errorf("under %v the guarded files were %q, and are %q", c.set, guarded, left)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell"
@@ -35,14 +36,21 @@ type way struct {
 	// effects are those that its rules can have, and lacks reports an operation that it cannot make.
 	effects []rules.Effect
 	lacks   func(operation) bool
+	// staged puts a stage between the door and the directory.
+	staged bool
 }
 
+// whenCached are the effects that leave a mount in the cached mode.
+var whenCached = []rules.Effect{rules.Hide, rules.Hide, rules.DenyWrite, rules.AskWrite}
+
 var ways = []way{
-	{"go", func(t *testing.T, v *dispatcher.View) door { return calling(t, v) }, onWriting, lacksNone},
-	{"cached", mounted("cached"), []rules.Effect{rules.Hide, rules.Hide, rules.DenyWrite, rules.AskWrite}, lacksNone},
-	{"checked", mounted("checked"), onWriting, lacksNone},
-	{"shell", lineByLine, onWriting, func(o operation) bool { return o.line == "" || o.is(holds) }},
-	{"script", inOneLine, onWriting, func(o operation) bool { return o.line == "" }},
+	{name: "go", open: func(t *testing.T, v *dispatcher.View) door { return calling(t, v) }, effects: onWriting, lacks: lacksNone},
+	{name: "cached", open: mounted("cached"), effects: whenCached, lacks: lacksNone},
+	{name: "checked", open: mounted("checked"), effects: onWriting, lacks: lacksNone},
+	{name: "shell", open: lineByLine, effects: onWriting, lacks: func(o operation) bool { return o.line == "" || o.is(holds) }},
+	{name: "script", open: inOneLine, effects: onWriting, lacks: func(o operation) bool { return o.line == "" }},
+	{name: "mixed", open: inTurns, effects: whenCached, lacks: lacksNone},
+	{name: "staged", open: inTurns, effects: whenCached, lacks: lacksNone, staged: true},
 }
 
 func lacksNone(operation) bool { return false }
@@ -56,8 +64,22 @@ func must[T any](value T, err error) T {
 
 // viewOf shows a directory at "/", under the rules.
 func viewOf(t *testing.T, dir string, set ruleSet) *dispatcher.View {
+	return viewOn(openDisk(t, dir), set)
+}
+
+func openDisk(t *testing.T, dir string) afero.Fs {
 	backend := must(disk.Open(dir))
 	t.Cleanup(func() { backend.Close() })
+	return backend
+}
+
+func openStage(t *testing.T, base afero.Fs) afero.Fs {
+	backend := must(stage.Open(base, t.TempDir()))
+	t.Cleanup(func() { backend.Close() })
+	return backend
+}
+
+func viewOn(backend afero.Fs, set ruleSet) *dispatcher.View {
 	table := must(mounts.NewTable(mounts.Mount{Prefix: "/", FS: backend, Mode: mounts.Exec}))
 	return dispatcher.New(table, nil).View(dispatcher.Session{
 		Rules:    must(rules.Compile(rules.Roots{}, rules.Layer{Paths: set})),
@@ -156,6 +178,22 @@ func awaitContent(t *testing.T, inside, truth files, name string) {
 		} else if time.Since(start) > 10*time.Second {
 			t.Fatalf("a refused write to %s still shows: %.100q", name, got)
 		}
+	}
+}
+
+// inTurns sends each step through another door of one workspace, so that every cache must have
+// heard of a change by the time that its call returns. The file that is held stays with the first:
+// a cached mount does not know that it is open, and may lose it when another door takes its name.
+func inTurns(t *testing.T, view *dispatcher.View) door {
+	doors := []door{mounted("checked")(t, view), mounted("cached")(t, view), calling(t, view), inOneLine(t, view)}
+	return func(s step) (string, error) {
+		switch {
+		case s.is(holds):
+			return doors[0](s)
+		case s.line == "":
+			return doors[s.first%(len(doors)-1)](s)
+		}
+		return doors[s.first%len(doors)](s)
 	}
 }
 
