@@ -28,6 +28,11 @@ func serverToken() (token, source string, err error) {
 		return "", "", err
 	}
 	name := filepath.Join(dir, "token")
+	done, err := state.TakeTurn(name + ".lock") // another server may be writing the token just now
+	if err != nil {
+		return "", "", fmt.Errorf("cannot make a token: %w: set %s instead", err, tokenVariable)
+	}
+	defer done()
 	if err := createToken(name); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", "", fmt.Errorf("cannot make a token: %w: set %s instead", err, tokenVariable)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
 // Git runs git in the sandbox, in a directory and with some input.
@@ -98,6 +99,12 @@ func (m *Marks) bringUpToDate() (err error) {
 			return err
 		}
 	}
+	// A git whose index another replaces under its mapping dies, and may leave its lock behind.
+	done, err := state.TakeTurn(m.project.stateFile(m.project.Dir, "turn"))
+	if err != nil {
+		return err
+	}
+	defer done()
 	return m.set(m.project.Survey().Withheld) // The bits may have changed while we waited.
 }
 
