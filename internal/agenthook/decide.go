@@ -48,14 +48,27 @@ func (r *Request) Decide(ctx context.Context, ws *assembly.Workspace, wait time.
 	if h.checker != nil {
 		h.checker.SetHistory(h.memory.History)
 	}
-	answer, err := h.decide(classifier.WithConversation(ctx, r.conversation))
+	return h.decide(classifier.WithConversation(ctx, r.conversation))
+}
+
+// conclude gives an answer that counts in the session's memory. Nothing slow may happen in it.
+func (h *hearing) conclude(answer func() Answer) (Answer, error) {
+	if h.checker == nil && len(h.memory.Standing) == 0 {
+		return answer(), nil
+	}
+	before := h.memory.History
+	done, err := h.memory.catchUp()
 	if err != nil {
 		return Answer{}, err
 	}
-	if h.checker != nil {
-		h.memory.History = h.checker.History()
+	defer done()
+	if h.checker == nil {
+		return answer(), h.memory.keep()
 	}
-	return answer, h.memory.keep()
+	h.checker.SetHistory(replay(h.memory.History, before, h.checker.History()))
+	given := answer()
+	h.memory.History = h.checker.History()
+	return given, h.memory.keep()
 }
 
 func (h *hearing) decide(ctx context.Context) (Answer, error) {
@@ -69,9 +82,9 @@ func (h *hearing) decide(ctx context.Context) (Answer, error) {
 		case err != nil:
 			return Answer{}, err
 		case verdict.Refusal != nil:
-			return h.refuse(verdict.Refusal, uses[0]), nil
+			return h.conclude(func() Answer { return h.refuse(verdict.Refusal, uses[0]) })
 		case verdict.Clear():
-			return h.allow(allowedBy, revisions > 0), nil
+			return h.conclude(func() Answer { return h.allow(allowedBy, revisions > 0) })
 		case h.request.agent.Wait == 0:
 			return Answer{Decision: permission.Ask, Reason: describe(verdict.Questions)}, nil
 		}
@@ -80,9 +93,9 @@ func (h *hearing) decide(ctx context.Context) (Answer, error) {
 		case err != nil:
 			return Answer{}, err
 		case refusal != nil:
-			return h.refuse(refusal, uses[0]), nil
+			return h.conclude(func() Answer { return h.refuse(refusal, uses[0]) })
 		case !revised:
-			return h.allow("a person approved it", revisions > 0), nil
+			return h.conclude(func() Answer { return h.allow("a person approved it", revisions > 0) })
 		}
 	}
 	return Answer{}, errors.New("the approver keeps changing the input")

@@ -20,8 +20,8 @@ import (
 // shelfLife is how long the memory of an idle session is kept.
 const shelfLife = 7 * 24 * time.Hour
 
-// A memory carries an agent's session from one run of the hook to the next. Of two runs at once
-// the later one's is kept, which can cost a count or repeat a question.
+// A memory carries an agent's session from one run of the hook to the next. An agent runs several at
+// once, so each judges by what it recalled, and adds its own part to the latest in a turn of its own.
 type memory struct {
 	History  permission.History `json:"history"`
 	Standing []standing         `json:"standing,omitempty"`
@@ -45,16 +45,67 @@ func hash(texts ...string) string {
 
 // recall starts afresh if the memory is missing or damaged: nothing in it is needed to apply a rule.
 func recall(settings *config.Settings, r *Request) *memory {
-	m := &memory{}
-	if r.SessionID != "" {
-		path := filepath.Join(settings.Dirs.Workspace(settings.ID), "hook", hash(r.agent.Name, r.SessionID)+".json")
-		if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, m) != nil {
-			m = &memory{}
-		}
-		m.path = path
+	if r.SessionID == "" {
+		return &memory{}
 	}
+	return readMemory(filepath.Join(settings.Dirs.Workspace(settings.ID), "hook", hash(r.agent.Name, r.SessionID)+".json"))
+}
+
+func readMemory(path string) *memory {
+	m := &memory{}
+	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, m) != nil {
+		m = &memory{}
+	}
+	m.path = path
 	m.recalled, _ = json.Marshal(m) // its types all encode
 	return m
+}
+
+// catchUp takes in what other runs have kept meanwhile, and holds them off until done is called.
+func (m *memory) catchUp() (done func(), err error) {
+	if m.path == "" {
+		return func() {}, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(m.path), 0o700); err != nil {
+		return nil, err
+	}
+	if done, err = state.TakeTurn(m.path + ".lock"); err != nil {
+		return nil, err
+	}
+	latest := readMemory(m.path)
+	for _, answer := range m.Standing {
+		if !slices.Contains(latest.Standing, answer) {
+			latest.Standing = append(latest.Standing, answer)
+		}
+	}
+	*m = *latest
+	return done, nil
+}
+
+// replay returns the latest history with the changes that led from before to after.
+func replay(latest, before, after permission.History) permission.History {
+	moved := func(count, from, to int) int {
+		if to < from { // a count only falls by being reset
+			return to
+		}
+		return count + to - from
+	}
+	latest.Denials = moved(latest.Denials, before.Denials, after.Denials)
+	latest.Approved += after.Approved - before.Approved
+	latest.Rejected += after.Rejected - before.Rejected
+	if after.InARow != before.InARow || after.LastTool != before.LastTool {
+		latest.InARow, latest.LastTool = after.InARow, after.LastTool
+	}
+	approvals := map[string]int{}
+	for _, counts := range []map[string]int{latest.Approvals, after.Approvals} {
+		for rule := range counts {
+			if count := moved(latest.Approvals[rule], before.Approvals[rule], after.Approvals[rule]); count > 0 {
+				approvals[rule] = count
+			}
+		}
+	}
+	latest.Approvals = approvals
+	return latest
 }
 
 // apply settles the questions that a person has answered for the session.
@@ -74,12 +125,8 @@ func (m *memory) keep() error {
 	if err != nil || m.path == "" || bytes.Equal(data, m.recalled) {
 		return err
 	}
-	dir := filepath.Dir(m.path)
 	if !exists(m.path) {
-		forgetIdle(dir)
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+		forgetIdle(filepath.Dir(m.path))
 	}
 	return state.ReplaceFile(m.path, data, 0o600)
 }
