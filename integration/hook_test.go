@@ -224,3 +224,11 @@ func TestHookConsultsTheClassifier(t *testing.T) {
 	p.hook("claude", "Bash", `{"command":"make"}`).says(t, "allow", "classifier")
 	p.hook("claude", "Bash", `{"command":"make broken"}`).says(t, "ask", "status 400")
 }
+
+func TestHookNamesNoHiddenFileThatAGlobFinds(t *testing.T) {
+	p := hookProject(t, "paths: {hide: [db/]}")
+	run := p.hook("claude", "Bash", `{"command":"cat db/*"}`)
+	if run.says(t, "deny", "db/*"); strings.Contains(run.stdout.String(), "a.sql") {
+		t.Errorf("the agent is told %s", &run.stdout)
+	}
+}

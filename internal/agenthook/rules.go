@@ -17,6 +17,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
+const notAvailable = "%s is not available: treat it as if it did not exist"
+
 // A ruling gathers what the workspace's path, command and network rules say about a request.
 type ruling struct {
 	policy.Verdict
@@ -56,7 +58,7 @@ func (r *ruling) file(view *dispatcher.View, hostPath string, write bool) error 
 	settings, resolved := r.ws.Settings(), realPath(hostPath)
 	for _, own := range []string{settings.Dirs.State, settings.Dirs.Runtime} {
 		if _, inside := posix.Within(realPath(own), resolved); inside {
-			r.refuse("paths", "", "%s is not available: treat it as if it did not exist", hostPath)
+			r.refuse("paths", "", notAvailable, hostPath)
 		}
 	}
 	if write && slices.ContainsFunc(settings.Files(), func(file string) bool { return realPath(file) == resolved }) {
@@ -85,7 +87,7 @@ func (r *ruling) explained(e dispatcher.Explanation, name string) {
 	}
 	switch {
 	case e.Outcome == dispatcher.Hidden:
-		r.refuse(e.Policy, rule, "%s is not available: treat it as if it did not exist", name)
+		r.refuse(e.Policy, rule, notAvailable, name)
 	case e.Outcome == dispatcher.Denied:
 		r.refuse(e.Policy, rule, "%s: %s", name, cmp.Or(e.Reason, "denied by "+rule))
 	case e.Outcome == dispatcher.Asked:
@@ -129,9 +131,18 @@ func (r *ruling) operands(view *dispatcher.View, patterns []string, tool string)
 				r.matches = append(r.matches, permission.Call{Tool: tool, Resource: name})
 			}
 			if tool == permission.Edit || exists(name) {
-				_ = r.file(view, name, tool == permission.Edit)
+				r.operand(view, pattern, name, tool == permission.Edit)
 			}
 		}
+	}
+}
+
+// operand keeps the name of a hidden file, which the agent has not spelled out, from the refusal.
+func (r *ruling) operand(view *dispatcher.View, pattern, name string, write bool) {
+	earlier := r.Refusal
+	_ = r.file(view, name, write)
+	if earlier == nil && r.Refusal != nil && name != pattern && r.Refusal.Reason == fmt.Sprintf(notAvailable, name) {
+		r.Refusal.Reason = pattern + " reaches what is not available: name the files that you mean"
 	}
 }
 
