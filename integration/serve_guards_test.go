@@ -206,3 +206,14 @@ func TestNoAllowedRootHoldsTheOperatorsScripts(t *testing.T) {
 		p.run(append([]string{"serve", "--listen", "127.0.0.1:0", "--allow-root", "open"}, flags...)...).exits(2).refused("clients could reach it")
 	}
 }
+
+func TestAMisspeltParameterRunsNothing(t *testing.T) {
+	t.Parallel()
+	c := newProject(t, nil).serve()
+	c.create("w", `{"mounts": {"/": {"vfs": "ram"}}}`)
+	for _, query := range []string{"explian=true", "sessionId=other", "session_id=other;explain=true"} {
+		c.expect("POST /workspaces/w/shell?"+query, `{"command": "touch /ran"}`, 400)
+	}
+	c.expect("POST /workspaces/w/vfs/exists?trace=1", `{"path": "/ran"}`, 200, "false")
+	c.expect("GET /workspaces/w/asks?all=perhaps", "", 400)
+}

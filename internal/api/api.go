@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/admission"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/suggest"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -139,7 +141,26 @@ func (s *Server) handle(route route, r *request) error {
 			return failure(http.StatusNotFound, "there is no workspace %q", id)
 		}
 	}
+	if err := r.checkQuery(); err != nil {
+		return err
+	}
 	return route.handle(r)
+}
+
+// checkQuery refuses a misspelt parameter, which would run a line that was only to be explained, or
+// run it in the default session. Parameters that are nothing like ours are left to whoever added them.
+func (r *request) checkQuery() error {
+	known := []string{"session_id", "explain", "stream", "background", "approver"}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return failure(http.StatusBadRequest, "the query cannot be read: %v", err)
+	}
+	for name := range query {
+		if meant, ok := suggest.Closest(name, known); ok && !slices.Contains(known, name) {
+			return failure(http.StatusBadRequest, "there is no parameter %q: did you mean %q?", name, meant)
+		}
+	}
+	return nil
 }
 
 func (r *request) flag(name string) (bool, error) {

@@ -29,8 +29,12 @@ func withoutContent(requests []approval.Request) []approval.Request {
 }
 
 func listAsks(r *request) error {
+	all, err := r.flag("all")
+	if err != nil {
+		return err
+	}
 	list := r.ws.Asks().Pending
-	if r.URL.Query().Get("all") == "true" {
+	if all {
 		list = r.ws.Asks().All
 	}
 	return reply(r.w, http.StatusOK, withoutContent(list()))
@@ -39,7 +43,11 @@ func listAsks(r *request) error {
 // streamAsks sends the pending requests as a server-sent event, at once and at each change. A
 // client that says approver=true has calls held for as long as it listens.
 func streamAsks(r *request) error {
-	if r.URL.Query().Get("approver") == "true" {
+	approver, err := r.flag("approver")
+	if err != nil {
+		return err
+	}
+	if approver {
 		defer r.ws.Asks().Attach()()
 	}
 	r.w.Header().Set("Content-Type", "text/event-stream")
