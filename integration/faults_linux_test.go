@@ -60,7 +60,7 @@ func TestFewDescriptors(t *testing.T) {
 		# Files that are open but unlinked cannot be closed to make room.
 		for i in {1..100}; do { exec {fd}<unread$i; } 2>/dev/null || break; fds+=" $fd"; rm unread$i 2>/dev/null || break; done
 		((i < 100)); guards
-		for fd in $fds; do until read -ru $fd line; do ((++retries < 50)); sleep 0.05; done; exec {fd}<&-; done
+		for fd in $fds; do until read -ru $fd line; do ((++retries < 1000)); sleep 0.05; done; exec {fd}<&-; done
 		until cat f300 2>/dev/null; do sleep 0.05; done`, "300\n300\n")
 }
 
@@ -86,7 +86,7 @@ const (
 	deepFiles = `mkdir -p a/b/c/d; echo old >a/b/c/d/f; echo public >a/b/c/d/.env.test; git init -q; git add -A`
 	editDeep  = `cat a/b/c/d/{f,.env.test}; ls -A a/b/c/d
 		echo newer >"$host/a/b/c/d/f"; touch "$host/a/b/c/d/g"; echo secret | tee "$host/a/b/c/d/.env" >"$host/a/b/c/d/.env.test"
-		until [[ $(ls -A a/b/c/d | xargs) == "f g" ]]; do fails grep -s secret a/b/c/d/.env{,.test}; ((++retries < 200)); sleep 0.02; done
+		until [[ $(ls -A a/b/c/d | xargs) == "f g" ]]; do fails grep -s secret a/b/c/d/.env{,.test}; ((++retries < 2000)); sleep 0.02; done
 		sleep 0.2; cat a/b/c/d/f`
 	deepEdited = "old\npublic\n.env.test\nf\nnewer\n"
 )

@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/internal/testenv"
@@ -112,11 +112,16 @@ func TestRunReachesOnlyAllowedPorts(t *testing.T) {
 	})
 }
 
+// unusedPort returns a port that can be listened on, and that the kernel gives to no other test meanwhile.
 func unusedPort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	holder, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	must(t, err)
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	t.Cleanup(func() { syscall.Close(holder) })
+	must(t, syscall.Bind(holder, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	must(t, syscall.SetsockoptInt(holder, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	address, err := syscall.Getsockname(holder)
+	must(t, err)
+	return strconv.Itoa(address.(*syscall.SockaddrInet4).Port)
 }
 
 func TestRunPublishesAPort(t *testing.T) {

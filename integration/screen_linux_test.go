@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,7 +19,9 @@ type pane struct {
 func (p *project) pane(command string) pane {
 	p.t.Helper()
 	testenv.NeedPrograms(p.t, "tmux")
-	n := pane{p, filepath.Join(p.Root, "tmux")}
+	dir, err := os.MkdirTemp(p.Root, "")
+	must(p.t, err)
+	n := pane{p, filepath.Join(dir, "tmux")}
 	n.tmux("new-session", "-d", "-x", "80", "-y", "24", "bash", "-c", command+`; echo "ended $?"; read`)
 	p.t.Cleanup(func() { p.finish(p.command("tmux", "-S", n.socket, "kill-server")) })
 	return n
@@ -145,11 +148,15 @@ func TestAskingOverAFullScreenProgram(t *testing.T) {
 func TestIgnoredAskEndsInDenialWhileOtherFilesWork(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, guardedFiles)
-	const script = `(sleep 0.2; cat free >copy) & echo x >>db/a.sql || cmp free copy && echo refused meanwhile`
-	d.write("script", script)
-	screen := d.pane("mirage-mount run --ask-write db/ --ask-wait 5s -- bash script")
-	screen.press("", "Approval needed")
-	screen.press("", "refused meanwhile", "ended 0")
+	d.write("script", `(until [ -e go ]; do sleep 0.02; done; cat free >copy) & echo x >>db/a.sql || echo refused`)
+	screen := d.pane("mirage-mount run --ask-write db/ -- bash script")
+	screen.press("", answerKeys)
+	d.write("go", "")
+	eventually(t, "another file is copied while the call is held", func() bool { return d.host("cmp free copy").Status == 0 })
+	screen.press("C-c", "refused", "ended 0")
+
+	screen = d.pane("mirage-mount run --ask-write db/ --ask-wait 300ms -- bash script")
+	screen.press("", "nobody answered", "ended 0")
 	// With no terminal nobody can be asked, and the summary says so.
 	d.inside("echo x >>db/a.sql", "--ask-write", "db/").refused("db/a.sql")
 	d.bash(d.Dir, "cat db/a.sql").prints("a\n")
