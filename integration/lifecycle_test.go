@@ -3,8 +3,10 @@ package integration
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -32,7 +34,7 @@ func (p *project) instances() []state.Instance {
 
 func TestSignalUnmountsEvenWhileInUse(t *testing.T) {
 	testenv.NeedFUSE(t)
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for _, sent := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		p := newProject(t, map[string]string{"a": "a"})
 		mnt := filepath.Join(p.Root, "mnt")
 		must(t, os.Mkdir(mnt, 0o755))
@@ -43,11 +45,11 @@ func TestSignalUnmountsEvenWhileInUse(t *testing.T) {
 		must(t, err)
 		p.run("unmount", mnt).exits(1).refused("is busy")
 
-		must(t, cmd.Process.Signal(signal))
+		must(t, cmd.Process.Signal(sent))
 		must(t, cmd.Wait())
 		inUse.Close()
 		if left, listed := mountsUnder(mnt), p.instances(); len(left) > 0 || len(listed) > 0 {
-			t.Errorf("after %v: mounts %q, status %v", signal, left, listed)
+			t.Errorf("after %v: mounts %q, status %v", sent, left, listed)
 		}
 	}
 }
@@ -118,4 +120,62 @@ func TestLogFollowsAndKeepsNamesAsText(t *testing.T) {
 			t.Errorf("the name is missing, or is not plain text: %q", text)
 		}
 	}
+}
+
+func TestAClosedPipeKillsNoCommandThatHasAWorkspaceOpen(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{".env": "made-up\n"})
+	reader, closed, err := os.Pipe()
+	must(t, errors.Join(err, reader.Close()))
+	defer closed.Close()
+	for _, row := range []struct {
+		args, input string
+		status      int
+	}{
+		{"hook claude", `{"tool_name": "Read", "tool_input": {"file_path": ".env"}}`, 2},
+		{"hook claude --nonsense", "", 2},
+		{"mcp", `{"jsonrpc": "2.0", "id": 1, "method": "ping"}` + "\n", 1},
+	} {
+		cmd := p.command(binary, strings.Fields(row.args)...)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(row.input), closed, closed
+		if err := cmd.Run(); cmd.ProcessState.ExitCode() != row.status {
+			t.Errorf("%s: %v, want status %d", row.args, err, row.status)
+		}
+	}
+}
+
+func TestServeEndsInOrderOnAHangUp(t *testing.T) {
+	t.Parallel()
+	if signal.Ignored(syscall.SIGHUP) {
+		// A signal that is caught here is at its default in a child, also under nohup.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	server := newProject(t, nil).serve().process
+	must(t, server.Process.Signal(syscall.SIGHUP))
+	must(t, server.Wait())
+}
+
+func TestAReportThatCannotBeWrittenIsAFailure(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, nil)
+	for _, command := range []string{"status", "check", "explain read a", "--version"} {
+		p.bash(p.Dir, "mirage-mount "+command+" >/dev/full").exits(1).refused("no space left")
+	}
+}
+
+func TestStatusListsShellsAndMCPServers(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, nil)
+	for _, args := range [][]string{{"sh", "--json"}, {"mcp"}} {
+		cmd := p.command(binary, args...)
+		_, err := cmd.StdinPipe()
+		must(t, errors.Join(err, cmd.Start()))
+		eventually(t, "status lists "+args[0]+" alone", func() bool {
+			list := p.instances()
+			return len(list) == 1 && list[0].Command == args[0] && list[0].State == state.Running
+		})
+		_, _ = cmd.Process.Kill(), cmd.Wait() // The next one clears its record.
+	}
+	p.run("sh", "-c", "true").ok()
+	p.run("status").ok().prints("no workspace is live\n")
 }

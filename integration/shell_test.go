@@ -117,3 +117,11 @@ func TestShellPrompt(t *testing.T) {
 		t.Errorf("the shell ends with %v, want the status of its last line", err)
 	}
 }
+
+func TestTheRuntimeMayFollowTheScript(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{"s.sh": `echo "$@"; type -t perl || true`})
+	p.run("sh", "-C", ".", "s.sh", "--runtime", "workspace", "a").ok().prints("a\n")
+	p.run("sh", "s.sh", "--runtime=workspace").ok().prints("\n")
+	p.run("sh", "--runtime", "workspace", "--", "s.sh", "--runtime", "x").ok().prints("--runtime x\n")
+}

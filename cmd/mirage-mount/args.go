@@ -13,10 +13,13 @@ var flagsEndEarly = map[string]bool{}
 // flagsFirst moves a command's flags to where the library looks for them, just after the
 // innermost subcommand, so that "mount DIR --daemon" means what it says.
 func flagsFirst(app *cli.App, args []string) []string {
-	if len(args) < 2 || app.Command(args[1]) == nil || flagsEndEarly[args[1]] {
+	if len(args) < 2 || app.Command(args[1]) == nil {
 		return args
 	}
 	command := app.Command(args[1])
+	if flagsEndEarly[args[1]] {
+		return runtimeFirst(command, args)
+	}
 	head := slices.Clone(args[:2])
 	var flags, operands []string
 	for rest := args[2:]; len(rest) > 0; rest = rest[1:] {
@@ -37,6 +40,32 @@ func flagsFirst(app *cli.App, args []string) []string {
 		}
 	}
 	return slices.Concat(head, flags, operands)
+}
+
+// runtimeFirst moves the flag in "sh FILE --runtime R". As an argument of the script it would leave
+// real programs switched on for someone who meant to switch them off.
+func runtimeFirst(command *cli.Command, args []string) []string {
+	const name = "runtime"
+	file := 2
+	for ; file < len(args) && strings.HasPrefix(args[file], "-"); file++ {
+		if args[file] == "--" {
+			return args
+		}
+		if takesValue(command, strings.TrimLeft(args[file], "-")) {
+			file++
+		}
+	}
+	if file+1 >= len(args) || !takesValue(command, name) {
+		return args
+	}
+	end := file + 2
+	switch flag := args[file+1]; {
+	case flag == dashed(name) && end < len(args):
+		end++
+	case !strings.HasPrefix(flag, dashed(name)+"="):
+		return args
+	}
+	return slices.Concat(args[:file], args[file+1:end], args[file:file+1], args[end:])
 }
 
 func takesValue(command *cli.Command, name string) bool {

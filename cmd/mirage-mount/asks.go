@@ -126,6 +126,7 @@ func answerAsk(c *cli.Context, outcome approval.Outcome) error {
 		switch failure, replied := errors.AsType[*api.Failure](err); {
 		case err == nil:
 			return printAnswer(c, r)
+		case errors.Is(err, control.ErrEnded):
 		case !replied:
 			unanswered = errors.Join(unanswered, err)
 		case failure.Status != http.StatusNotFound:

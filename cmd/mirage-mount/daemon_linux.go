@@ -67,5 +67,8 @@ func leaveParent(parent *os.File, messages string) error {
 	if err == nil {
 		_, err = parent.Write([]byte{1})
 	}
+	if err != nil {
+		_ = os.Remove(messages) // no unmount will come for it
+	}
 	return err
 }

@@ -47,6 +47,9 @@ func usageError(c *cli.Context, format string, args ...any) error {
 
 func flagError(c *cli.Context, err error, _ bool) error {
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if value, ok := strings.CutPrefix(err.Error(), "invalid value "); ok {
+		return badValue(c, value)
+	}
 	if !unknown {
 		return usageError(c, "%v", err)
 	}
@@ -58,6 +61,27 @@ func flagError(c *cli.Context, err error, _ bool) error {
 		return usageError(c, "unknown flag %s: did you mean %s?", dashed(name), dashed(closest))
 	}
 	return usageError(c, "unknown flag %s", dashed(name))
+}
+
+// badValue rewords the library's `"5" for flag -ask-wait: parse error`.
+func badValue(c *cli.Context, complaint string) error {
+	value, rest, _ := strings.Cut(complaint, " for flag -")
+	name, why, _ := strings.Cut(rest, ": ")
+	for _, flag := range c.Command.Flags {
+		if hidden, ok := flag.(unlisted); ok {
+			flag = hidden.DocGenerationFlag
+		}
+		if flag.Names()[0] != name {
+			continue
+		}
+		switch flag.(type) {
+		case *cli.DurationFlag:
+			why = "write a time with its unit, such as 30s or 5m"
+		case *cli.IntFlag:
+			why = "write a whole number"
+		}
+	}
+	return usageError(c, "%s cannot be %s: %s", dashed(name), value, why)
 }
 
 // wrapping marks a command that runs something else and passes on its status with exitWith.
@@ -88,7 +112,9 @@ func report(err error) int {
 	if hasStatus {
 		return exit.status
 	}
-	if _, ok := errors.AsType[*config.Error](err); ok {
+	_, inConfig := errors.AsType[*config.Error](err)
+	// The library's one error with a status of its own is for help on an unknown command.
+	if _, noTopic := err.(cli.ExitCoder); inConfig || noTopic { //nolint:errorlint // A child's status, wrapped, is not meant.
 		return exitUsage
 	}
 	return exitFailure

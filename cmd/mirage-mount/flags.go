@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -110,7 +111,7 @@ func workspaceOptions(c *cli.Context) assembly.Options {
 // withSession opens a workspace for the length of use, and then names the files that were
 // changed and deserve a look.
 func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.Session) error) error {
-	ws, err := assembly.Open(opts)
+	ws, _, err := openWorkspace(context.Background(), opts)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,11 @@ func hookCommand() *cli.Command {
 		Description: describe("The agent calls it before each tool. It applies the permissions, and the path, command\nand network rules.",
 			"mirage-mount hook install claude"),
 		Subcommands: build(makers),
-		Action:      func(c *cli.Context) error { return chooseFrom(c, c.Command.VisibleCommands()) },
+		Before: func(*cli.Context) error {
+			outliveClosedPipes() // an agent takes a death by signal for no objection
+			return nil
+		},
+		Action: func(c *cli.Context) error { return chooseFrom(c, c.Command.VisibleCommands()) },
 	}
 }
 

@@ -36,7 +36,8 @@ func main() {
 		needed = []func() *cli.Command{commands[os.Args[1]]}
 	}
 	app := newApp(needed)
-	os.Exit(report(app.Run(flagsFirst(app, os.Args))))
+	err := app.Run(flagsFirst(app, os.Args))
+	os.Exit(report(cmp.Or(err, stdout.failure)))
 }
 
 func newApp(makers []func() *cli.Command) *cli.App {
@@ -47,6 +48,7 @@ func newApp(makers []func() *cli.Command) *cli.App {
 		Description: describe(`Start in a project's directory. Run "mirage-mount COMMAND --help" for the flags of a command.`,
 			"mirage-mount init", "mirage-mount run -- bash", "mirage-mount log --denied",
 			`mirage-mount mount --hide '.env*' --deny-write go.sum /tmp/ws`),
+		Writer:                    stdout,
 		Commands:                  build(makers),
 		DisableSliceFlagSeparator: true, // a comma belongs to the pattern {a,b}
 		ExitErrHandler:            func(*cli.Context, error) {},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -24,12 +25,15 @@ func mcpCommand() *cli.Command {
 }
 
 func serveMCP(c *cli.Context) error {
-	return withSession(workspaceOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
+	outliveClosedPipes()
+	return withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 		ctx, stop := untilSignal(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		if err := mcp.ServeStdio(ctx, tools.New(session), c.App.Version); ctx.Err() == nil {
-			return err
+		defer listIfPossible(c, ws)()
+		err := mcp.ServeStdio(ctx, tools.New(session), c.App.Version)
+		if err == nil || ctx.Err() != nil {
+			return nil
 		}
-		return nil
+		return fmt.Errorf("the exchange with the MCP client broke off: %w", err)
 	})
 }

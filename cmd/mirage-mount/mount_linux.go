@@ -6,7 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"syscall"
+	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -54,27 +54,41 @@ func mount(c *cli.Context) error {
 		return err
 	}
 
+	dirs, err := state.Find()
+	if err != nil {
+		return err
+	}
+	endTurn, err := dirs.TakeTurnAt(mountpoint)
+	if err != nil {
+		return err
+	}
+	endTurn = sync.OnceFunc(endTurn)
+	defer endTurn()
+
 	// From here on a signal unmounts, even one that comes while the mount is being made.
 	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(stop, syscall.SIGHUP)
-	}
-	signal.Ignore(syscall.SIGPIPE)
+	signal.Notify(stop, endingSignals()...)
+	outliveClosedPipes()
 
-	m := &liveMount{mountpoint: mountpoint, parent: parent, withdraw: func() error { return nil }}
+	m := &liveMount{mountpoint: mountpoint, parent: parent, endTurn: endTurn, withdraw: func() error { return nil }}
 	err = withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 		return m.serve(ws, session, stop)
 	})
-	// Unmount waits for the record to go, so that comes after the audit log is complete.
-	return errors.Join(err, m.withdraw())
+	// Unmount waits for the record to go, so that comes after the audit log and our last words.
+	status := report(err)
+	if err := m.withdraw(); err != nil {
+		return err
+	}
+	return exitWith(status)
 }
 
 // A liveMount is the mount that this process serves.
 type liveMount struct {
 	mountpoint string
 	// parent is set in a daemon.
-	parent   *os.File
+	parent *os.File
+	// endTurn lets others mount and unmount there, once they can see that we have.
+	endTurn  func()
 	withdraw func() error
 }
 
@@ -89,6 +103,7 @@ func (m *liveMount) serve(ws *assembly.Workspace, session *assembly.Session, sto
 	if err := m.announce(ws, session, server); err != nil {
 		return errors.Join(err, server.Unmount())
 	}
+	m.endTurn()
 	gone := make(chan struct{})
 	go func() {
 		server.Wait()

@@ -2,10 +2,12 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/safetext"
@@ -19,7 +21,23 @@ func printLine(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, safetext.Line(fmt.Sprintf(format, args...)))
 }
 
-func say(format string, args ...any) { printLine(os.Stdout, format, args...) }
+// An output remembers a write that failed, so that a report which was lost is no success.
+type output struct {
+	io.Writer
+	failure error
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	n, err := o.Writer.Write(data)
+	if err != nil && !errors.Is(err, syscall.EPIPE) { // a reader that has left has had all that it wants
+		o.failure = err
+	}
+	return n, err
+}
+
+var stdout = &output{Writer: os.Stdout}
+
+func say(format string, args ...any) { printLine(stdout, format, args...) }
 
 func warn(format string, args ...any) { printLine(os.Stderr, program+": "+format, args...) }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
-	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/internal/survey"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -91,10 +89,9 @@ func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals 
 			return 0, err
 		}
 	}
-	instance := state.Instance{Name: ws.Name(), Project: ws.Settings().Project, Command: c.Command.Name, Started: time.Now()}
+	instance := instanceOf(c, ws)
 	instance.Mode, instance.Why = s.Mode()
-	forgetKilledRuns(ws.Settings().Dirs, instance)
-	withdraw, err := ws.Settings().Dirs.Announce(instance)
+	withdraw, err := announce(ws.Settings().Dirs, instance)
 	if err != nil {
 		return 0, err
 	}
@@ -115,16 +112,6 @@ func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals 
 		return 0, err
 	}
 	return job.Wait()
-}
-
-// forgetKilledRuns takes a workspace's dead runs off the status list. They left no mount to clear.
-func forgetKilledRuns(dirs state.Dirs, own state.Instance) {
-	all, _ := dirs.Instances() // The status command reports a list that cannot be read.
-	for _, other := range all {
-		if other.State == state.Dead && other.Name == own.Name && other.Command == own.Command {
-			_ = dirs.Forget(other) // The next run tries again.
-		}
-	}
 }
 
 func warnOfHistory(root string, found tracked.Survey) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -79,7 +78,8 @@ func serve(c *cli.Context) error {
 			return errors.Join(err, server.Close())
 		}
 	}
-	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+	outliveClosedPipes()
+	ctx, stop := signal.NotifyContext(c.Context, endingSignals()...)
 	defer stop()
 	go func() {
 		<-ctx.Done()

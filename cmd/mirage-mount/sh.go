@@ -7,10 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
@@ -51,10 +49,10 @@ func sh(c *cli.Context) error {
 		if err := s.CheckRuntime(line.Runtime); err != nil {
 			return err
 		}
-		// A closed pipe then fails the write, and the workspace still gets closed.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		outliveClosedPipes()
 		ctx, stop := untilSignal(c.Context, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
+		defer listIfPossible(c, ws)()
 
 		switch {
 		case c.Bool("json"):
@@ -134,33 +132,6 @@ func runLine(ctx context.Context, s *shell.Session, line shell.Line) (shell.Resu
 		}
 	}
 	return result, err
-}
-
-// untilSignal returns a context that one of the signals ends. Its cause is then an exit with
-// the status of a program that the signal killed. If stop does not follow soon, as when a write
-// to a full pipe blocks, the signal does kill this one.
-func untilSignal(parent context.Context, signals ...os.Signal) (_ context.Context, stop func()) {
-	const grace = 5 * time.Second
-	ctx, cancel := context.WithCancelCause(parent)
-	arrived, stopped := make(chan os.Signal, 1), make(chan struct{})
-	for _, s := range signals {
-		if !signal.Ignored(s) {
-			signal.Notify(arrived, s)
-		}
-	}
-	go func() {
-		select {
-		case s := <-arrived:
-			signal.Stop(arrived)
-			cancel(exitWith(128 + int(s.(syscall.Signal))))
-			defer time.AfterFunc(grace, func() { _ = syscall.Kill(os.Getpid(), s.(syscall.Signal)) }).Stop()
-			<-stopped
-		case <-stopped:
-			signal.Stop(arrived)
-			cancel(nil)
-		}
-	}()
-	return ctx, func() { close(stopped) }
 }
 
 // interruptibly gives up waiting for read when ctx ends, after which the program must exit.

@@ -12,11 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/control"
 	"github.com/mirage-mount/mirage-mount/internal/staging"
-	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
 
 func init() {
@@ -76,24 +73,13 @@ type stages struct {
 // onStage makes an action that opens the stage, or else asks the process that has it open.
 func onStage(use func(stages) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		opts := workspaceOptions(c)
-		opts.Stage = true
-		ws, err := assembly.Open(opts)
-		if err == nil {
-			return errors.Join(use(stages{c, ws.Stages(), ws.Settings()}), ws.Close())
-		}
-		if !errors.Is(err, stage.ErrBusy) {
+		desk := &stageDesk{opts: workspaceOptions(c)}
+		desk.opts.Stage = true
+		if err := desk.reach(c.Context); err != nil {
 			return err
 		}
-		settings, loadErr := config.Load(config.Request{Dir: opts.Dir, File: opts.File, Name: opts.Name})
-		if loadErr != nil {
-			return loadErr
-		}
-		desk, findErr := control.FindStage(c.Context, settings.Dirs, settings.ID)
-		if desk == nil {
-			return errors.Join(fmt.Errorf("%w, and does not answer on a control socket: try again when it has ended", stage.ErrBusy), findErr)
-		}
-		return use(stages{c, desk, settings})
+		err := use(stages{c, desk, desk.settings})
+		return errors.Join(err, desk.Close())
 	}
 }
 

@@ -40,6 +40,10 @@ func unmount(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	// A state directory that is full must not keep a mount from going.
+	if endTurn, err := dirs.TakeTurnAt(mountpoint); err == nil {
+		defer endTurn()
+	}
 	instance, known, err := dirs.InstanceAt(mountpoint)
 	if err != nil {
 		return err

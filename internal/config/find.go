@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +27,7 @@ type Location struct {
 func Locate(dir, file string) (Location, error) {
 	workDir, err := realDir(dir)
 	if err != nil {
-		return Location{}, Errorf("", "cannot work in %s: %v: name a directory that exists", dir, cause(err))
+		return Location{}, Errorf("", "cannot work in %s: %v: name a directory that exists", cmp.Or(dir, "the current directory"), cause(err))
 	}
 	at := Location{WorkDir: workDir, Project: workDir}
 	if file != "" {

@@ -26,8 +26,8 @@ import (
 // replyTime bounds the wait for a process that is alive but stopped.
 const replyTime = 10 * time.Second
 
-// errEnded is the reply of a process that has closed its workspace since it was found.
-var errEnded = errors.New("it has ended")
+// ErrEnded is the reply of a process that has closed its workspace since it was found. The request had no effect.
+var ErrEnded = errors.New("it has ended")
 
 // A Client talks to one process that has a workspace open.
 type Client struct {
@@ -76,6 +76,11 @@ func (c *Client) dial(ctx context.Context, _, _ string) (conn net.Conn, err erro
 	return conn, err
 }
 
+func (c *Client) hasEnded() bool {
+	_, err := os.Lstat(c.path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // send makes a request beneath the workspace's route. A reply other than success is an *api.Failure.
 func (c *Client) send(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, "http://localhost/v1/workspaces/"+c.Name+path, body)
@@ -85,8 +90,8 @@ func (c *Client) send(ctx context.Context, method, path string, body io.Reader) 
 	response, err := c.http.Do(request)
 	if err != nil {
 		err = errors.Unwrap(err)
-		if _, statErr := os.Lstat(c.path); errors.Is(statErr, fs.ErrNotExist) {
-			err = errEnded
+		if c.hasEnded() {
+			err = ErrEnded
 		}
 		return nil, fmt.Errorf("the workspace %s does not answer: %w", c.Name, err)
 	}
@@ -119,7 +124,7 @@ func Call[Out, In any](ctx context.Context, c *Client, method, path string, in *
 // Asks returns the pending requests, or with all the answered ones too. A process that has ended has none.
 func (c *Client) Asks(ctx context.Context, all bool) ([]approval.Request, error) {
 	requests, err := Call[[]approval.Request, struct{}](ctx, c, http.MethodGet, fmt.Sprint("/asks?all=", all), nil)
-	if errors.Is(err, errEnded) {
+	if errors.Is(err, ErrEnded) {
 		return nil, nil
 	}
 	return requests, err

@@ -43,6 +43,8 @@ func (d stageDesk) Do(ctx context.Context, request staging.Request, progress sta
 	for events := json.NewDecoder(stream); ; {
 		var event api.StageEvent
 		switch err := events.Decode(&event); {
+		case (err != nil || event.Error != "") && stopsWithItsProcess(request.Action) && d.hasEnded():
+			return staging.Reply{}, fmt.Errorf("the workspace %s does not answer: %w", d.Name, ErrEnded)
 		case err != nil:
 			return staging.Reply{}, fmt.Errorf("the workspace %s ended before it answered: %w", d.Name, err)
 		case event.Reply != nil && event.Error != "":
@@ -53,4 +55,9 @@ func (d stageDesk) Do(ctx context.Context, request staging.Request, progress sta
 			progress(event.Done, event.Total)
 		}
 	}
+}
+
+// stopsWithItsProcess is true of the long actions that only read. Those that change are carried through.
+func stopsWithItsProcess(action staging.Action) bool {
+	return action == staging.ActionReport || action == staging.ActionPatch
 }
