@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/afero"
 
@@ -86,6 +87,12 @@ var operations = []operation{
 		}
 		return fmt.Sprintln(kindOf(info), info.Size(), mounts.AttrOf(info).Nlink), nil
 	}},
+	{"mode", 0, `find $a -prune -perm -004 -printf public`, describeWith(func(info fs.FileInfo) string {
+		return map[bool]string{true: "public"}[info.Mode()&0o004 != 0]
+	})},
+	{"time", 0, `find $a -prune ! -newermt @1000 -printf %Ts`, describeWith(func(info fs.FileInfo) string {
+		return map[bool]string{true: fmt.Sprint(info.ModTime().Unix())}[info.ModTime().Unix() <= 1000] // only "touch" sets such a one
+	})},
 	{"find", walks | unnamed, `find . -mindepth 1 -printf '%p:%y\n'`, walkWith(func(_ *caller, _ string, info fs.FileInfo) string {
 		return kindOf(info)
 	})},
@@ -98,6 +105,9 @@ var operations = []operation{
 		return "", c.change(s.a, 0, func(file afero.File) error { return file.Truncate(int64(s.last)) })
 	}},
 	{"chmod", changes | follows, `chmod 750 $a`, func(c *caller, s step) (string, error) { return "", c.Chmod(s.a, 0o750) }},
+	{"touch", changes | follows, `stat -L $a >/dev/null && touch -cd @$first $a`, func(c *caller, s step) (string, error) {
+		return "", c.Chtimes(s.a, time.Unix(int64(s.first), 0), time.Unix(int64(s.first), 0))
+	}},
 	{"mkdir", changes | creates, `mkdir $a`, func(c *caller, s step) (string, error) { return "", c.Mkdir(s.a, 0o755) }},
 	{"unlink", changes, `unlink $a`, func(c *caller, s step) (string, error) { return "", c.Unlink(s.a) }},
 	{"rmdir", changes | carries, `rmdir $a`, func(c *caller, s step) (string, error) { return "", c.Rmdir(s.a) }},
@@ -128,6 +138,16 @@ const moves = changes | creates | pairs | carries
 
 func kindOf(info fs.FileInfo) string {
 	return map[fs.FileMode]string{0: "f", fs.ModeDir: "d", fs.ModeSymlink: "l"}[info.Mode().Type()]
+}
+
+func describeWith(describe func(fs.FileInfo) string) func(*caller, step) (string, error) {
+	return func(c *caller, s step) (string, error) {
+		info, _, err := c.LstatIfPossible(s.a)
+		if err != nil {
+			return "", err
+		}
+		return describe(info), nil
+	}
 }
 
 func (c *caller) change(name string, flag int, act func(afero.File) error) error {
