@@ -132,6 +132,15 @@ func TestReplacedFileIsNeverReadThroughTheOldOne(t *testing.T) {
 	}
 }
 
+func TestAFileThatWasReplacedUnannouncedIsFoundAgain(t *testing.T) {
+	backend := &unreliable{}
+	backend.deaf.Store(true)
+	f := mount(t, setup{backend: backend.open, script: "echo old >f"})
+	f.expect("stat -c %s f", "4")
+	f.onHost("echo new >g; mv g f")
+	f.eventually("cat f", "new")
+}
+
 func TestAReaderKeepsUpWithAFileThatIsBeingCreated(t *testing.T) {
 	f := mount(t, setup{})
 	writer := must(os.OpenFile(f.mount+"/log", os.O_WRONLY|os.O_CREATE, 0o644))

@@ -143,6 +143,10 @@ func (r *request) hold(n *node, writing bool) (file *dispatcher.File, release fu
 	if file, release = r.files.any(n); file != nil {
 		return file, release, nil
 	}
+	// The kernel opens without asking, so if no notice is on its way it would never look again.
+	for _, at := range r.tree.namesOf(n) {
+		r.stale.later(at, true)
+	}
 	return nil, nil, syscall.ESTALE
 }
 

@@ -115,6 +115,12 @@ func (t *tree) child(at link) *node {
 	return at.parent.dir.children[at.name]
 }
 
+func (t *tree) namesOf(n *node) []link {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(n.names)
+}
+
 // nodesOf returns the nodes that stand for a file under some name, except one.
 func (t *tree) nodesOf(file identity, except *node) []*node {
 	t.mu.Lock()

@@ -2,8 +2,6 @@ package stage
 
 import (
 	"errors"
-	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"os"
 	"path"
@@ -17,12 +15,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
-)
-
-// These bits set our inode numbers apart from the base's.
-const (
-	madeIno   = 1 << 46
-	hashedIno = 1 << 47
 )
 
 // isAbsent reports whether err says that a path leads nowhere.
@@ -93,23 +85,10 @@ func (s *FS) baseNames(dir string) ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(dir+name, Reserved) && dir == "/" }), err
 }
 
-// baseNode returns the node for a file of the base. It keeps the base's inode number, which
-// git's index remembers, unless that does not tell it from every other node.
+// baseNode returns the node for a file of the base.
 func (s *FS) baseNode(name string, attr mounts.Attr) *node {
-	ino := attr.Ino
-	usable := ino != 0 && attr.Dev == s.dev && (attr.Nlink <= 1 || attr.Mode.IsDir())
-	for ; ; usable = true {
-		if n := s.nodes[ino]; usable && n == nil {
-			break
-		} else if usable && !n.placed && string(n.Origin) == name && n.Mode.Type() == attr.Mode.Type() {
-			break
-		}
-		hash := fnv.New64a()
-		fmt.Fprint(hash, name, "\x00", ino)
-		ino = hashedIno | hash.Sum64()%hashedIno
-	}
 	return &node{seen: attr, meta: meta{
-		Ino: ino, Origin: text(name), Mode: attr.Mode, UID: attr.UID, GID: attr.GID,
+		Ino: s.number(name, attr), Origin: text(name), Mode: attr.Mode, UID: attr.UID, GID: attr.GID,
 		Atime: attr.Atime.UnixNano(), Mtime: attr.Mtime.UnixNano(), Ctime: attr.Ctime.UnixNano(),
 	}}
 }

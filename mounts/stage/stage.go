@@ -45,6 +45,7 @@ type FS struct {
 	dir        string
 	lock       *os.File
 	blobs      *disk.FS
+	numbered   numberings
 
 	// gate is shared by every change, and held alone by Freeze.
 	gate sync.RWMutex

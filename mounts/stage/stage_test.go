@@ -151,6 +151,32 @@ func TestAReusedInodeNumberIsAnotherFile(t *testing.T) {
 	expect(t, "the first", content(s, "/file"), "ours")
 }
 
+func TestAFileKeepsItsNumber(t *testing.T) {
+	base := onDisk(t)
+	s := over(t, base)
+	number := func(name string) uint64 {
+		attr, err := attrOf(s.Stat(name))
+		check(t, err)
+		return attr.Ino
+	}
+	write(t, base, "/open", "text")
+	file, err := s.Open("/open")
+	check(t, err)
+	check(t, base.Rename("/open", "/moved"))
+	moved := number("/moved")
+	check(t, file.Close())
+	expect(t, "after the last use of its old name", number("/moved"), moved)
+
+	write(t, base, "/f", "text")
+	first := number("/f")
+	check(t, base.(mounts.HardLinker).Link("/f", "/g"))
+	second := number("/g")
+	expect(t, "after a hard link", number("/f"), first)
+	expect(t, "the names share a number", first == second, false)
+	check(t, base.Remove("/f"))
+	expect(t, "with one name left", number("/g"), second)
+}
+
 func TestSnapshots(t *testing.T) {
 	s := over(t, mountstest.Fill(t, onDisk(t)))
 	f, err := s.Create("/file")
