@@ -172,3 +172,16 @@ func TestAskingAtThePrompt(t *testing.T) {
 	screen.press("a", "$ rm free\nproject $")
 	screen.press("ls Enter", "db  mirage.yaml")
 }
+
+func TestAnOpenScreenHoldsTheFirstCallOfAShortCommand(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, guardedFiles)
+	screen := d.pane("mirage-mount approve --name w")
+	screen.press("", "No ask is waiting")
+	for _, command := range []string{"sh --name w --ask-write db/ -c 'rm db/a.sql'", "run --name w --ask-write db/ -- rm db/b.sql"} {
+		held := d.call(d.Dir, "mirage-mount "+command)
+		screen.press("", answerKeys)
+		screen.press("a", "No ask is waiting")
+		held.ends(t, true)
+	}
+}

@@ -32,7 +32,7 @@ func approve(c *cli.Context) error {
 	if !onTerminal() {
 		return usageError(c, "the screen needs a terminal: without one, use asks, allow and reject")
 	}
-	find, err := liveWorkspaces(c)
+	live, err := newLookout(c)
 	if err != nil {
 		return err
 	}
@@ -42,5 +42,10 @@ func approve(c *cli.Context) error {
 	}
 	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return screen.Approve(ctx, &control.Desk{Find: find}, opts)
+	withdraw, err := live.dirs.AnnounceApprover(live.interest)
+	if err != nil {
+		return err
+	}
+	defer withdraw()
+	return screen.Approve(ctx, &control.Desk{Find: live.find}, opts)
 }

@@ -34,35 +34,37 @@ func asksCommand() *cli.Command {
 	}
 }
 
-// liveWorkspaces returns a function that finds the processes which the flags mean, as they are then.
-func liveWorkspaces(c *cli.Context) (func() ([]*control.Client, error), error) {
+// A lookout finds the processes that the flags mean.
+type lookout struct {
+	dirs     state.Dirs
+	interest state.Interest
+}
+
+func newLookout(c *cli.Context) (lookout, error) {
 	dirs, err := state.Find()
 	if err != nil {
-		return nil, err
+		return lookout{}, err
 	}
-	named := c.IsSet("name") || c.IsSet("C") || c.IsSet("f")
-	name := ""
+	interest := state.Interest{Only: c.IsSet("name") || c.IsSet("C") || c.IsSet("f")}
 	if settings, err := identify(c); err == nil {
-		name = settings.ID
-	} else if named {
-		return nil, err
+		interest.Name = settings.ID
+	} else if interest.Only {
+		return lookout{}, err
 	}
-	return func() ([]*control.Client, error) {
-		all, err := control.Find(dirs)
-		ours := slices.DeleteFunc(slices.Clone(all), func(client *control.Client) bool { return client.Name != name })
-		if named || len(ours) > 0 {
-			return ours, err
-		}
-		return all, err
-	}, nil
+	return lookout{dirs, interest}, nil
+}
+
+func (l lookout) find() ([]*control.Client, error) {
+	all, err := control.Find(l.dirs)
+	return control.Choose(all, l.interest), err
 }
 
 func listAsks(c *cli.Context) error {
-	find, err := liveWorkspaces(c)
+	live, err := newLookout(c)
 	if err != nil {
 		return err
 	}
-	clients, err := find()
+	clients, err := live.find()
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -63,6 +64,15 @@ func Find(dirs state.Dirs) ([]*Client, error) {
 		}
 	}
 	return clients, nil
+}
+
+// Choose returns the clients that an interest covers.
+func Choose(all []*Client, interest state.Interest) []*Client {
+	named := slices.DeleteFunc(slices.Clone(all), func(c *Client) bool { return c.Name != interest.Name })
+	if interest.Only || len(named) > 0 {
+		return named
+	}
+	return all
 }
 
 // Socket returns the path of the control socket.

@@ -13,16 +13,20 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/api"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
 const (
 	socketSuffix = ".sock"
 	// lastReplyTime bounds how long a client that has stalled keeps the process from ending.
 	lastReplyTime = 2 * time.Second
+	// arrivalTime is how long calls are held for a screen that is open, but has not found us yet.
+	arrivalTime = 10 * time.Second
 )
 
 // Serve opens the workspace's control socket, until the result is closed.
@@ -31,7 +35,32 @@ func Serve(ws *assembly.Workspace) (io.Closer, error) {
 	if err := dirs.MakeRuntime(); err != nil {
 		return nil, err
 	}
-	return serve(filepath.Join(dirs.Runtime, fmt.Sprintf("%s.%d%s", ws.Name(), os.Getpid(), socketSuffix)), api.NewHandler(ws))
+	path := filepath.Join(dirs.Runtime, fmt.Sprintf("%s.%d%s", ws.Name(), os.Getpid(), socketSuffix))
+	socket, err := serve(path, api.NewHandler(ws))
+	// A short command would be refused, and gone, before the screen next looks for sockets.
+	if err == nil && approverWillCome(dirs, path) {
+		go awaitApprover(dirs, path, ws.Asks().Attach())
+	}
+	return socket, err
+}
+
+// awaitApprover detaches once the screen has had time to attach by itself, or has been closed.
+func awaitApprover(dirs state.Dirs, socket string, detach func()) {
+	defer detach()
+	for deadline := time.Now().Add(arrivalTime); time.Now().Before(deadline) && approverWillCome(dirs, socket); {
+		time.Sleep(findEvery)
+	}
+}
+
+func approverWillCome(dirs state.Dirs, socket string) bool {
+	interests := dirs.Approvers()
+	if len(interests) == 0 {
+		return false
+	}
+	all, _ := Find(dirs) // then the screen finds none either
+	return slices.ContainsFunc(interests, func(interest state.Interest) bool {
+		return slices.ContainsFunc(Choose(all, interest), func(c *Client) bool { return c.path == socket })
+	})
 }
 
 func serve(path string, handler http.Handler) (io.Closer, error) {

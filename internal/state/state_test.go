@@ -82,3 +82,22 @@ func TestANameStaysInItsDirectory(t *testing.T) {
 		must(t, CheckName(CleanName(name)+"x"))
 	}
 }
+
+func TestOnlyAnOpenScreenCountsAsAnApprover(t *testing.T) {
+	dirs := Dirs{Runtime: filepath.Join(t.TempDir(), "run")}
+	interest := Interest{Name: "w", Only: true}
+	withdraw, err := dirs.AnnounceApprover(interest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(dirs.Runtime, "killed"+approverSuffix), []byte(`{"name": "old"}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := dirs.Approvers(); len(got) != 1 || got[0] != interest {
+		t.Errorf("the approvers are %v", got)
+	}
+	withdraw()
+	if left, err := os.ReadDir(dirs.Runtime); err != nil || len(left) > 0 {
+		t.Errorf("%v is left (%v)", left, err)
+	}
+}
