@@ -9,6 +9,8 @@ import (
 
 // A Change says that what a cache holds about a path is out of date.
 type Change struct {
+	// All is set, alone, if anything may have changed.
+	All  bool
 	Path string
 	// Name is set if the path appeared, vanished or leads to another file; otherwise the
 	// file's content or metadata changed.
@@ -46,12 +48,23 @@ func (v *View) Attach(kernel Kernel) (mounted *View, detach func()) {
 	}
 }
 
+// Invalidate follows a change that was made on a backend itself, such as the restore of a stage.
+// It returns once no mount serves what it had cached before.
+func (d *Dispatcher) Invalidate() {
+	for _, c := range d.attached() {
+		c.Changed(Change{All: true})
+	}
+}
+
+func (d *Dispatcher) attached() []*cache {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.caches
+}
+
 // announce tells the other caches of a change. It calls describe only if there is one.
 func (v *View) announce(c *call, describe func() mounts.Attr) {
-	v.d.mu.Lock()
-	caches := v.d.caches
-	v.d.mu.Unlock()
-	for _, other := range caches {
+	for _, other := range v.d.attached() {
 		if other == v.cache {
 			continue
 		}

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -70,6 +71,23 @@ func TestAStagedMountFollowsTheHostAndItsSnapshots(t *testing.T) {
 	p.run("apply").refused("d/b")
 	p.run("discard").ok()
 	shows("a:one d/b:hst")
+}
+
+func TestAMountShowsARestoreDiscardOrApplyAtOnce(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{"a": "real\n"})
+	mnt := p.mount("--stage")
+	const script = `
+		after() { cat a >/dev/null; (cd "$project"; exec "$mirage" "$@" >/dev/null); read -r line <a; echo "$line"; }
+		echo kept >a; after snapshot s
+		echo later >a; after restore s
+		after discard
+		echo applied >a; after apply
+		after undo`
+	got := p.bash(mnt, fmt.Sprintf("mirage=%q project=%q", binary, p.Dir)+script).ok().Stdout
+	if want := "kept\nkept\nreal\napplied\napplied\n"; got != want {
+		t.Errorf("the mount showed %q, want %q", got, want)
+	}
 }
 
 func TestAStagedRunOffersAReview(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
@@ -65,11 +66,14 @@ func (f *filesystem) writeDirectly(n *node, s span, write func() int) {
 
 	dropped, forgotten := f.stale.dropContent(n), make(chan struct{})
 	go func() {
-		<-dropped
+		<-dropped.done
 		n.unseen.forget(kept)
 		close(forgotten)
 	}()
-	await(forgotten)
+	select {
+	case <-forgotten:
+	case <-time.After(patience):
+	}
 }
 
 // unseenWrites are the direct writes that a page in the kernel may still lack. A page that a mapping

@@ -4,23 +4,13 @@ import (
 	"errors"
 	"io/fs"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
-const (
-	// Notices come in bursts, most of them echoes of our own changes, so they are merged.
-	gatherTime = 10 * time.Millisecond
-	// A change through another view waits this long at most for a kernel lock that a held
-	// request keeps. Its invalidation then follows as soon as it can.
-	patience  = 200 * time.Millisecond
-	retryTime = 2 * time.Millisecond
-	// The kernel may not have read the answer that makes a node known to it.
-	unknownNodeRetries = 3
-)
+// Notices come in bursts, most of them echoes of our own changes, so they are merged.
+const gatherTime = 10 * time.Millisecond
 
 // An invalidator makes the kernel drop what has changed.
 type invalidator struct {
@@ -33,12 +23,12 @@ type invalidator struct {
 	all       bool
 	scheduled bool
 	// dropping holds the invalidations that wait for a busy node, so that they do not pile up.
-	dropping map[link]chan struct{}
+	dropping map[link]drop
 	working  sync.WaitGroup
 }
 
 func newInvalidator(fs *filesystem) *invalidator {
-	return &invalidator{fs: fs, pending: map[link]bool{}, dropping: map[link]chan struct{}{}}
+	return &invalidator{fs: fs, pending: map[link]bool{}, dropping: map[link]drop{}}
 }
 
 func (inv *invalidator) start(conn *connection) {
@@ -80,12 +70,18 @@ func (inv *invalidator) schedule() bool {
 
 func (inv *invalidator) drain() {
 	defer inv.working.Done()
+	inv.checkPending(false)
+}
+
+// checkPending starts to drop what the notices so far have put in doubt, or all that has changed.
+func (inv *invalidator) checkPending(all bool) (drops []drop) {
 	inv.mu.Lock()
-	pending, all, live := inv.pending, inv.all, inv.conn != nil
+	pending, live := inv.pending, inv.conn != nil
+	all = all || inv.all
 	inv.pending, inv.all, inv.scheduled = map[link]bool{}, false, false
 	inv.mu.Unlock()
 	if !live {
-		return
+		return nil
 	}
 
 	if all {
@@ -93,13 +89,15 @@ func (inv *invalidator) drain() {
 	}
 	listings := map[*node]bool{}
 	for at, nameChanged := range pending {
-		if _, listingChanged := inv.check(at, nameChanged); listingChanged {
+		started, listingChanged := inv.check(at, nameChanged)
+		if drops = append(drops, started...); listingChanged {
 			listings[at.parent] = true
 		}
 	}
 	for dir := range listings {
-		inv.dropContent(dir)
+		drops = append(drops, inv.dropContent(dir))
 	}
+	return drops
 }
 
 // addEverything lists the directories too, since the kernel also remembers missing names.
@@ -120,6 +118,10 @@ func (inv *invalidator) addEverything(pending map[link]bool) {
 
 // Changed invalidates a change made through another view, and waits until that is done.
 func (inv *invalidator) Changed(change dispatcher.Change) {
+	if change.All {
+		await(inv.checkPending(true)...)
+		return
+	}
 	at, known := inv.fs.tree.find(change.Path)
 	if !known {
 		await(inv.dropFile(change.File, nil)...)
@@ -134,37 +136,9 @@ func (inv *invalidator) Changed(change dispatcher.Change) {
 	await(append(drops, elsewhere...)...)
 }
 
-// dropFile drops what the kernel has of a file, under whatever names, except in one node.
-func (inv *invalidator) dropFile(file mounts.Attr, except *node) (drops []<-chan struct{}) {
-	for _, n := range inv.fs.tree.nodesOf(identify(file), except) {
-		drops = append(drops, inv.dropContent(n))
-	}
-	return drops
-}
-
-// dropTwins follows a request that has changed n. The kernel does not know that other nodes stand
-// for the same file: a hard link that a rule bears on, or the name that it was moved to from outside.
-func (inv *invalidator) dropTwins(n *node) {
-	for _, twin := range inv.fs.tree.nodesOf(n.identity, n) {
-		inv.dropAttr(twin)
-		inv.dropContent(twin)
-	}
-}
-
-func await(drops ...<-chan struct{}) {
-	deadline := time.After(patience)
-	for _, done := range drops {
-		select {
-		case <-done:
-		case <-deadline:
-			return
-		}
-	}
-}
-
 // check compares a link with what the kernel was told, and starts to drop what differs. A name
 // that still leads to the same file is kept: dropping it would cut off processes that work in it.
-func (inv *invalidator) check(at link, nameChanged bool) (drops []<-chan struct{}, listingChanged bool) {
+func (inv *invalidator) check(at link, nameChanged bool) (drops []drop, listingChanged bool) {
 	tree := inv.fs.tree
 	name := tree.path(at.parent, at.name)
 	if at.name == "" || name == "" {
@@ -200,57 +174,4 @@ func (inv *invalidator) check(at link, nameChanged bool) (drops []<-chan struct{
 		tree.remove(at, known)
 	}
 	return append(drops, inv.dropEntry(at)), nameChanged || !same
-}
-
-// dropAttr cannot block, so a handler may call it.
-func (inv *invalidator) dropAttr(n *node) {
-	inv.mu.Lock()
-	conn := inv.conn
-	inv.mu.Unlock()
-	_ = conn.invalidateAttr(n.id) // it fails if the kernel does not know the node yet
-}
-
-func (inv *invalidator) dropContent(n *node) <-chan struct{} {
-	return inv.drop(link{parent: n}, func(conn *connection) error { return conn.invalidateContent(n.id) })
-}
-
-func (inv *invalidator) dropEntry(at link) <-chan struct{} {
-	return inv.drop(at, func(conn *connection) error {
-		_ = conn.invalidateEntry(at.parent.id, at.name) // it fails if the kernel has no such name
-		return nil
-	})
-}
-
-// drop sends one invalidation once its node has no request in progress. Sent earlier, it would
-// wait in the kernel where not even SIGKILL ends it.
-func (inv *invalidator) drop(at link, send func(*connection) error) <-chan struct{} {
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	if done, ok := inv.dropping[at]; ok {
-		return done
-	}
-	conn, n, done := inv.conn, at.parent, make(chan struct{})
-	if conn == nil {
-		close(done)
-		return done
-	}
-	inv.dropping[at] = done
-	inv.working.Go(func() {
-		defer close(done)
-		takesLock := at.name != "" || n.dir == nil
-		for takesLock && n.busy.Load() > 0 {
-			_ = conn.invalidateAttr(n.id) // this much is safe; a failure is met again below
-			time.Sleep(retryTime)
-		}
-		inv.mu.Lock()
-		delete(inv.dropping, at)
-		inv.mu.Unlock()
-		for range unknownNodeRetries {
-			if !errors.Is(send(conn), syscall.ENOENT) || inv.fs.tree.get(n.id) == nil {
-				return
-			}
-			time.Sleep(retryTime)
-		}
-	})
-	return done
 }

@@ -151,6 +151,7 @@ func (w *Workspace) open(opts Options) (err error) {
 
 	b, err := w.bind("")
 	if err == nil && opts.Stage {
+		w.tree.stages.Replaced = w.dispatcher.Invalidate
 		err = w.judgeStages(b)
 	}
 	return err

@@ -35,6 +35,8 @@ type Set struct {
 	// could later run outside the workspace.
 	Hidden      func(path string, dir bool) bool
 	RunsOutside func(path string) bool
+	// Replaced, if set, follows an apply, undo, discard or restore, once the stages take changes again.
+	Replaced func()
 
 	mu     sync.Mutex // one operation at a time
 	layers []*layer
@@ -122,8 +124,15 @@ func (s *Set) changes(l *layer) ([]stage.Change, error) {
 
 func isDir(attr *mounts.Attr) bool { return attr != nil && attr.Mode.IsDir() }
 
+func (s *Set) replaced() {
+	if s.Replaced != nil {
+		s.Replaced()
+	}
+}
+
 // frozen calls do while nothing can change any of the stages.
 func (s *Set) frozen(do func([]stage.Editor) error) error {
+	defer s.replaced()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var freeze func(held []stage.Editor) error
@@ -167,7 +176,10 @@ type Snapshot struct {
 func (s *Set) Snapshot(name string) error { return s.onEach((*stage.FS).Snapshot, name) }
 
 // Restore goes back to a checkpoint.
-func (s *Set) Restore(name string) error { return s.onEach((*stage.FS).Restore, name) }
+func (s *Set) Restore(name string) error {
+	defer s.replaced()
+	return s.onEach((*stage.FS).Restore, name)
+}
 
 // DeleteSnapshot removes a checkpoint.
 func (s *Set) DeleteSnapshot(name string) error { return s.onEach((*stage.FS).DeleteSnapshot, name) }
