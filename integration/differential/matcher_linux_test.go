@@ -154,10 +154,11 @@ const (
 	hidden
 )
 
-func (all clauses) visibility(name []string) (v visibility) {
+func (all clauses) visibility(name []string) visibility {
 	if len(name) > 1 && all.visibility(name[:len(name)-1]) == hidden {
 		return hidden
 	}
+	v := visible
 	for i, hide := range all {
 		switch {
 		case hide.effect != rules.Hide || !all.inForce(i, name):
