@@ -68,7 +68,7 @@ func writeStarter(c *cli.Context) error {
 		return err
 	}
 	data := fmt.Appendf(nil, starter, hideList(keys))
-	registries := hostview.Registries(c.Context, project)
+	registries, late := hostview.Registries(c.Context, project)
 	data = append(data, networkSection(registries)...)
 	section, notes, err := claudeSection(project, c.Bool("import-claude"))
 	if err != nil {
@@ -87,6 +87,9 @@ func writeStarter(c *cli.Context) error {
 	}
 	for _, r := range registries {
 		say("  it lets %s reach %s", r.Tool, strings.Join(r.Hosts, ", "))
+	}
+	for _, tool := range late {
+		warn("%s did not say in time which registry it uses: add that host to network.allowed_domains", tool)
 	}
 	for _, note := range notes {
 		say("  %s", note)

@@ -174,7 +174,7 @@ func TestRegistriesAreNotAskedOfTheProjectsPrograms(t *testing.T) {
 		"bin/npm = #!/bin/sh\n[ $PWD = / ] && echo https://u:p@own.test:8443/npm/", "bin/go = #!/bin/sh\necho https://unused.test")
 	t.Setenv("PATH", "bin:"+home+"/project/bin:"+home+"/bin")
 	t.Chdir(home + "/project")
-	got := Registries(t.Context(), home+"/project")
+	got, _ := Registries(t.Context(), home+"/project")
 	if len(got) != 1 || got[0].Tool != "npm" || !slices.Equal(got[0].Hosts, []string{"own.test:8443"}) {
 		t.Errorf("got %v", got)
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 )
 
-const registryTimeout = 30 * time.Second
+// registryTimeout leaves a busy machine the time to load pip or npm.
+const registryTimeout = 90 * time.Second
 
 // A Registry is where one toolchain of this machine gets its packages.
 type Registry struct {
@@ -34,7 +35,8 @@ if options.index_url == PyPI.simple_url:
 
 // Registries asks the toolchains that the project uses which hosts they fetch from. They run
 // outside the project and are never taken from it, so that nothing there chooses what runs.
-func Registries(ctx context.Context, project string) []Registry {
+// Late names those that gave no answer in time.
+func Registries(ctx context.Context, project string) (_ []Registry, late []string) {
 	v := &View{Request: Request{Settings: &config.Settings{}}, home: realOrSame(os.Getenv("HOME")), changeable: []string{project}}
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
@@ -49,14 +51,23 @@ func Registries(ctx context.Context, project string) []Registry {
 		{"cargo", "Cargo.toml", v.askCargo},
 	}
 	found := make([]Registry, len(askers))
+	timedOut := make([]bool, len(askers))
 	var asking sync.WaitGroup
 	for i, a := range askers {
 		if uses(project, a.manifests) {
-			asking.Go(func() { found[i] = Registry{a.tool, hostsIn(a.ask())} })
+			asking.Go(func() {
+				found[i] = Registry{a.tool, hostsIn(a.ask())}
+				timedOut[i] = len(found[i].Hosts) == 0 && ctx.Err() != nil
+			})
 		}
 	}
 	asking.Wait()
-	return slices.DeleteFunc(found, func(r Registry) bool { return len(r.Hosts) == 0 })
+	for i, r := range found {
+		if timedOut[i] {
+			late = append(late, r.Tool)
+		}
+	}
+	return slices.DeleteFunc(found, func(r Registry) bool { return len(r.Hosts) == 0 }), late
 }
 
 // uses looks for one of the manifests in the project, and one level down.
