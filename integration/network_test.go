@@ -55,3 +55,13 @@ func TestExplainNet(t *testing.T) {
 	explain("a b").exits(2)
 	p.run("explain", "net", "--allow-net", "https://example.com", "example.com").exits(2)
 }
+
+func TestWgetWorksWithoutATimeZoneVariable(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }))
+	defer server.Close()
+	p := newProject(t, nil)
+	line := "unset TZ; wget " + server.URL + "/page && cat page"
+	p.run("sh", "--runtime", "workspace", "-c", line).exits(4)
+	p.run("sh", "--runtime", "workspace", "--allow-net", server.Listener.Addr().String(), "-c", line).ok().prints("hello")
+}

@@ -16,6 +16,9 @@ func Zone(p *command.Proc) *time.Location {
 	if name, ok := p.LookupEnv("TZ"); ok {
 		return namedZone(name)
 	}
+	if p.Host == nil { // the command runs outside the worker, where the machine can be asked
+		return time.Local
+	}
 	if zone, err := time.LoadLocationFromTZData("Local", p.Host.Zone); err == nil {
 		return zone
 	}
