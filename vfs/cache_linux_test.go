@@ -124,6 +124,7 @@ func TestWithoutWatchesCachesExpire(t *testing.T) {
 
 func TestReplacedFileIsNeverReadThroughTheOldOne(t *testing.T) {
 	f := mount(t, setup{script: "echo old >f"})
+	f.inside("ls") // a file that the kernel learns of in a listing is not opened
 	file := must(os.Open(filepath.Join(f.mount, "f")))
 	defer file.Close()
 	f.onHost("echo new >g; mv g f")
@@ -136,7 +137,7 @@ func TestAFileThatWasReplacedUnannouncedIsFoundAgain(t *testing.T) {
 	backend := &unreliable{}
 	backend.deaf.Store(true)
 	f := mount(t, setup{backend: backend.open, script: "echo old >f"})
-	f.expect("stat -c %s f", "4")
+	f.expect("ls; stat -c %s f", "f\n4")
 	f.onHost("echo new >g; mv g f")
 	f.eventually("cat f", "new")
 }

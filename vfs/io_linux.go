@@ -128,13 +128,7 @@ func (r *request) hold(n *node, writing bool) (file *dispatcher.File, release fu
 	if file, release = r.files.use(n, writing); file != nil {
 		return file, release, nil
 	}
-	err = r.at(n, "", func(name string) (err error) {
-		if file, err = r.view.Hold(name, writing); err == nil {
-			_, err = n.confirm(file)
-		}
-		return err
-	})
-	if err == nil {
+	if file, err = r.openNode(n, writing); err == nil {
 		return file, r.files.put(n, file), nil
 	}
 	if !isMisplaced(err) {
@@ -148,6 +142,16 @@ func (r *request) hold(n *node, writing bool) (file *dispatcher.File, release fu
 		r.stale.later(at, true)
 	}
 	return nil, nil, syscall.ESTALE
+}
+
+func (r *request) openNode(n *node, writing bool) (file *dispatcher.File, err error) {
+	err = r.at(n, "", func(name string) (err error) {
+		if file, err = r.view.Hold(name, writing); err == nil {
+			_, err = n.confirm(file)
+		}
+		return err
+	})
+	return file, err
 }
 
 // withFile calls act with the file that a request is about.

@@ -17,7 +17,17 @@ func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, 
 	return f.serve(interrupted, header, func(r *request) error {
 		dir := r.node.dir
 		epoch := dir.epoch.Load()
-		err := r.lookUp(r.view, entry, epoch, out)
+		err := r.at(r.node, entry, func(name string) error {
+			e, err := r.view.Lookup(name)
+			if err != nil {
+				return err
+			}
+			file, e := r.openIfYoung(name, e)
+			if n := r.introduceFound(link{r.node, entry}, name, e, epoch, out); file != nil {
+				r.files.offer(n, file)
+			}
+			return nil
+		})
 		if errors.Is(err, fs.ErrNotExist) && dir.epoch.Load() == epoch {
 			out.SetEntryTimeout(r.trusted(dir.watch.timeout)) // with no node, this caches the absence
 			return nil
@@ -26,22 +36,13 @@ func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, 
 	})
 }
 
-// lookUp makes an entry of the request's directory known to the kernel.
-func (r *request) lookUp(view *dispatcher.View, entry string, epoch uint32, out *fuse.EntryOut) error {
-	return r.at(r.node, entry, func(name string) error {
-		e, err := view.Lookup(name)
-		if err == nil {
-			r.introduceFound(link{r.node, entry}, name, e, epoch, out)
-		}
-		return err
-	})
-}
-
 // introduceFound takes the directory's epoch from before e was read.
-func (f *filesystem) introduceFound(at link, name string, e dispatcher.Entry, epoch uint32, out *fuse.EntryOut) {
-	if n := f.introduce(at, name, e, out); at.parent.dir.epoch.Load() == epoch {
+func (f *filesystem) introduceFound(at link, name string, e dispatcher.Entry, epoch uint32, out *fuse.EntryOut) *node {
+	n := f.introduce(at, name, e, out)
+	if at.parent.dir.epoch.Load() == epoch {
 		f.allowCaching(at, n, out)
 	}
+	return n
 }
 
 func (f *filesystem) allowCaching(at link, n *node, out *fuse.EntryOut) {
@@ -227,7 +228,9 @@ func (f *filesystem) Rename(interrupted <-chan struct{}, in *fuse.RenameIn, oldE
 		err := r.at(from.parent, oldEntry, func(oldname string) error {
 			return r.at(to.parent, newEntry, func(newname string) error { return r.view.RenameInside(commit, oldname, newname, flags) })
 		})
-		if moved && err != nil { // a post hook refused, and the kernel believes that nothing moved
+		if err == nil {
+			r.settleIn(r.tree.child(to))
+		} else if moved { // a post hook refused, and the kernel believes that nothing moved
 			r.stale.dropEntry(from)
 			r.stale.dropEntry(to)
 			r.stale.later(from, true)

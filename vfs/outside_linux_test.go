@@ -2,6 +2,7 @@ package vfs_test
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -106,4 +107,17 @@ func TestAWriterFollowsAFileThatIsMovedOutside(t *testing.T) {
 	time.Sleep(time.Second) // after which an idle writer's file is closed, if it has a name
 	must(log.WriteString("two"))
 	f.expect("cat log.1", "one two")
+}
+
+func TestAFileThatIsOftenReplacedStaysReadable(t *testing.T) {
+	f := mount(t, setup{script: "echo old >young"})
+	f.expect("echo old >tmp; mv tmp moved; sleep 1", "") // after which an idle writer's file is closed
+	for _, name := range []string{"young", "moved"} {
+		file := f.open("/"+name, os.O_RDONLY)
+		f.onHost("echo new >tmp; mv tmp " + name)
+		f.eventually("cat "+name, "new")
+		if got, err := io.ReadAll(file); string(got) != "old\n" {
+			t.Errorf("%s reads %q, %v", name, got, err)
+		}
+	}
 }

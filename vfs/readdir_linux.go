@@ -62,9 +62,19 @@ func (f *filesystem) ReadDirPlus(interrupted <-chan struct{}, in *fuse.ReadIn, o
 			case fresh:
 				f.introduceFound(link{r.node, d.Name}, f.tree.path(r.node, d.Name), d.Entry, epoch, answer)
 			default:
-				// The snapshot's attributes may be old. Left empty, the answer is only a name.
-				_ = r.lookUp(r.lookAfter(), d.Name, epoch, answer)
+				r.lookAgain(d.Name, epoch, answer)
 			}
+		}
+		return err
+	})
+}
+
+// lookAgain is for an entry of a snapshot, whose attributes may be old. Left empty, the answer is only a name.
+func (r *request) lookAgain(entry string, epoch uint32, out *fuse.EntryOut) {
+	_ = r.at(r.node, entry, func(name string) error {
+		e, err := r.lookAfter().Lookup(name)
+		if err == nil {
+			r.introduceFound(link{r.node, entry}, name, e, epoch, out)
 		}
 		return err
 	})
