@@ -19,7 +19,8 @@ import (
 )
 
 const tarOptions getopt.Spec = "+ c|create x|extract|get t|list r|append u|update f|file= C|directory= v|verbose " +
-	"z|gzip|gunzip|ungzip j|bzip2 a|auto-compress T|files-from= null verbatim-files-from exclude= X|exclude-from= exclude-vcs " +
+	"z|gzip|gunzip|ungzip j|bzip2 J|xz zstd I|use-compress-program= a|auto-compress " +
+	"T|files-from= null verbatim-files-from exclude= X|exclude-from= exclude-vcs " +
 	"wildcards no-wildcards recursion no-recursion h|dereference one-file-system P|absolute-names strip-components= " +
 	"transform|xform= show-transformed-names|show-stored-names O|to-stdout k|keep-old-files skip-old-files keep-newer-files " +
 	"overwrite U|unlink-first m|touch p|preserve-permissions|same-permissions no-same-permissions o|no-same-owner " +
@@ -63,7 +64,7 @@ func fromOldStyle(args []string) []string {
 	rest := args[1:]
 	for _, letter := range args[0] {
 		options = append(options, "-"+string(letter))
-		if strings.ContainsRune("fCTXH", letter) && len(rest) > 0 {
+		if strings.ContainsRune("fCTXHI", letter) && len(rest) > 0 {
 			options, rest = append(options, rest[0]), rest[1:]
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,7 +52,7 @@ type packer struct {
 func (t *tarJob) pack() error {
 	p := &packer{tarJob: t, format: tar.FormatGNU, stored: map[string]time.Time{}, linked: map[[2]uint64]string{}}
 	name := archiveName(t.Flags)
-	compress, err := p.readOptions(name)
+	compressor, err := p.readOptions(name)
 	if err != nil {
 		return err
 	}
@@ -62,7 +61,11 @@ func (t *tarJob) pack() error {
 		if file, ok := t.Stdout.(command.File); ok {
 			p.self, _ = file.Attr() // without it, the archive is packed like any other file
 		}
-		if err = p.writeArchive(t.Out, 0, compress); t.Stopped() {
+		out := io.Writer(t.Out)
+		if isFilter(compressor) {
+			out = t.Stdout // a filter writes while tar goes on, so it cannot share the buffer
+		}
+		if err = p.writeCompressed(out, 0, compressor); t.Stopped() {
 			return nil
 		}
 	} else {
@@ -71,7 +74,10 @@ func (t *tarJob) pack() error {
 			return unrecoverable(name, "Cannot open", openErr)
 		}
 		out := bufio.NewWriterSize(file, bufferSize)
-		err = cmp.Or(p.writeArchive(out, start, compress), out.Flush(), file.Close())
+		err = cmp.Or(p.writeCompressed(out, start, compressor), out.Flush(), file.Close())
+	}
+	if failed, ok := errors.AsType[childError](err); ok {
+		return failed
 	}
 	if err != nil {
 		return unrecoverable(name, "Cannot write", err)
@@ -80,27 +86,29 @@ func (t *tarJob) pack() error {
 	return nil
 }
 
-func (p *packer) readOptions(name string) (compress bool, err error) {
-	suffixed := func(suffixes ...string) bool { return p.Flags.Has("a") && slices.Contains(suffixes, path.Ext(name)) }
-	compress = p.Flags.Has("z") || suffixed(".gz", ".tgz", ".taz")
+func (p *packer) readOptions(name string) (compressor string, err error) {
+	if compressor = p.askedCompressor(); p.Flags.Has("a") {
+		compressor = cmp.Or(compressorBySuffix(name), compressor)
+	}
 	switch appends := !p.Flags.Has("c"); {
-	case p.Flags.Has("j") || suffixed(".bz2", ".tbz", ".tbz2", ".xz", ".txz", ".zst", ".tzst", ".lz", ".lzma", ".Z"):
-		return false, job.Fatalf("only gzip compression is supported when creating an archive")
 	case !appends && len(p.names) == 0 && !p.Flags.Has("T"):
-		return false, job.Usagef("Cowardly refusing to create an empty archive")
+		return "", job.Usagef("Cowardly refusing to create an empty archive")
 	case appends && name == "-":
-		return false, job.Usagef("Options '-Aru' are incompatible with '-f -'")
-	case appends && compress:
-		return false, job.Usagef("Cannot update compressed archives")
+		return "", job.Usagef("Options '-Aru' are incompatible with '-f -'")
+	case appends && compressor != "":
+		return "", job.Usagef("Cannot update compressed archives")
 	case name == "-" && p.Terminal[1]:
-		return false, job.Fatalf("Refusing to write archive contents to terminal (missing -f option?)")
+		return "", job.Fatalf("Refusing to write archive contents to terminal (missing -f option?)")
 	}
 	for _, o := range p.Flags.Options {
 		if err := p.set(o); err != nil {
-			return false, err
+			return "", err
 		}
 	}
-	return compress, nil
+	if isFilter(compressor) {
+		err = p.findCompressor(compressor)
+	}
+	return compressor, err
 }
 
 func (p *packer) set(o getopt.Option) error {
@@ -189,13 +197,23 @@ func (p *packer) seekEnd(file command.File) (int64, error) {
 	}
 }
 
-func (p *packer) writeArchive(out io.Writer, start int64, compress bool) error {
-	finish := func() error { return nil }
-	if compress {
+func (p *packer) writeCompressed(out io.Writer, start int64, compressor string) error {
+	write := func(out io.Writer) error { return p.writeArchive(out, start) }
+	switch compressor {
+	case "":
+		return write(out)
+	case gzipProgram:
 		zipped := gzip.NewWriter(out)
 		zipped.ModTime = gzipTime(time.Time{})
-		out, finish = zipped, zipped.Close
+		if err := write(zipped); err != nil {
+			return err
+		}
+		return zipped.Close()
 	}
+	return p.compressWith(compressor, out, write)
+}
+
+func (p *packer) writeArchive(out io.Writer, start int64) error {
 	written := &counter{out, start}
 	p.writer = tar.NewWriter(written)
 	for _, name := range p.names {
@@ -204,10 +222,8 @@ func (p *packer) writeArchive(out io.Writer, start int64, compress bool) error {
 	if err := cmp.Or(p.broken, p.Ctx.Err(), p.writer.Close()); err != nil {
 		return err
 	}
-	if _, err := out.Write(make([]byte, units.Blocks(written.n, tarRecord)*tarRecord-written.n)); err != nil {
-		return err
-	}
-	return finish()
+	_, err := out.Write(make([]byte, units.Blocks(written.n, tarRecord)*tarRecord-written.n))
+	return err
 }
 
 func (p *packer) addTree(top *tarName) {

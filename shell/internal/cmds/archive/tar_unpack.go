@@ -37,11 +37,7 @@ func (t *tarJob) unpack() error {
 		return unrecoverable(name, "Cannot open", err)
 	}
 	defer in.Close()
-	plain, err := u.decompress(bufio.NewReaderSize(in, bufferSize))
-	if err != nil {
-		return err
-	}
-	err = u.readMembers(plain)
+	err = u.readCompressed(bufio.NewReaderSize(in, bufferSize))
 	for _, s := range u.sites {
 		s.finish(func(name string, err error) { t.fail(name, "Cannot change mode or time", err) })
 	}
@@ -72,21 +68,26 @@ func (u *unpacker) readOptions() error {
 	return nil
 }
 
-func (u *unpacker) decompress(in *bufio.Reader) (io.Reader, error) {
+// readCompressed goes by the archive's first bytes, unless -I names a program.
+func (u *unpacker) readCompressed(in *bufio.Reader) error {
 	head, _ := in.Peek(len("\xfd7zXZ")) // a failed read fails again later
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	switch {
+	switch asked := u.askedCompressor(); {
+	case u.Flags.Has("I"):
+		return u.decompressWith(asked, in, u.readMembers)
 	case starts(gzipMagic):
-		return &gunzipper{in: in}, nil
+		return u.readMembers(&gunzipper{in: in})
 	case starts("BZh"):
-		return bzip2.NewReader(in), nil
-	case starts("\xfd7zXZ") || starts("\x28\xb5\x2f\xfd"):
-		return nil, job.Fatalf("xz and zstd compression are not supported")
-	case u.Flags.Has("z"):
+		return u.readMembers(bzip2.NewReader(in))
+	case starts("\xfd7zXZ"):
+		return u.decompressWith("xz", in, u.readMembers)
+	case starts("\x28\xb5\x2f\xfd"):
+		return u.decompressWith("zstd", in, u.readMembers)
+	case asked == gzipProgram:
 		fmt.Fprint(u.Stderr, "\ngzip: stdin: not in gzip format\n")
-		return nil, job.Fatalf("Child returned status 1\ntar: Error is not recoverable: exiting now")
+		return childError(1)
 	}
-	return in, nil
+	return u.readMembers(in)
 }
 
 func (u *unpacker) readMembers(in io.Reader) error {
