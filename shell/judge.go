@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/internal/pathrule"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -95,13 +96,18 @@ func (j *judgement) addOperand(view *dispatcher.View, cmd *wire.Command, o wire.
 		// A command that only reads fails file by file, as it would for mode bits.
 		j.unreadable = cmp.Or(j.unreadable, denial(deny, o))
 	}
-	asks := ruling.Asks
+	asks := slices.Clone(ruling.Asks)
 	if o.Subtree {
 		beneath := beneath(view, cmd, name)
 		if deny := beneath.Deny; deny != nil && deny.StopsLine && binds(deny, o) {
 			j.refuseOperand(deny, o, name)
 		}
-		asks = slices.Concat(asks, beneath.Asks)
+		for _, rule := range beneath.Asks {
+			// rmdir changes nothing beneath its operand, so only a rule that names it asks.
+			if rule.Command != nil || cmdmatch.Program(cmd.Args[0]) != "rmdir" {
+				asks = append(asks, rule)
+			}
+		}
 	}
 	for _, rule := range asks {
 		if binds(rule, o) {

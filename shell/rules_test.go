@@ -18,6 +18,7 @@ func TestCommandIsJudgedWhereverItStands(t *testing.T) {
 		`g() { $r f; }; g`, `eval "$r f"`, `. ./script`, `sh -c "$r f"`, `sh script`, `echo "$r f" | bash`,
 		`(trap "$r f" EXIT)`, `echo f | xargs $r`, `find . -name f -exec $r {} +`, `env X=1 $r f`, `timeout 9 $r f`,
 		`command $r f`, `(exec $r f)`, `awk 'BEGIN { system("rm f") }'`, `awk 'BEGIN { "rm f" | getline }'`,
+		`tar -I 'rm f' -cf t f`,
 	} {
 		got := must(w.Run(t.Context(), Line{Text: line}))
 		if got.Refusal == nil || got.Refusal.Rule != "deny rm (test:1)" {
@@ -94,6 +95,17 @@ func TestOpenAskStopsTheWholeLine(t *testing.T) {
 	expectRefusal(t, w.expect(`echo first; rm f`, 126, "", "rm: Permission denied\n"), policy.Pending, "house rule")
 	expectRefusal(t, w.expect(`echo first; echo x > out`, 126, "", "echo: Permission denied\n"), policy.Pending, "no standing approval")
 	w.expectFile("out", "absent")
+}
+
+func TestRmdirIsNotAskedAboutFilesBeneath(t *testing.T) {
+	w := setup{paths: []rules.PathRule{
+		{Effect: rules.AskWrite, Pattern: "/w/d/guarded"},
+		{Effect: rules.Ask, Pattern: "/w/named/x", Command: must(cmdmatch.Parse("rmdir")).Accepts},
+	}, files: map[string]string{"d/f": "", "named/f": ""}}.open(t)
+	expectRefusal(t, w.expect(`rm -r d`, 126, "", "rm: Permission denied\n"), policy.Pending, "no standing approval")
+	w.expect(`rmdir d`, 1, "", "Directory not empty")
+	w.expect(`rm d/f; rmdir d`, 0, "", "")
+	expectRefusal(t, w.expect(`rmdir named`, 126, "", "rmdir: Permission denied\n"), policy.Pending, "no standing approval")
 }
 
 func TestApprovalCoversOneCommandAtOnePlace(t *testing.T) {
