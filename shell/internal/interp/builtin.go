@@ -27,8 +27,8 @@ type builtinCall struct {
 }
 
 // builtinNames lists the builtins that work. sh and bash are left out, as they are programs to a user.
-const builtinNames = ". : [ alias break builtin caller cd command continue declare dirs disown echo eval exec " +
-	"exit export false getopts hash help history jobs kill let local mapfile popd printf pushd pwd read " +
+const builtinNames = ". : [ alias break builtin caller cd command compgen continue declare dirs disown echo eval " +
+	"exec exit export false getopts hash help history jobs kill let local mapfile popd printf pushd pwd read " +
 	"readarray readonly return set shift shopt source test trap true type typeset umask unalias unset wait"
 
 // IsBuiltin reports whether the interpreter itself runs the command with that name.
@@ -56,6 +56,8 @@ func builtinNamed(name string) builtin {
 		return builtinCd
 	case "command":
 		return builtinCommand
+	case "compgen":
+		return builtinCompgen
 	case "declare", "typeset", "local":
 		return builtinDeclare
 	case "dirs":
@@ -122,7 +124,7 @@ func builtinNamed(name string) builtin {
 		return builtinUnset
 	case "wait":
 		return builtinWait
-	case "bg", "bind", "compgen", "complete", "compopt", "enable", "fc", "fg", "logout", "suspend", "times", "ulimit":
+	case "bg", "bind", "complete", "compopt", "enable", "fc", "fg", "logout", "suspend", "times", "ulimit":
 		return func(c *builtinCall) int { return c.usage("this builtin is not supported") }
 	}
 	return nil

@@ -24,7 +24,8 @@ const (
 	asPattern
 	asRegex
 	asReplacement
-	// In arithmetic, what is expanded within a subscript comes out escaped.
+	// In arithmetic, and in a name for unset or [[ -v ]], what is expanded within a subscript
+	// comes out escaped. It is thus taken as it stands when the subscript is resolved.
 	asArithmetic
 )
 

@@ -43,11 +43,14 @@ func (sh *shell) callFunction(f *function, args []string) int {
 		sh.params, sh.loops = params, loops
 	}()
 	sh.params, sh.loops = args, 0
+	var last *tree.Command
 	sh.inFrame(frame{name: f.Name, file: f.file}, func() {
 		sh.lineNo = f.Body.Line
 		sh.runTrap("DEBUG")
 		sh.runCommand(f.Body)
+		last = sh.command
 	})
+	sh.command = last // BASH_COMMAND shows an ERR trap what made the function fail
 	return sh.status
 }
 

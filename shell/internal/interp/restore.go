@@ -71,9 +71,10 @@ func (sh *shell) setDefaultVariables() {
 	sh.keep("PWD", sh.dir)
 	level, _ := strconv.Atoi(sh.text("SHLVL"))
 	sh.keep("SHLVL", strconv.Itoa(max(level+1, 0)))
+	machine := sh.runner.config.Machine
 	for _, pair := range [...][2]string{
-		{"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"BASH", "/usr/bin/bash"}, {"BASH_VERSION", bashVersion},
-		{"OSTYPE", "linux-gnu"}, {"HOSTNAME", sh.runner.config.Machine.Nodename}, {"HOSTTYPE", sh.runner.config.Machine.Machine},
+		{"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"SHELL", "/bin/bash"}, {"BASH", "/usr/bin/bash"}, {"BASH_VERSION", bashVersion},
+		{"OSTYPE", "linux-gnu"}, {"HOSTNAME", machine.Nodename}, {"HOSTTYPE", machine.Machine}, {"MACHTYPE", sh.machineType()},
 	} {
 		if sh.vars[pair[0]] == nil {
 			sh.keep(pair[0], pair[1])

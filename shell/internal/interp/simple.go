@@ -80,6 +80,10 @@ func (sh *shell) expandArguments(words []*tree.Word) invocation {
 	var in invocation
 	b := builder{sh: sh, fields: make([]string, 0, len(words))}
 	for _, word := range words {
+		if len(b.fields) > 0 && b.fields[0] == "unset" && sh.namesKey(word) {
+			b.emit(sh.expandAs(word, asArithmetic))
+			continue
+		}
 		if word.Assign == nil {
 			b.word(word)
 			continue
@@ -93,6 +97,12 @@ func (sh *shell) expandArguments(words []*tree.Word) invocation {
 	}
 	in.args = b.fields
 	return in
+}
+
+// namesKey reports whether a word is typed as name[key], of an associative array.
+func (sh *shell) namesKey(word *tree.Word) bool {
+	name, subscript, _ := sh.cutSubscript(word.Raw)
+	return subscript != "" && !word.Braces && sh.vars[name].is(Associative)
 }
 
 // declared expands an assignment that is an argument of declare or its kin.

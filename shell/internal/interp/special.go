@@ -91,10 +91,12 @@ func (sh *shell) specialArray(name string) *variable {
 	case "GROUPS":
 		return list(0, strconv.Itoa(sh.runner.config.GID))
 	case "BASH_VERSINFO":
-		return list(ReadOnly, "5", "2", "15", "1", "release", sh.runner.config.Machine.Machine+"-pc-linux-gnu")
+		return list(ReadOnly, "5", "2", "15", "1", "release", sh.machineType())
 	}
 	return nil
 }
+
+func (sh *shell) machineType() string { return sh.runner.config.Machine.Machine + "-pc-linux-gnu" }
 
 // callStack lists something about each frame, innermost first.
 func (sh *shell) callStack(describe func(frame) string) *variable {

@@ -28,7 +28,11 @@ func (sh *shell) runTest(test *tree.Test) (status int) {
 		}
 		return status
 	}
-	left := sh.expandText(test.Words[0])
+	purpose := asText
+	if test.Op == "-v" {
+		purpose = asArithmetic
+	}
+	left := sh.expandAs(test.Words[0], purpose)
 	if len(test.Words) == 1 {
 		sh.traceTest(test.Op, left)
 		return statusOf(sh.unaryTest(sh.files(), test.Op, left))

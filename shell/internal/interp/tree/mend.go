@@ -14,6 +14,9 @@ const filler = '%'
 func (f *feed) mend(err *Error) bool {
 	if quoted, ok := strings.CutPrefix(err.Message, "unclosed here-document "); ok {
 		delimiter, unquoteErr := strconv.Unquote(quoted)
+		if f.splitLastLine(delimiter, err.offset) {
+			return true
+		}
 		const maxTail = 1024
 		f.tail += "\n" + delimiter + "\n"
 		return unquoteErr == nil && len(f.tail) < maxTail
@@ -34,6 +37,24 @@ func (f *feed) mend(err *Error) bool {
 		var m mask
 		if f.try(func() { m = f.maskAt(at) }) == nil && m.start+len(m.text) > err.offset && !f.masked(m) {
 			f.masks = append(f.masks, m)
+			return true
+		}
+	}
+	return false
+}
+
+// splitLastLine puts a newline into the END) with which bash lets a here-document and the
+// command substitution around it end together. The document's operator is at an offset.
+func (f *feed) splitLastLine(delimiter string, at int) bool {
+	if f.start > 0 || !strings.Contains(f.text[:at], "$(") {
+		return false
+	}
+	for line := range strings.Lines(f.text[at:]) {
+		at += len(line)
+		rest, found := strings.CutPrefix(strings.TrimLeft(line, "\t"), delimiter)
+		if found && strings.HasPrefix(strings.TrimLeft(rest, " \t"), ")") {
+			f.replace(at-len(rest), at-len(rest), "\n")
+			f.masks = nil
 			return true
 		}
 	}
