@@ -21,7 +21,7 @@ func FuzzPatchUndoesDiff(f *testing.F) {
 	f.Add("", "-- a\n\\\n")
 	f.Fuzz(func(t *testing.T, before, after string) {
 		text, _ := linediff.Unified(t.Context(), before, after)
-		patches, err := parsePatch(text)
+		patches, err := parsePatch(text, false)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -38,7 +38,7 @@ func FuzzParsePatch(f *testing.F) {
 	f.Add("*** a\n--- b\n***************\n*** 1,2 ****\n  a\n! b\n--- 1,2 ----\n  a\n! c\n")
 	f.Add("diff --git a/x b/y\nrename from x\n1,2c3\n< a\n< b\n---\n> c\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		patches, _ := parsePatch(text)
+		patches, _ := parsePatch(text, false)
 		for _, p := range patches {
 			if result := applyAll(t, "a\nb\n", p.hunks, 2); len(result) > len(text)+len("a\nb\n") {
 				t.Errorf("the result has more than was put in: %q", result)

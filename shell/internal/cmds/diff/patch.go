@@ -20,7 +20,7 @@ import (
 
 const patchOptions getopt.Spec = "b|backup binary c|context d|directory= dry-run E|remove-empty-files f|force F|fuzz= i|input= " +
 	"l|ignore-whitespace n|normal N|forward no-backup-if-mismatch backup-if-mismatch o|output= p|strip= " +
-	"r|reject-file= R|reverse s|quiet|silent t|batch u|unified z|suffix="
+	"r|reject-file= R|reverse s|quiet|silent t|batch u|unified verbose z|suffix="
 
 // inDirectory applies -d to a name.
 func inDirectory(args getopt.Args, name string) string {
@@ -85,16 +85,41 @@ func (p *patcher) run() error {
 	if err != nil {
 		return cannot("open patch file", source, err)
 	}
-	patches, err := parsePatch(text)
-	for _, fp := range patches {
-		if p.Flags.Has("R") {
+	patches, err := parsePatch(text, p.Flags.Has("binary"))
+	for i, fp := range patches {
+		if p.introduce(fp, i == 0); p.Flags.Has("R") {
 			fp = fp.reversed()
 		}
 		if err = p.file(fp); err != nil || p.Stopped() {
-			break
+			return err
 		}
 	}
+	if len(patches) > 0 {
+		p.detail("done\n")
+	}
 	return err
+}
+
+// introduce says how the next part of the patch was read.
+func (p *patcher) introduce(fp filePatch, first bool) {
+	opening := "The next patch looks"
+	if first {
+		opening = "Looks"
+	}
+	p.detail("Hmm...  %s like a %s diff to me...\n", opening, fp.style)
+	if fp.indent > 0 && len(fp.hunks) > 0 {
+		p.chat("(Patch is indented %s.)\n", plural(fp.indent, "space"))
+	}
+	if fp.crlf {
+		p.chat("(Stripping trailing CRs from patch; use --binary to disable.)\n")
+	}
+}
+
+func (p *patcher) showPreamble(fp filePatch) {
+	if len(fp.preamble) > 0 {
+		const rule = "--------------------------\n"
+		p.say("The text leading up to this was:\n%s|%s%[1]s", rule, strings.Join(fp.preamble, "|"))
+	}
 }
 
 func cannot(do, name string, err error) error {
@@ -107,6 +132,12 @@ func (p *patcher) say(format string, args ...any) { fmt.Fprintf(p.messages, form
 
 func (p *patcher) chat(format string, args ...any) {
 	if !p.Flags.Has("s") {
+		p.say(format, args...)
+	}
+}
+
+func (p *patcher) detail(format string, args ...any) {
+	if p.Flags.Has("verbose") {
 		p.say(format, args...)
 	}
 }
@@ -175,10 +206,7 @@ func (p *patcher) reportMissing(fp filePatch) {
 		hint = "Perhaps you should have used the -p or --strip option?"
 	}
 	p.chat("can't find file to patch at input line %d\n%s\n", fp.at, hint)
-	if len(fp.preamble) > 0 {
-		const rule = "--------------------------\n"
-		p.say("The text leading up to this was:\n%s|%s%[1]s", rule, strings.Join(fp.preamble, "|"))
-	}
+	p.showPreamble(fp)
 	if p.Flags.Has("f", "t") {
 		p.say("No file to patch.  Skipping patch.\n")
 	} else {
@@ -189,6 +217,9 @@ func (p *patcher) reportMissing(fp filePatch) {
 }
 
 func (p *patcher) reportIgnored(fp filePatch) {
+	for i, h := range fp.hunks {
+		p.detail("Hunk #%d ignored at %d.\n", i+1, h.starts[0]+1)
+	}
 	if p.Status = different; len(fp.hunks) > 0 {
 		p.say("%s ignored\n", outOf(len(fp.hunks), len(fp.hunks)))
 	}
@@ -216,6 +247,9 @@ func (p *patcher) file(fp filePatch) error {
 	if source == "" {
 		p.reportMissing(fp)
 		return nil
+	}
+	if p.Flags.Has("verbose") {
+		p.showPreamble(fp)
 	}
 	attr, err := p.FS.Lstat(p.path(source))
 	from := original{name: source, exists: err == nil, mode: attr.Mode.Perm()}
@@ -295,6 +329,7 @@ func (p *patcher) edit(fp filePatch, from original, target string) error {
 		note = fmt.Sprintf(" (%s from %s)", cmp.Or(fp.origin, "read"), command.QuoteIfNeeded(from.name))
 	}
 	p.chat("%s file %s%s\n", verb, command.QuoteIfNeeded(target), note)
+	p.detail("Using Plan A...\n")
 
 	e := &editor{ctx: p.Ctx, input: linediff.Lines(from.text), equal: func(a, b string) bool { return a == b }}
 	if p.Flags.Has("l") {
@@ -328,10 +363,24 @@ func (p *patcher) applyHunks(e *editor, fp *filePatch) (result outcome) {
 			continue
 		}
 		if result.rejects, result.inexact = append(result.rejects, h.unified(e.growth)), true; !result.skipped {
-			p.chat("Hunk #%d FAILED at %d.\n", i+1, h.starts[0]+e.growth+1)
+			p.chat("Hunk #%d FAILED at %d%s.\n", i+1, h.starts[0]+e.growth+1, endingsHint(h, e.input))
+		} else {
+			p.detail("Hunk #%d ignored at %d.\n", i+1, h.starts[0]+1)
 		}
 	}
 	return result
+}
+
+// endingsHint tells if only one of a hunk and its place in the input has CRLF.
+func endingsHint(h hunk, input []string) string {
+	old := h.side(0)
+	if len(old) == 0 || len(input) == 0 {
+		return ""
+	}
+	if strings.HasSuffix(old[0], "\r\n") != strings.HasSuffix(input[min(h.starts[0], len(input)-1)], "\r\n") {
+		return " (different line endings)"
+	}
+	return ""
 }
 
 func (p *patcher) tryReversed(e *editor, fp *filePatch, fuzz int, result *outcome) (at int, found bool) {
@@ -358,7 +407,7 @@ func (p *patcher) reportPlace(index, line, fuzz, offset int) bool {
 	if offset != 0 {
 		how += " (offset " + plural(offset, "line") + ")"
 	}
-	if how != "" {
+	if how != "" || p.Flags.Has("verbose") {
 		p.chat("Hunk #%d succeeded at %d%s.\n", index+1, line, how)
 	}
 	return how != ""

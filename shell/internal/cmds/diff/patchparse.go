@@ -22,6 +22,10 @@ type filePatch struct {
 	// preamble is the text before the first hunk, which starts on line number at.
 	preamble []string
 	at       int
+	// style names the kind of diff. indent and crlf say what was taken off its lines.
+	style  string
+	indent int
+	crlf   bool
 
 	git, binary bool
 	// origin is "renamed" or "copied" if the new file comes from the old one.
@@ -75,10 +79,37 @@ func (p filePatch) reversed() filePatch {
 type patchParser struct {
 	lines []string
 	at    int
+	// indent is the blanks that all lines start with.
+	indent string
+	// binary is set if carriage returns are always text, and stripsCR while they are not.
+	binary, stripsCR bool
 }
 
-func parsePatch(text string) ([]filePatch, error) {
-	r := patchParser{lines: linediff.Lines(text)}
+// parsePatch looks for an indented diff only where there is no other, since the text
+// around a diff may quote one.
+func parsePatch(text string, binary bool) ([]filePatch, error) {
+	r := patchParser{lines: linediff.Lines(text), binary: binary}
+	patches, err := r.files()
+	if len(patches) == 0 && err == nil {
+		r.at, r.indent = 0, hunkIndent(r.lines)
+		patches, err = r.files()
+	}
+	if len(patches) == 0 && err == nil && text != "" {
+		return nil, job.Fatalf("Only garbage was found in the patch input.")
+	}
+	return patches, err
+}
+
+func hunkIndent(lines []string) string {
+	for _, line := range lines {
+		if rest := strings.TrimLeft(line, " \t"); strings.HasPrefix(rest, "@@ -") || strings.HasPrefix(rest, contextRule) {
+			return line[:len(line)-len(rest)]
+		}
+	}
+	return ""
+}
+
+func (r *patchParser) files() ([]filePatch, error) {
 	var patches []filePatch
 	for r.at < len(r.lines) {
 		p, err := r.file()
@@ -89,17 +120,18 @@ func parsePatch(text string) ([]filePatch, error) {
 			patches = append(patches, p)
 		}
 	}
-	if len(patches) == 0 && text != "" {
-		return nil, job.Fatalf("Only garbage was found in the patch input.")
-	}
 	return patches, nil
 }
 
 func (r *patchParser) peek(ahead int) string {
-	if r.at+ahead < len(r.lines) {
-		return r.lines[r.at+ahead]
+	if r.at+ahead >= len(r.lines) {
+		return ""
 	}
-	return ""
+	line := strings.TrimPrefix(r.lines[r.at+ahead], r.indent)
+	if text, found := strings.CutSuffix(line, "\r\n"); found && r.stripsCR {
+		return text + "\n"
+	}
+	return line
 }
 
 func (r *patchParser) malformed() error {
@@ -124,18 +156,27 @@ func (r *patchParser) hunkReader() func() (hunk, error) {
 }
 
 func (r *patchParser) file() (filePatch, error) {
-	var p filePatch
-	for ; r.at < len(r.lines) && r.hunkReader() == nil; r.at++ {
+	p := filePatch{indent: len(strings.ReplaceAll(r.indent, "\t", "        "))}
+	for r.stripsCR = false; r.at < len(r.lines) && r.hunkReader() == nil; r.at++ {
 		line := r.peek(0)
 		if p.git && strings.HasPrefix(line, "diff --git ") {
 			break
 		}
 		p.readHeader(strings.TrimRight(line, "\r\n"))
 		p.preamble = append(p.preamble, line)
+		if strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ") {
+			p.crlf = !r.binary && strings.HasSuffix(line, "\r\n")
+		}
 	}
-	p.at = r.at + 1
-	if r.atContextHunk() {
+	p.at, r.stripsCR = r.at+1, p.crlf
+	switch {
+	case r.atContextHunk():
+		p.style = "new-style context"
 		p.readContextNames()
+	case p.git || strings.HasPrefix(r.peek(0), "@@"):
+		p.style = "unified"
+	default:
+		p.style = "normal"
 	}
 	for read := r.hunkReader(); read != nil; read = r.hunkReader() {
 		h, err := read()
@@ -165,6 +206,9 @@ func (p *filePatch) readHeader(line string) {
 		p.git = true
 		p.names[0], rest = cutName(rest)
 		p.names[1], _ = cutName(rest)
+	case starts("Index: "):
+		p.names[0], _ = cutName(rest)
+		p.names[1] = p.names[0]
 	case starts("--- "):
 		p.readName(0, rest)
 	case starts("+++ "):
