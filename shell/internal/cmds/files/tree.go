@@ -14,14 +14,19 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/filemode"
 	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
+	"github.com/mirage-mount/mirage-mount/shell/internal/ignore"
+	"github.com/mirage-mount/mirage-mount/shell/internal/records"
 	"github.com/mirage-mount/mirage-mount/shell/internal/vercmp"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
 
+const treeOptions getopt.Spec = "a d l f x L= P= I= gitignore ignore-case prune noreport charset= filelimit= " +
+	"N Q p u g s h si du F v t U r dirsfirst filesfirst i n"
+
 func treeCommand() command.Command {
 	return job.Definition{
 		Name:    "tree",
-		Options: "a d l f x L= P= I= ignore-case prune noreport charset= filelimit= N Q p u g s h si du F v t U r dirsfirst filesfirst i n",
+		Options: treeOptions,
 		Run:     tree,
 		Operands: func(a getopt.Args) command.Operands {
 			return command.Operands{Paths: job.Paths(command.Operand{}, job.OrDot(a.Operands)...), Walks: true}
@@ -38,6 +43,8 @@ type branch struct {
 	leadsTo fs.FileMode
 	note    string
 	size    int64
+	// ignored is the .gitignore of a directory.
+	ignored ignore.List
 }
 
 func (b *branch) isDir() bool { return b.Attr.Mode.IsDir() || b.leadsTo.IsDir() }
@@ -59,7 +66,7 @@ func tree(j *job.Job) error {
 	if err := t.readOptions(); err != nil {
 		return err
 	}
-	w := walk.Walker{Follow: walk.Roots, Visit: t.visit, Listed: t.limit, Error: t.fail}
+	w := walk.Walker{Follow: walk.Roots, Visit: t.visit, Listed: t.listed, Error: t.fail}
 	if j.Flags.Has("l") {
 		w.Follow = walk.Always
 	}
@@ -108,9 +115,24 @@ func (t *treePrinter) matches(patterns []string, b *branch) bool {
 	return job.MatchesAny(patterns, b.Name, t.matching) || b.isDir() && job.MatchesAny(patterns, b.Name+"/", t.matching)
 }
 
+// ignores asks the .gitignore of each directory above b, the nearest first.
+func (t *treePrinter) ignores(b *branch) bool {
+	if !t.Flags.Has("gitignore") {
+		return false
+	}
+	names := []string{b.Name}
+	for _, dir := range slices.Backward(t.open[:b.Depth]) {
+		if verdict := dir.ignored.Judge(names, b.isDir()); verdict != ignore.Unmatched {
+			return verdict == ignore.Matched
+		}
+		names = slices.Insert(names, 0, dir.Name)
+	}
+	return false
+}
+
 func (t *treePrinter) shows(b *branch) bool {
 	switch {
-	case b.Name[0] == '.' && !t.Flags.Has("a"), t.matches(t.unwanted, b):
+	case b.Name[0] == '.' && !t.Flags.Has("a"), t.matches(t.unwanted, b), t.ignores(b):
 		return false
 	case b.isDir():
 		return true
@@ -152,12 +174,17 @@ func (t *treePrinter) visit(n *walk.Node) walk.Step {
 	return walk.Continue
 }
 
-func (t *treePrinter) limit(dir *walk.Node, entries []command.Entry) []command.Entry {
+// listed reads a directory's .gitignore, and applies --filelimit.
+func (t *treePrinter) listed(dir *walk.Node, entries []command.Entry) []command.Entry {
+	if t.Flags.Has("gitignore") && slices.ContainsFunc(entries, isGitignore) {
+		data, _ := records.ReadFile(t.Proc, walk.Join(dir.Path, ".gitignore")) // unread, it ignores nothing
+		t.open[dir.Depth].ignored = ignore.Parse(data)
+	}
 	if t.fileLimit == 0 {
 		return entries
 	}
 	entries = slices.DeleteFunc(entries, func(e command.Entry) bool {
-		return !t.shows(&branch{Node: &walk.Node{Name: e.Name, Attr: e.Attr}})
+		return !t.shows(&branch{Node: &walk.Node{Name: e.Name, Attr: e.Attr, Depth: dir.Depth + 1}})
 	})
 	if len(entries) <= t.fileLimit {
 		return entries
@@ -165,6 +192,8 @@ func (t *treePrinter) limit(dir *walk.Node, entries []command.Entry) []command.E
 	t.open[dir.Depth].note = fmt.Sprintf("  [%d entries exceeds filelimit, not opening dir]", len(entries))
 	return nil
 }
+
+func isGitignore(e command.Entry) bool { return e.Name == ".gitignore" && e.Attr.Mode.IsRegular() }
 
 func (t *treePrinter) fail(n *walk.Node, err error) {
 	switch {

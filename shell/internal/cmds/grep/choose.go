@@ -9,6 +9,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
+	"github.com/mirage-mount/mirage-mount/shell/internal/ignore"
 	"github.com/mirage-mount/mirage-mount/shell/internal/records"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
@@ -18,11 +19,11 @@ const maxIgnoreFile = 16 << 20
 // A chooser picks the files that rg searches.
 type chooser struct {
 	proc        *command.Proc
-	overrides   globs // -g
-	onlyMatched bool  // a file must match one of overrides
+	overrides   ignore.List // -g
+	onlyMatched bool        // a file must match one of overrides
 	types       fileTypes
-	ignoreFiles []string // names to look for in each directory, the strongest first
-	extra       globs    // --ignore-file
+	ignoreFiles []string    // names to look for in each directory, the strongest first
+	extra       ignore.List // --ignore-file
 	hidden      bool
 	parents     bool
 	requireGit  bool
@@ -34,8 +35,8 @@ type chooser struct {
 // A scope is the ignore files of one directory.
 type scope struct {
 	parent     *scope
-	depth      int     // the number of names in its absolute path
-	lists      []globs // one for each of chooser.ignoreFiles
+	depth      int           // the number of names in its absolute path
+	lists      []ignore.List // one for each of chooser.ignoreFiles
 	repoRoot   bool
 	withinRepo bool
 }
@@ -63,14 +64,14 @@ func (c *chooser) configure(p *command.Proc, args getopt.Args) error {
 			if o.Name == "iglob" || args.Has("glob-case-insensitive") {
 				flags = fnmatch.Fold
 			}
-			c.overrides = c.overrides.add(o.Value, flags)
+			c.overrides = c.overrides.Add(o.Value, flags)
 			c.onlyMatched = c.onlyMatched || !strings.HasPrefix(o.Value, "!")
 		case "ignore-file":
 			data, err := records.ReadFile(p, o.Value)
 			if err != nil {
 				return describeAsRipgrep(o.Value, err)
 			}
-			c.extra = append(c.extra, parseIgnoreFile(data)...)
+			c.extra = append(c.extra, ignore.Parse(data)...)
 		}
 	}
 	return c.types.configure(args)
@@ -148,7 +149,7 @@ func (c *chooser) outerScopes(names []string) (s *scope) {
 }
 
 func (c *chooser) readScope(parent *scope, dir string, depth int, mayHave func(name string) bool) *scope {
-	s := &scope{parent: parent, depth: depth, lists: make([]globs, len(c.ignoreFiles)), repoRoot: mayHave(".git")}
+	s := &scope{parent: parent, depth: depth, lists: make([]ignore.List, len(c.ignoreFiles)), repoRoot: mayHave(".git")}
 	s.withinRepo = s.repoRoot || parent != nil && parent.withinRepo
 	var paths []string
 	var kinds []int
@@ -159,7 +160,7 @@ func (c *chooser) readScope(parent *scope, dir string, depth int, mayHave func(n
 	}
 	if len(paths) > 0 {
 		for i, content := range c.proc.FS.ReadFiles(paths, command.ReadOptions{Limit: maxIgnoreFile}) {
-			s.lists[kinds[i]] = parseIgnoreFile(content.Data)
+			s.lists[kinds[i]] = ignore.Parse(content.Data)
 		}
 	}
 	return s
@@ -174,31 +175,31 @@ func (c *chooser) chooses(n *walk.Node, names []string, s *scope) bool {
 	var typed []string // the path that -g and --ignore-file see
 	if len(c.overrides)+len(c.extra) > 0 {
 		typed = splitPath(strings.TrimPrefix(strings.TrimPrefix(n.Path, c.proc.Dir+"/"), "./"))
-		if v := c.overrides.judge(typed, isDir); v != unmatched || c.onlyMatched && !isDir {
-			return v == matched
+		if v := c.overrides.Judge(typed, isDir); v != ignore.Unmatched || c.onlyMatched && !isDir {
+			return v == ignore.Matched
 		}
 	}
 	ignored := c.ignores(names, isDir, s)
-	if ignored == unmatched {
-		ignored = c.extra.judge(typed, isDir)
+	if ignored == ignore.Unmatched {
+		ignored = c.extra.Judge(typed, isDir)
 	}
-	if ignored == matched {
+	if ignored == ignore.Matched {
 		return false
 	}
-	if v := c.types.chosen.judge(names, false); !isDir && (v != unmatched || c.types.onlyChosen) {
-		return v == matched
+	if v := c.types.chosen.Judge(names, false); !isDir && (v != ignore.Unmatched || c.types.onlyChosen) {
+		return v == ignore.Matched
 	}
-	return c.hidden || ignored == excepted || !strings.HasPrefix(n.Name, ".")
+	return c.hidden || ignored == ignore.Excepted || !strings.HasPrefix(n.Name, ".")
 }
 
-func (c *chooser) ignores(names []string, isDir bool, innermost *scope) verdict {
+func (c *chooser) ignores(names []string, isDir bool, innermost *scope) ignore.Verdict {
 	for kind, file := range c.ignoreFiles {
 		ofGit := strings.HasPrefix(file, ".git")
 		if ofGit && c.requireGit && !innermost.withinRepo {
 			continue
 		}
 		for s := innermost; s != nil; s = s.parent {
-			if v := s.lists[kind].judge(names[s.depth:], isDir); v != unmatched {
+			if v := s.lists[kind].Judge(names[s.depth:], isDir); v != ignore.Unmatched {
 				return v
 			}
 			if ofGit && s.repoRoot {
@@ -206,5 +207,5 @@ func (c *chooser) ignores(names []string, isDir bool, innermost *scope) verdict 
 			}
 		}
 	}
-	return unmatched
+	return ignore.Unmatched
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
+	"github.com/mirage-mount/mirage-mount/shell/internal/ignore"
 )
 
 // knownTypes has a line for each type: its names, then its globs.
@@ -95,7 +96,7 @@ zsh *.zsh {.,}{zlogin,zlogout,zprofile,zshenv,zshrc}`
 // fileTypes is what -t, -T and --type-add say.
 type fileTypes struct {
 	defined    map[string][]string
-	chosen     globs
+	chosen     ignore.List
 	onlyChosen bool
 }
 
@@ -133,7 +134,7 @@ func (t *fileTypes) configure(args getopt.Args) error {
 			if o.Name == "T" {
 				pattern = "!" + pattern
 			}
-			t.chosen = t.chosen.add(pattern, 0)
+			t.chosen = t.chosen.Add(pattern, 0)
 		}
 	}
 	return nil
@@ -141,7 +142,7 @@ func (t *fileTypes) configure(args getopt.Args) error {
 
 func (t *fileTypes) define(name string, patterns ...string) {
 	for _, pattern := range patterns {
-		t.defined[name] = append(t.defined[name], expandBraces(pattern)...)
+		t.defined[name] = append(t.defined[name], ignore.ExpandBraces(pattern)...)
 	}
 }
 

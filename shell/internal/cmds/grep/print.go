@@ -24,6 +24,7 @@ type layout struct {
 	heading       bool // name a file once, above its lines
 	onlyMatching  bool
 	perMatch      bool // repeat a line for each match
+	emptyMatches  bool // a match of nothing counts
 	initialTab    bool
 	trim          bool
 	maxColumns    int
@@ -32,6 +33,7 @@ type layout struct {
 	separator     *string // between groups of lines
 	validOnly     bool    // withhold text that is not UTF-8
 	keepsContexts bool    // onlyMatching still prints context lines
+	events        bool    // print JSON instead
 }
 
 // A line is one line of input or, where matches span lines, several.
@@ -95,6 +97,8 @@ func (p *printer) count(n int) {
 // startGroup comes before lines that do not follow on from the last ones printed.
 func (p *printer) startGroup() {
 	switch {
+	case p.events:
+		return
 	case p.heading && !p.usedInFile:
 		if p.used {
 			p.end('\n')
@@ -145,7 +149,7 @@ func (p *printer) number(c color, n int64, separator string) {
 	p.paint(p.colors.separator, separator)
 }
 
-// eachMatch passes on the spans of each match that is not empty or, for a replacement,
+// eachMatch passes on the spans of each match that is not empty or, with emptyMatches,
 // of each that does not touch the one before.
 func (p *printer) eachMatch(text []byte, visit func(spans []int)) {
 	var whole [2]int
@@ -160,7 +164,7 @@ func (p *printer) eachMatch(text []byte, visit func(spans []int)) {
 			return
 		}
 		start, end := spans[0], spans[1]
-		if end > start || p.replacement != nil && start != previous {
+		if end > start || p.emptyMatches && start != previous {
 			visit(spans)
 		}
 		if at, previous = end, end; end <= start {

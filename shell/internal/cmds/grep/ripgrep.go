@@ -23,7 +23,7 @@ const ripgrepSpec getopt.Spec = `e|regexp= f|file= F|fixed-strings i|ignore-case
 	A|after-context= B|before-context= C|context= passthru|passthrough context-separator= no-context-separator
 	g|glob= iglob= glob-case-insensitive t|type= T|type-not= type-add= type-list .|hidden no-hidden u|unrestricted
 	no-ignore no-ignore-vcs no-ignore-dot no-ignore-parent no-ignore-exclude no-ignore-global no-require-git
-	ignore-file= L|follow d|max-depth|maxdepth= max-filesize= a|text binary sort= sort-files no-messages
+	ignore-file= L|follow d|max-depth|maxdepth= max-filesize= a|text binary sort= sortr= sort-files no-messages no-ignore-messages json stats
 	j|threads= no-config mmap no-mmap line-buffered block-buffered V|version h|help`
 
 const ripgrepUsage = "Usage: rg [OPTIONS] PATTERN [PATH ...]\n"
@@ -32,7 +32,8 @@ type ripgrep struct {
 	run
 	args     getopt.Args
 	chooser  chooser
-	searched bool // some file passed the filters
+	searched bool   // some file passed the filters
+	meter    *meter // nil without --stats and --json
 }
 
 func ripgrepOperands(argv []string) command.Operands {
@@ -68,6 +69,9 @@ func runRipgrep(p *command.Proc) int {
 		r.out.Buffer, r.found = r.chooser.types.appendList(nil), true
 	} else {
 		r.searchAll(paths)
+	}
+	if r.drain(); r.meter != nil {
+		r.printTotal()
 	}
 	return r.status()
 }
@@ -117,6 +121,12 @@ func (r *ripgrep) configure(patterns []string) error {
 	if args.Has("passthru") && r.query.report == reportLines {
 		r.query.passthru, r.query.after, r.out.separator = true, math.MaxInt, nil
 	}
+	if args.Has("json") && args.Has("c", "count-matches", "l", "files-without-match", "files") {
+		return errors.New("rg: --json cannot be used with an option that counts or lists files")
+	}
+	if args.Has("json", "stats") && !args.Has("files", "type-list") {
+		r.startMeter()
+	}
 	if err := r.chooser.configure(r.proc, args); err != nil {
 		return err
 	}
@@ -126,9 +136,10 @@ func (r *ripgrep) configure(patterns []string) error {
 func (r *ripgrep) configureLayout() {
 	args, out := r.args, &r.out
 	pretty := args.Has("p") || r.proc.Terminal[1] && !args.Has("vimgrep")
-	out.perMatch = args.Has("vimgrep")
+	out.perMatch, out.events = args.Has("vimgrep"), args.Has("json")
+	out.emptyMatches = args.Has("r", "o", "count-matches", "vimgrep", "json", "stats")
 	out.columns = args.Last("column", "no-column") == "column" || out.perMatch && !args.Has("no-column")
-	out.lineNumbers = args.Last("n", "N") == "n" || !args.Has("N") && (pretty || out.columns)
+	out.lineNumbers = args.Last("n", "N") == "n" || !args.Has("N") && (pretty || out.columns || out.events)
 	out.heading = args.Last("heading", "no-heading") == "heading" || !args.Has("no-heading") && pretty
 	out.byteOffsets, out.nulAfterName, out.onlyMatching = args.Has("b"), args.Has("0"), args.Has("o")
 	out.trim, out.preview, out.keepsContexts = args.Has("trim"), args.Has("max-columns-preview"), true
@@ -159,8 +170,8 @@ func (r *ripgrep) apply(o getopt.Option) error {
 	switch {
 	case o.Name == "color" && !slices.Contains([]string{"never", "auto", "always", "ansi"}, o.Value):
 		return fmt.Errorf("rg: --color takes never, auto or always, not '%s'", o.Value)
-	case o.Name == "sort" && o.Value != "path" && o.Value != "none":
-		return fmt.Errorf("rg: --sort %s is not supported; files are always in path order", o.Value)
+	case (o.Name == "sort" || o.Name == "sortr") && !slices.Contains([]string{"path", "modified", "accessed", "none"}, o.Value):
+		return fmt.Errorf("rg: --%s takes path, modified, accessed or none, not '%s'", o.Name, o.Value)
 	case o.Name == "max-filesize":
 		digits := strings.TrimRight(o.Value, "KMG")
 		size, err := strconv.ParseUint(digits, 10, 32)
@@ -241,13 +252,14 @@ func (r *ripgrep) searchAll(paths []string) {
 	}
 	naming, listing := r.args.Last("H", "I"), r.args.Has("files")
 	binary := [2]binaryPolicy{binarySummarize, binarySkip} // of a named file, and of one that was found
-	if r.args.Has("a") {
-		binary = [2]binaryPolicy{binaryText, binaryText}
-	} else if r.args.Has("binary") || len(r.args.Values("u")) > 2 {
-		binary[1] = binarySummarize
+	if r.args.Has("a", "json") {
+		binary[0] = binaryText
+	}
+	if r.args.Has("a", "binary") || len(r.args.Values("u")) > 2 {
+		binary[1] = binary[0]
 	}
 	visit := func(t target, depth int) bool {
-		t.named = naming == "H" || naming == "" && (len(paths) > 1 || depth > 0 || r.out.perMatch)
+		t.named = r.out.events || naming == "H" || naming == "" && (len(paths) > 1 || depth > 0 || r.out.perMatch)
 		t.binary, r.searched = binary[min(depth, 1)], true
 		switch {
 		case listing && r.query.report == reportNothing:
@@ -264,7 +276,7 @@ func (r *ripgrep) searchAll(paths []string) {
 		if path == "-" {
 			visit(target{path: path, label: "<stdin>"}, 0)
 		} else {
-			r.chooser.walk(path, implied, visit, r.fail)
+			r.walkInOrder(path, implied, visit)
 		}
 	}
 	if implied && !r.searched && !listing {
@@ -273,7 +285,43 @@ func (r *ripgrep) searchAll(paths []string) {
 	}
 }
 
+// walkInOrder applies --sort and --sortr to a walk, which by itself goes in path order.
+func (r *ripgrep) walkInOrder(root string, implied bool, visit func(t target, depth int) bool) {
+	option := r.args.Last("sort", "sortr")
+	key, _ := r.args.Value(option)
+	if option == "" || key == "none" || option == "sort" && key == "path" {
+		r.chooser.walk(root, implied, visit, r.fail)
+		return
+	}
+	type found struct {
+		target
+		depth int
+	}
+	var files []found
+	r.chooser.walk(root, implied, func(t target, depth int) bool {
+		files = append(files, found{t, depth})
+		return true
+	}, r.fail)
+	switch key {
+	case "modified":
+		slices.SortStableFunc(files, func(a, b found) int { return a.attr.Mtime.Compare(b.attr.Mtime) })
+	case "accessed":
+		slices.SortStableFunc(files, func(a, b found) int { return a.attr.Atime.Compare(b.attr.Atime) })
+	}
+	if option == "sortr" {
+		slices.Reverse(files)
+	}
+	for _, file := range files {
+		if !visit(file.target, file.depth) {
+			return
+		}
+	}
+}
+
 func (r *ripgrep) summarize(t target, s *search) {
+	if r.meter != nil {
+		defer r.measure(t, s)
+	}
 	skipped := s.nulOffset >= 0 && t.binary == binarySkip
 	if skipped && (s.selected == 0 || r.query.report != reportLines) {
 		return
@@ -285,7 +333,7 @@ func (r *ripgrep) summarize(t target, s *search) {
 		r.out.count(max(s.matches, s.selected))
 	}
 	r.listFile(t, s.selected > 0)
-	if !skipped && !s.withheld {
+	if !skipped && !s.withheld || r.out.events {
 		return
 	}
 	if r.out.name != "" {

@@ -77,7 +77,7 @@ func regularFile(stream any) (mounts.Attr, bool) {
 
 // stopped reports whether there is no point in searching further.
 func (r *run) stopped() bool {
-	return !r.out.ok() || r.found && r.query.report == reportNothing || r.proc.Ctx.Err() != nil
+	return !r.out.ok() || r.found && r.query.report == reportNothing && !r.query.tallies || r.proc.Ctx.Err() != nil
 }
 
 // fail reports on a file in its turn.

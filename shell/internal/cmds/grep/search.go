@@ -40,6 +40,7 @@ type query struct {
 	maxCount      int
 	before, after int
 	passthru      bool // every line is context
+	tallies       bool // count every match, whatever the report
 }
 
 // A search is a query's progress through one input. Its positions are indexes into data.
@@ -56,11 +57,12 @@ type search struct {
 	number    int
 	owedAfter int
 
-	selected  int
-	matches   int
-	finished  bool  // no more lines are to be selected
-	nulOffset int64 // negative while the input looks like text
-	withheld  bool  // a selected line was not printed, since it is binary
+	selected     int
+	matches      int
+	matchedLines int
+	finished     bool  // no more lines are to be selected
+	nulOffset    int64 // negative while the input looks like text
+	withheld     bool  // a selected line was not printed, since it is binary
 }
 
 // run searches the whole of in, or as much as the report needs.
@@ -75,7 +77,11 @@ func (s *search) run(in *records.Reader) error {
 			continue
 		}
 		data := in.Data()
-		if !s.checkBinary(data, examined) {
+		nul := s.findNUL(data, examined)
+		if err := s.selectText(data, nul); err != nil {
+			return err
+		}
+		if nul >= 0 && (s.finished && s.owedAfter == 0 || !s.turnBinary(data, nul)) {
 			break
 		}
 		if s.data = data; !in.Drained() {
@@ -100,20 +106,40 @@ func (s *search) run(in *records.Reader) error {
 	return in.Err()
 }
 
-// checkBinary looks for a NUL in the new part of data, and reports whether to go on.
-func (s *search) checkBinary(data []byte, examined int) bool {
+// findNUL returns where the new part of data shows that it is binary, or -1.
+func (s *search) findNUL(data []byte, examined int) int {
 	if s.binary == binaryText || s.terminator == 0 {
-		return true
+		return -1
 	}
-	i := bytes.IndexByte(data[examined:], 0)
-	if i < 0 {
-		return true
+	if i := bytes.IndexByte(data[examined:], 0); i >= 0 {
+		return examined + i
 	}
+	return -1
+}
+
+// selectText searches the blocks before the one that holds a first NUL. The real tools read
+// block by block, so a log that is damaged near its end is still text up to there.
+func (s *search) selectText(data []byte, nul int) error {
+	const block = 64 << 10
+	if nul < 0 || s.nulOffset >= 0 {
+		return nil
+	}
+	blockStart := max(0, nul-int((s.offset+int64(nul))%block))
+	end := bytes.LastIndexByte(data[:blockStart], s.terminator) + 1
+	if end <= s.next {
+		return nil
+	}
+	s.data = data[:end]
+	return s.selectLines()
+}
+
+// turnBinary acts on a NUL in data, and reports whether to go on.
+func (s *search) turnBinary(data []byte, nul int) bool {
 	if s.nulOffset < 0 {
-		s.nulOffset, s.owedAfter = s.offset+int64(examined+i), 0
+		s.nulOffset, s.owedAfter = s.offset+int64(nul), 0
 	}
 	// A NUL ends a line, so that a file of zeros is not one line to hold in memory.
-	for i += examined; i < len(data) && s.binary == binarySummarize; i++ {
+	for i := nul; i < len(data) && s.binary == binarySummarize; i++ {
 		if data[i] == 0 {
 			data[i] = s.terminator
 		}
@@ -195,12 +221,14 @@ func (s *search) lineEnd(at int) int {
 func (s *search) selectRange(start, end int) {
 	s.selected++
 	s.finished = s.selected == s.maxCount
-	switch {
-	case s.report == reportCount:
-	case s.report == reportMatchCount:
+	if s.tallies || s.report == reportMatchCount {
 		s.out.eachMatch(s.text(start, end), func([]int) { s.matches++ })
+		s.matchedLines += bytes.Count(s.data[start:end-1], []byte{s.terminator}) + 1
+	}
+	switch {
+	case s.report == reportCount, s.report == reportMatchCount:
 	case s.report != reportLines:
-		s.finished = true
+		s.finished = s.finished || !s.tallies
 	case s.nulOffset >= 0:
 		s.finished, s.withheld = true, true
 	default:
@@ -244,7 +272,9 @@ func (s *search) print(start, end int, selected bool) int {
 	if s.out.lineNumbers {
 		l.number = s.numberOf(start)
 	}
-	if !s.out.line(l) {
+	if s.out.events {
+		s.out.lineEvent(l, s.data[start:end])
+	} else if !s.out.line(l) {
 		s.withheld = true
 	}
 	s.printed = end

@@ -1,4 +1,5 @@
-package grep
+// Package ignore matches paths against globs in the dialect of .gitignore, for rg and tree.
+package ignore
 
 import (
 	"slices"
@@ -10,13 +11,14 @@ import (
 // maxAlternatives bounds what the braces of one glob may expand to.
 const maxAlternatives = 1024
 
-// A verdict is what a list of globs says of a file.
-type verdict uint8
+// A Verdict is what a list of globs says of a file.
+type Verdict uint8
 
+// The verdicts.
 const (
-	unmatched verdict = iota
-	matched
-	excepted // by a glob that starts with "!"
+	Unmatched Verdict = iota
+	Matched
+	Excepted // by a glob that starts with "!"
 )
 
 // A glob is one line of an ignore file, or one -g.
@@ -24,39 +26,43 @@ type glob struct {
 	segments []string
 	anchored bool // else its one segment matches a name at any depth
 	dirsOnly bool
-	verdict  verdict
+	verdict  Verdict
 	flags    fnmatch.Flags
 }
 
-type globs []glob
+// A List is globs, of which the last that matches decides.
+type List []glob
 
-func (list globs) add(text string, flags fnmatch.Flags) globs {
-	g := glob{verdict: matched, flags: flags}
+// Add returns the list with one more glob.
+func (list List) Add(text string, flags fnmatch.Flags) List {
+	g := glob{verdict: Matched, flags: flags}
 	if rest, negated := strings.CutPrefix(text, "!"); negated {
-		text, g.verdict = rest, excepted
+		text, g.verdict = rest, Excepted
 	}
 	text, g.dirsOnly = strings.CutSuffix(text, "/")
 	g.anchored = strings.Contains(text, "/")
-	for _, alternative := range expandBraces(strings.TrimPrefix(text, "/")) {
+	for _, alternative := range ExpandBraces(strings.TrimPrefix(text, "/")) {
 		g.segments = strings.Split(alternative, "/")
 		list = append(list, g)
 	}
 	return list
 }
 
-func parseIgnoreFile(data []byte) (list globs) {
+// Parse reads an ignore file.
+func Parse(data []byte) (list List) {
 	for text := range strings.Lines(string(data)) {
 		if text = strings.TrimRight(text, "\r\n"); !strings.HasSuffix(text, `\ `) {
 			text = strings.TrimRight(text, " \t")
 		}
 		if text != "" && text[0] != '#' {
-			list = list.add(text, 0)
+			list = list.Add(text, 0)
 		}
 	}
 	return list
 }
 
-func expandBraces(text string) []string {
+// ExpandBraces returns the globs that one with {a,b} stands for.
+func ExpandBraces(text string) []string {
 	results := []string{""}
 	for {
 		before, rest, _ := strings.Cut(text, "{")
@@ -78,8 +84,8 @@ func expandBraces(text string) []string {
 	return results
 }
 
-// judge returns the verdict of the last glob that matches a path, given as its names.
-func (list globs) judge(path []string, isDir bool) verdict {
+// Judge returns the verdict of the last glob that matches a path, given as its names.
+func (list List) Judge(path []string, isDir bool) Verdict {
 	for _, g := range slices.Backward(list) {
 		names := path
 		if !g.anchored {
@@ -89,7 +95,7 @@ func (list globs) judge(path []string, isDir bool) verdict {
 			return g.verdict
 		}
 	}
-	return unmatched
+	return Unmatched
 }
 
 // matches retries only the last "**", which can absorb whatever an earlier one could.

@@ -1,4 +1,4 @@
-package grep
+package ignore
 
 import (
 	"strings"
@@ -10,10 +10,10 @@ func FuzzIgnoreFile(f *testing.F) {
 	f.Add(strings.Repeat("{a,b}", 100), "ab")
 	f.Add(strings.Repeat("**/a/", 100)+"b", strings.Repeat("a/", 300))
 	f.Fuzz(func(t *testing.T, content, path string) {
-		names := append(splitPath(path), "last")
-		list := parseIgnoreFile([]byte(content))
-		list.judge(names, true)
-		if got := list.add("!last", 0).judge(names, false); got != excepted {
+		names := append(strings.FieldsFunc(path, func(c rune) bool { return c == '/' }), "last")
+		list := Parse([]byte(content))
+		list.Judge(names, true)
+		if got := list.Add("!last", 0).Judge(names, false); got != Excepted {
 			t.Errorf("the last line did not decide: %v", got)
 		}
 	})
