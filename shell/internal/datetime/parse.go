@@ -158,7 +158,7 @@ func (p *parser) numberItem(n token) bool {
 	case isMonth:
 		p.next()
 		p.setDate(int(month), n.value)
-		if year := p.at(0); year.value < 0 && p.at(1).word == "" || year.isPlain() && p.at(1).word != ":" {
+		if year := p.at(0); year.value < 0 && (p.at(1).word == "" || year.digits == 4) || year.isPlain() && p.at(1).word != ":" {
 			p.setYear(p.next())
 		}
 		return true

@@ -61,7 +61,7 @@ func describeFile(j *job.Job, name string) string {
 		return fmt.Sprintf("ERROR: cannot stat `%s' (%s)", name, command.Describe(err))
 	case err != nil:
 		return fmt.Sprintf("cannot open `%s' (%s)", name, command.Describe(err))
-	case j.Flags.Has("i") && t.charset != "":
+	case t.charset != "" && (j.Flags.Has("i") || j.Flags.Has("mime-type") && j.Flags.Has("mime-encoding")):
 		return t.mime + "; charset=" + t.charset
 	case j.Flags.Has("i", "mime-type"):
 		return t.mime
