@@ -86,7 +86,7 @@ func (v *View) claim(c *call, t *target, asDir bool, from string) error {
 	switch {
 	case t.Hidden == nil:
 		return nil
-	case t.buried:
+	case t.buried != "":
 		return v.conceal(c, t, syscall.ENOENT)
 	}
 	return v.conceal(c, t, syscall.EACCES)

@@ -57,7 +57,7 @@ func (v *View) Explain(name string, write bool) (_ Explanation, err error) {
 			c.kind, c.creates = policy.CallCreate, true
 		}
 	}
-	e := Explanation{Outcome: Allowed, Path: at.path, Mode: v.mode(&at), Waived: at.Waived}
+	e := Explanation{Outcome: Allowed, Path: cmp.Or(at.buried, at.path), Mode: v.mode(&at), Waived: at.Waived}
 	if at.vol != nil {
 		e.Prefix = at.vol.Prefix
 	}

@@ -32,8 +32,8 @@ type target struct {
 	attr   mounts.Attr
 	// wantsDir is set if the name ended in a slash.
 	wantsDir bool
-	// buried is set if it is not the last component that is hidden, but a directory on the way.
-	buried bool
+	// buried is the whole name if it is not its last component that is hidden, but a directory on the way.
+	buried string
 
 	rules.Decision
 }
@@ -121,7 +121,9 @@ func (v *View) walk(name string, last lastLink) (target, error) {
 		rest = rest[1:]
 		// The hide comes first, so that no other error betrays what is there.
 		if v.judge(&next, mayLeadOn(next.attr.Mode) || !next.exists && len(rest) > 0); next.Hidden != nil {
-			next.buried = len(rest) > 0
+			if len(rest) > 0 {
+				next.buried = alias(next.path, rest)
+			}
 			return next, nil
 		}
 		if err != nil {

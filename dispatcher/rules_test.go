@@ -315,6 +315,9 @@ func TestExplain(t *testing.T) {
 			t.Errorf("%s: %+v, want %s", query, got, want)
 		}
 	}
+	if got := must(v.Explain("/vault/x/y", false)).Path; got != "/vault/x/y" {
+		t.Errorf("a file in a hidden directory is explained as %s", got)
+	}
 	if len(f.events) > 0 {
 		t.Errorf("explaining recorded %v", f.events)
 	}
