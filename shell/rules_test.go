@@ -2,6 +2,7 @@ package shell
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
@@ -170,8 +171,8 @@ func TestExplainRunsNothing(t *testing.T) {
 		t.Errorf("got %+v", e)
 	}
 	w.expectFile("made", "absent")
-	if _, err := w.Explain(t.Context(), Line{Text: `if`}); err == nil {
-		t.Error("a syntax error is explained")
+	if _, err := w.Explain(t.Context(), Line{Text: `if`}); err == nil || strings.Count(err.Error(), "syntax error") != 1 {
+		t.Errorf("a syntax error is explained as %v", err)
 	}
 }
 

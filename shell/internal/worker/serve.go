@@ -140,7 +140,7 @@ func (s *session) submitPlan(l *line, request *wire.Line) wire.Admission {
 	}
 	plan, err := s.plan(request.Text)
 	if err != nil && request.PlanOnly {
-		return wire.Admission{Refused: true, Message: "syntax error: " + err.Error(), Status: 2}
+		return wire.Admission{Refused: true, Message: err.Error(), Status: 2}
 	}
 	for i := range plan.Commands {
 		wanted = wanted || !plan.Commands[i].Partial && l.gates.Take(&plan.Commands[i])
