@@ -33,6 +33,12 @@ func TestDeniedCommandIsRefusedInEveryPosition(t *testing.T) {
 	}
 }
 
+func TestShellInheritsTheUmask(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, nil)
+	p.bash(p.Dir, "umask 027; "+binary+" sh -c 'umask; echo >f; mkdir d'; stat -c %a f d").ok().prints("0027\n640\n750\n")
+}
+
 func TestShellEndsCleanlyOnSignalsAndClosedPipes(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, nil)

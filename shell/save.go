@@ -97,6 +97,9 @@ func (s *Session) Restore(data []byte) error {
 		Options: in.Options, Aliases: in.Aliases, Traps: in.Traps, Umask: in.Umask.Perm(), DirStack: in.DirStack,
 		Name: in.Name, Params: convert[string](in.Params), Status: in.Status,
 	}
+	if !in.Started {
+		next.Umask = s.first.Umask
+	}
 	if path.IsAbs(in.Dir) {
 		next.Dir = path.Clean(in.Dir)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -80,7 +81,7 @@ func (sh *Shell) NewSession(opts SessionOptions) (*Session, error) {
 	s.agentLimits = slices.Concat(opts.Limits, agentLimits())
 	s.gates, s.agentGates = s.gatesFor(opts.Limits), s.gatesFor(s.agentLimits)
 
-	first := wire.State{Dir: path.Clean(opts.Dir), Vars: map[string]interp.Variable{}}
+	first := wire.State{Dir: path.Clean(opts.Dir), Umask: posix.Umask(), Vars: map[string]interp.Variable{}}
 	for _, v := range opts.Vars {
 		variable := interp.Variable{Value: v.Value}
 		if v.Export {

@@ -1,9 +1,11 @@
-// Package posix relates clean paths to each other, and converts between st_mode and fs.FileMode.
+// Package posix relates clean paths to each other, converts between st_mode and fs.FileMode,
+// and reads the umask.
 package posix
 
 import (
 	"io/fs"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -64,3 +66,13 @@ func UnixMode(mode fs.FileMode) uint32 {
 	}
 	return unix
 }
+
+// Umask returns the mask of this process as the first call found it.
+func Umask() fs.FileMode { return umask() }
+
+// Reading the mask takes setting it. For that moment it is strict, lest another goroutine make a file.
+var umask = sync.OnceValue(func() fs.FileMode {
+	mask := syscall.Umask(0o077)
+	syscall.Umask(mask)
+	return fs.FileMode(mask) & fs.ModePerm
+})

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"io/fs"
 	"os"
 	"os/signal"
 	"runtime"
@@ -13,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/stdio"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -77,20 +77,13 @@ func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error)
 	kept, given := s.config.Host.Environ(namedEnv)
 	env := s.environment(kept, s.ownEnv(), []string{"PWD=" + dir}, s.config.Env, given)
 	process, err := s.run(confine.Program{
-		Args: args, Env: env, Dir: dir, Umask: ownUmask(), Stdio: streams.Files, Job: true,
+		Args: args, Env: env, Dir: dir, Umask: posix.Umask(), Stdio: streams.Files, Job: true,
 	}, caller)
 	if err != nil {
 		streams.Finish()
 		return nil, err
 	}
 	return &Job{Streams: streams, process: process, sandbox: s, signals: signals}, nil
-}
-
-// ownUmask reads the mask. For that moment it is strict, lest another goroutine make a file.
-func ownUmask() fs.FileMode {
-	mask := unix.Umask(0o077)
-	unix.Umask(mask)
-	return fs.FileMode(mask)
 }
 
 // Wait returns the program's exit status, once all that it left running has been killed.

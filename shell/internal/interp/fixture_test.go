@@ -102,5 +102,5 @@ func run(ctx context.Context, r *interp.Runner, text string) outcome {
 func newRunner(config interp.Config) (*interp.Runner, *host) {
 	h := &host{blocked: make(chan struct{})}
 	config.Host = h
-	return interp.New(config, interp.State{Dir: "/work"}), h
+	return interp.New(config, interp.State{Dir: "/work", Umask: 0o022}), h
 }

@@ -14,7 +14,7 @@ import (
 
 func (r *Runner) newShell(dir, name string) *shell {
 	return &shell{
-		runner: r, dir: dir, name: name, umask: 0o022, opts: defaultOptions(),
+		runner: r, dir: dir, name: name, opts: defaultOptions(),
 		vars: map[string]*variable{}, scopes: []scope{{}},
 		rootPID: r.config.PID, started: time.Now(), random: random{seed: rand.Uint32()},
 	}
@@ -23,7 +23,7 @@ func (r *Runner) newShell(dir, name string) *shell {
 func (r *Runner) restore(state State) *shell {
 	sh := r.newShell(state.Dir, cmp.Or(state.Name, "bash"))
 	sh.params, sh.status, sh.dirStack = state.Params, state.Status, state.DirStack
-	sh.aliases, sh.traps = state.Aliases, state.Traps
+	sh.aliases, sh.traps, sh.umask = state.Aliases, state.Traps, state.Umask
 	r.hidden = map[string]Variable{}
 	for name, saved := range state.Vars {
 		if sh.isHidden(name) {
@@ -42,7 +42,7 @@ func (r *Runner) restore(state State) *shell {
 		sh.setDefaultVariables()
 		return sh
 	}
-	sh.umask, sh.opts = state.Umask, options{}
+	sh.opts = options{}
 	for _, name := range state.Options {
 		sh.opts.set(name, true)
 	}

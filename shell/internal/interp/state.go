@@ -3,13 +3,13 @@ package interp
 import "io/fs"
 
 // State is what a session keeps from line to line. It is plain data, fit for gob.
-// The zero value, given a Dir and the exported variables, is a new shell.
+// The zero value, given a Dir, a Umask and the exported variables, is a new shell.
 //
 // Jobs and descriptors are not part of it: a line waits for its jobs, and closes
 // what exec opened.
 type State struct {
-	// Started is set once the shell has given itself its default variables, options
-	// and umask. Until then Options and Umask are ignored.
+	// Started is set once the shell has given itself its default variables and options.
+	// Until then Options is ignored.
 	Started bool
 	Dir     string
 	Vars    map[string]Variable

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/shell"
@@ -48,6 +49,11 @@ func runOnOurs(ctx context.Context, sh *shell.Shell, base, line string) (result,
 	session, err := sh.NewSession(opts)
 	if err != nil {
 		return result{}, err
+	}
+	if posix.Umask() != 0o022 { // another test read it before eachTable set it
+		if _, err := session.Run(ctx, shell.Line{Text: "umask 022"}); err != nil {
+			return result{}, err
+		}
 	}
 	got, err := session.Run(ctx, shell.Line{Text: line, Args: []string{"bash"}, Runtime: shell.Workspace, Final: true})
 	return result{string(got.Stdout), string(got.Stderr), got.ExitCode}, err
