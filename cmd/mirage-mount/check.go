@@ -23,7 +23,7 @@ func checkCommand() *cli.Command {
 			"mirage-mount check --profile reviewer --hide '*.pem'"),
 		Flags: workspaceFlags(jsonFlag()),
 		Action: noOperands(func(c *cli.Context) error {
-			return withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
+			return withSession(lookingOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 				return check(ws, session, c.Bool("json"))
 			})
 		}),

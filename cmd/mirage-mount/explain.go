@@ -69,7 +69,7 @@ func explainPath(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
+	return withSession(lookingOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 		e, err := session.View().Explain(workspacePath(ws, session, name), c.Command.Name == "write")
 		if err != nil {
 			return err

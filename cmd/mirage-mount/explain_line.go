@@ -29,7 +29,7 @@ func explainLine(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSession(workspaceOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
+	return withSession(lookingOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
 		e, err := session.Shell().Explain(c.Context, shell.Line{Text: text, Runtime: c.String("runtime")})
 		if err != nil {
 			return err

@@ -39,7 +39,7 @@ func explainNet(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSession(workspaceOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
+	return withSession(lookingOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
 		rules := session.Gate().Rules()
 		d, err := rules.Judge(target)
 		if err != nil {
