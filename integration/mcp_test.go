@@ -61,3 +61,20 @@ func TestMCPAnswersRequestsThatWerePipedIn(t *testing.T) {
 		t.Errorf("the replies are %s", replies)
 	}
 }
+
+func TestMCPOutlivesLinesThatAreNoMessages(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{"notes": ""})
+	cmd := p.command(binary, "mcp")
+	cmd.Stdin = strings.NewReader(strings.Join([]string{
+		"junk", `{"jsonrpc":"2.0",`, "", `{"a":1}`, "[]", "7", strings.Repeat("x", mcp.DefaultMaxLineLength+1),
+		`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}} ` + "\r",
+		`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"ls"}}`,
+	}, "\n"))
+	replies := p.finish(cmd).ok().Stdout
+	for part, want := range map[string]int{`"id":null,"error":{"code":-32700`: 2, `"id":null,"error":{"code":-32600`: 4, `"text":"notes\n"`: 1} {
+		if got := strings.Count(replies, part); got != want {
+			t.Errorf("%s occurs %d times, want %d, in %s", part, got, want, replies)
+		}
+	}
+}

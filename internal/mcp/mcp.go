@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"os"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -17,7 +18,7 @@ const instructions = "These tools work in a workspace with rules. A refusal give
 
 // ServeStdio serves one client on standard input and output, until it leaves or ctx ends.
 func ServeStdio(ctx context.Context, box *tools.Box, version string) error {
-	return newServer(ctx, box, version).Run(ctx, lingering{&sdk.StdioTransport{}})
+	return newServer(ctx, box, version).Run(ctx, lingering{tolerant{os.Stdin, os.Stdout}})
 }
 
 // ServeHTTP answers one request of the streamable transport. All state lies in the workspace's
