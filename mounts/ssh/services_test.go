@@ -20,5 +20,5 @@ func TestService(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Kill)
-	remotetest.Run(t, remotetest.Service{Address: server.Address, Open: s.open, Kill: server.Kill})
+	remotetest.Run(t, remotetest.Service{Address: server.Address, Open: s.open, Kill: server.Kill, WeakVersions: true})
 }

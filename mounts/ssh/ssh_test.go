@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"encoding/pem"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"os/user"
@@ -130,7 +131,7 @@ func serveSFTP(conn net.Conn, config *ssh.ServerConfig) {
 func TestInProcess(t *testing.T) {
 	s := newSite(t)
 	remotetest.Run(t, remotetest.Service{
-		Address: s.serve(t, rand.Text()), Open: s.open, Racy: "this server's plain rename replaces",
+		Address: s.serve(t, rand.Text()), Open: s.open, WeakVersions: true, Racy: "this server's plain rename replaces",
 		Skip: map[string]string{"RenameOntoDirectory": "this server renames with os.Rename, which replaces no directory"},
 	})
 }
@@ -193,4 +194,21 @@ func TestWhatIsAlreadyOnTheServer(t *testing.T) {
 	}
 	opts.Root += "/missing"
 	remotetest.Fails(t, remotetest.List(Open(opts)), syscall.EIO, "check the mount's root")
+}
+
+func TestTheLockOfADeadWriterIsTakenOver(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	name := filepath.Join(s.root, "file")
+	if err := errors.Join(os.WriteFile(name, []byte("old"), 0o644), os.Mkdir(lockName(name), 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	fsys := must(Open(s.options(t, s.serve(t, rand.Text()))))
+	defer fsys.(io.Closer).Close()
+	if err := afero.WriteFile(fsys, "/file", []byte("newer"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if content, left := must(os.ReadFile(name)), must(os.ReadDir(s.root)); string(content) != "newer" || len(left) != 1 {
+		t.Errorf("the file holds %q, and the directory %v", content, left)
+	}
 }

@@ -203,8 +203,16 @@ func fill(f *sftp.File, file remote.Entry, content io.ReaderAt) error {
 }
 
 // install renames an upload into place if the target still has that version. SFTP cannot make
-// one step of the two, except that its plain rename refuses a name that is taken.
+// one step of the two, except that its plain rename refuses a name that is taken. So mounts take
+// turns at replacing a file.
 func (c *session) install(temporary, target, version string) error {
+	if version != "" {
+		unlock, err := c.lock(target, version)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
 	now, err := c.describe(target)
 	switch isFree := errors.Is(err, fs.ErrNotExist); {
 	case err != nil && !isFree:

@@ -45,6 +45,7 @@ func (f *FS) setAttr(name string, perm fs.FileMode, mtime time.Time) error {
 	defer f.naming.RUnlock()
 	n := f.acquire(name)
 	defer f.release(n)
+	n.doubt()
 	entry, err := f.lookup(name)
 	if err != nil {
 		return err

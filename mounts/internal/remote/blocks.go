@@ -60,6 +60,18 @@ func (b *blocks) readAt(name string, file Entry, p []byte, offset int64) (n int,
 	return n, nil
 }
 
+// has reports whether all of a file is remembered.
+func (b *blocks) has(name string, file Entry) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for index := int64(0); index*BlockSize < file.Size; index++ {
+		if _, ok := b.cache.get(blockKey{name, file.Version, file.seen, index}); !ok {
+			return false
+		}
+	}
+	return true
+}
+
 // prefetch starts on so many blocks after the one at index, as far as there is room.
 func (b *blocks) prefetch(name string, file Entry, index, count int64) {
 	for next := index + 1; next <= index+min(count, maxAhead) && next*BlockSize < file.Size; next++ {

@@ -96,6 +96,16 @@ func (f *FS) Close() error {
 	return errors.Join(errs...)
 }
 
+// Forget drops what is remembered of a name, or of all for "/". It is for a caller that is about
+// to replace a file because of what it finds there.
+func (f *FS) Forget(name string) {
+	if name = backend.Clean(name); name == "/" {
+		f.meta.forgetAll()
+	} else {
+		f.meta.changed(name, nil, syscall.ESTALE)
+	}
+}
+
 // Stat describes a name, and follows no link.
 func (f *FS) Stat(name string) (fs.FileInfo, error) {
 	name = backend.Clean(name)

@@ -126,6 +126,9 @@ func (f *FS) rename(oldname, newname string) error {
 	for _, n := range moving {
 		n.mu.Lock()
 		defer n.mu.Unlock()
+		if n.name == oldname {
+			n.doubt()
+		}
 		if err := n.send(); err != nil {
 			return err
 		}

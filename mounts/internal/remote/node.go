@@ -115,6 +115,14 @@ func (n *node) keepContent() {
 	}
 }
 
+// doubt has the next lookup ask the store, before a change after which the node takes over the
+// stored file's version. Were that another's, its handles would overwrite or mix in their content.
+func (n *node) doubt() {
+	if n.opened && !n.dirty {
+		n.fs.Forget(n.name)
+	}
+}
+
 func (n *node) hasUnsent() bool { return n.dirty && !n.unlinked }
 
 // send uploads the spool if it has changes.

@@ -49,7 +49,7 @@ func (f *FS) openNode(name string, flag int, perm fs.FileMode) (_ *node, err err
 	case changes && name != "/": // a write must start from the latest version, or it is bound to conflict
 		entry, err = f.meta.fetch(name)
 	default:
-		entry, err = f.lookupLast(name)
+		entry, err = f.lookupReadable(name)
 	}
 	isFree := errors.Is(err, syscall.ENOENT)
 	if err != nil && (!isFree || flag&os.O_CREATE == 0) {
@@ -67,6 +67,27 @@ func (f *FS) openNode(name string, flag int, perm fs.FileMode) (_ *node, err err
 	}
 	n.opened = n.opened || err == nil
 	return n, err
+}
+
+// lookupReadable is lookupLast, but never gives a remembered version whose content has gone
+// from the store: the first read of a file that was only just opened would fail.
+func (f *FS) lookupReadable(name string) (Entry, error) {
+	entry, exists, known := f.meta.recall(name)
+	switch {
+	case !known || !exists || f.writer == nil || !entry.Mode.IsRegular() || entry.Size == 0:
+		return f.lookupLast(name)
+	case entry.Size > BlockSize:
+		if f.content.has(name, entry) {
+			return entry, nil
+		}
+		return f.meta.fetch(name)
+	}
+	// Fetching a small file is the test, and costs no request beyond the one that its reader needs.
+	_, err := f.content.readAt(name, entry, make([]byte, 1), 0)
+	if errors.Is(err, syscall.ESTALE) {
+		return f.meta.fetch(name)
+	}
+	return entry, err
 }
 
 func (n *node) create(flag int, perm fs.FileMode) error {

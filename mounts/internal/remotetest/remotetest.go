@@ -28,6 +28,8 @@ type Service struct {
 	Skip map[string]string
 	// Racy, if set, says why this server cannot pick one of several clients that make a name at once.
 	Racy string
+	// WeakVersions is set if a change that keeps a file's size may go unnoticed.
+	WeakVersions bool
 }
 
 // Run runs the backend suite, and then the cases of this package.
@@ -44,6 +46,9 @@ func Run(t *testing.T, s Service) {
 		{"TwoClientsShareAStore", twoClients},
 		{"AnswersLastForTheTTL", answersLastForTheTTL},
 		{"TheLaterWriterIsTold", laterWriterIsTold},
+		{"ARenameOrChmodHidesNoConflict", noConflictIsHidden},
+		{"AFileChangedSinceItsStatCanBeRead", changedSinceItsStat},
+		{"RacingWritersLoseNothing", racingWritersLoseNothing},
 		{"OneClientGetsALockFile", oneClientGetsALockFile},
 		{"AReaderNeverMixesVersions", readerNeverMixesVersions},
 		{"AnUnsentFileHasAName", unsentFileHasAName},
