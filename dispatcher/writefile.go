@@ -13,7 +13,7 @@ import (
 
 // WriteFile makes a file, or replaces its content. The open, the truncate and the write are all
 // judged before the first is made, so a refusal leaves the file as it was, and a person is asked
-// once, about this very content.
+// once, about this very content. If the file changes while they are asked, the error is ESTALE.
 func (v *View) WriteFile(name string, data []byte, perm fs.FileMode) (err error) {
 	defer blame(&err, "write", name)
 	const flag = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
@@ -57,13 +57,34 @@ func (v *View) admitTogether(data []byte, open *call, rest ...*call) error {
 		}
 	}
 	if !verdict.Clear() {
+		shown := v.stampOf(open.at)
 		if refusal := v.policies().Settle(v.ctx, verdict, v.replacement(open, data)); refusal != nil {
 			refusal.Scope = policy.OneOperand
 			v.record(open, syscall.EACCES, refusal)
 			return refusal
 		}
+		if v.stampOf(open.at) != shown {
+			return syscall.ESTALE
+		}
 	}
 	return v.checkMode(open)
+}
+
+// A stamp tells whether a file has changed. A missing file has the zero one.
+type stamp struct{ size, modified int64 }
+
+func (v *View) stampOf(at target) stamp {
+	if at.vol == nil {
+		return stamp{}
+	}
+	if cache, ok := at.vol.FS.(interface{ Forget(name string) }); ok {
+		cache.Forget(at.inner)
+	}
+	info, err := v.Quiet().Stat(at.path)
+	if err != nil {
+		return stamp{}
+	}
+	return stamp{info.Size(), info.ModTime().UnixNano()}
 }
 
 // replacement describes an open that will leave its file holding data.

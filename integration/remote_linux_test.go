@@ -12,6 +12,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // bucketProject mounts a new bucket at ./bucket, with the secret key written out.
@@ -61,6 +62,33 @@ func TestABucketCanBeStaged(t *testing.T) {
 	p.run("sh", "-c", "grep -r . bucket").ok().prints("bucket/a:old\nbucket/a:new\nbucket/d/c:new\n")
 	p.run("undo").ok()
 	p.run("sh", "-c", "grep -r . bucket; ls -A bucket").ok().prints("bucket/a:old\nbucket/b:old\na\nb\n")
+}
+
+func TestMCPToolsSeePastTheCacheBeforeTheyWrite(t *testing.T) {
+	t.Parallel()
+	p, _ := bucketProject(t)
+	p.run("sh", "-c", "echo one >bucket/f").ok()
+	call := connectMCP(t, &mcp.CommandTransport{Command: p.command(binary, "mcp", "--name", "agent"), TerminateDuration: patience})
+	call("read", `{"path":"bucket/f"}`)
+	p.run("sh", "-c", "echo two >>bucket/f").ok()
+	if text, failed := call("edit", `{"path":"bucket/f","old_string":"one","new_string":"1"}`); failed {
+		t.Errorf("the edit gave %q", text)
+	}
+	p.run("sh", "-c", "echo three >>bucket/f").ok()
+	if text, failed := call("write", `{"path":"bucket/f","content":""}`); !failed {
+		t.Errorf("the write gave %q", text)
+	}
+	p.run("sh", "-c", "cat bucket/f").ok().prints("1\ntwo\nthree\n")
+}
+
+func TestALiveApplySeesPastTheCache(t *testing.T) {
+	t.Parallel()
+	p, _ := bucketProject(t)
+	p.run("sh", "-c", "echo one >bucket/f").ok()
+	p.bash(p.mount("--stage"), "echo mine >>bucket/f").ok()
+	p.run("sh", "--name", "other", "-c", "echo theirs >>bucket/f").ok()
+	p.run("apply").refused("bucket/f")
+	p.run("sh", "--name", "other", "-c", "cat bucket/f").ok().prints("one\ntheirs\n")
 }
 
 func TestAFailedUploadFailsClose(t *testing.T) {

@@ -90,7 +90,7 @@ func statusOf(errno syscall.Errno) int {
 		return http.StatusForbidden
 	case syscall.ENOENT, syscall.ENODATA:
 		return http.StatusNotFound
-	case syscall.EEXIST, syscall.ENOTEMPTY, syscall.EBUSY:
+	case syscall.EEXIST, syscall.ENOTEMPTY, syscall.EBUSY, syscall.ESTALE:
 		return http.StatusConflict
 	case syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG:
 		return http.StatusInsufficientStorage

@@ -138,11 +138,21 @@ func (s *Set) frozen(do func([]stage.Editor) error) error {
 	var freeze func(held []stage.Editor) error
 	freeze = func(held []stage.Editor) error {
 		if len(held) == len(s.layers) {
+			s.forgetBases()
 			return do(held)
 		}
 		return s.layers[len(held)].stage.Freeze(func(e stage.Editor) error { return freeze(append(held, e)) })
 	}
 	return freeze(nil)
+}
+
+// forgetBases empties the caches of remote mounts, which would hide a conflict.
+func (s *Set) forgetBases() {
+	for _, l := range s.layers {
+		if cache, ok := l.base.(interface{ Forget(name string) }); ok {
+			cache.Forget("/")
+		}
+	}
 }
 
 // Discard drops changes, and returns their number.

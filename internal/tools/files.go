@@ -10,9 +10,11 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
@@ -39,6 +41,29 @@ func (u *use) versionOf(name string) (realPath string, _ version, err error) {
 		return "", version{}, fmt.Errorf("%s is a directory", name)
 	}
 	return realPath, version{info.Size(), info.ModTime().UnixNano()}, nil
+}
+
+// refresh has a remote mount ask its server about a file, so that a change is not built on what
+// the mount remembers of it.
+func (u *use) refresh(name string) {
+	if realPath, err := u.view.Quiet().Realpath(name); err == nil {
+		name = realPath
+	}
+	for _, m := range u.view.Mounts() {
+		if inner, ok := posix.Within(m.Prefix, path.Clean(name)); ok {
+			if cache, ok := m.FS.(interface{ Forget(name string) }); ok {
+				cache.Forget(inner)
+			}
+			return
+		}
+	}
+}
+
+// current returns the version that a file has now, or the zero one.
+func (u *use) current(name string) version {
+	u.refresh(name)
+	_, now, _ := u.versionOf(name)
+	return now
 }
 
 func (u *use) remember(name string) {
@@ -144,11 +169,15 @@ func (u *use) write(args writeArgs) (Result, error) {
 	}
 	defer unlock()
 	name := Abs(u.session, args.Path)
+	if strings.HasSuffix(args.Path, "/") {
+		return Result{}, fmt.Errorf("%s names a directory: give the name of a file", name)
+	}
+	base := u.current(name)
 	kind, err := u.mayReplace(name)
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Text: fmt.Sprintf("wrote %d bytes to %s", len(args.Content), name)}, u.store(kind, name, args.Content)
+	return Result{Text: fmt.Sprintf("wrote %d bytes to %s", len(args.Content), name)}, u.store(kind, name, base, args.Content)
 }
 
 // mayReplace keeps the model from replacing what it has not seen.
@@ -167,12 +196,16 @@ func (u *use) mayReplace(name string) (policy.ChangeKind, error) {
 	return policy.Modified, nil
 }
 
-func (u *use) store(kind policy.ChangeKind, name, content string) error {
+// store writes a file that still has the version on which the content is based.
+func (u *use) store(kind policy.ChangeKind, name string, base version, content string) error {
 	change := policy.Change{Kind: kind, Path: name, After: []byte(content)}
 	if u.session.Permissions() != nil {
 		change.Before = u.preview(name)
 	}
 	err := u.admit(permission.Edit, name, change)
+	if err == nil && u.current(name) != base { // an ask may have taken minutes
+		err = syscall.ESTALE
+	}
 	if dir, _ := path.Split(name); err == nil && kind == policy.Added {
 		err = u.view.MkdirAll(dir, 0o755)
 	}
@@ -181,6 +214,8 @@ func (u *use) store(kind policy.ChangeKind, name, content string) error {
 	}
 	if err == nil {
 		u.remember(name)
+	} else if errors.Is(err, syscall.ESTALE) {
+		err = fmt.Errorf("%s has changed meanwhile, and was left as it is: read it again", name)
 	}
 	return err
 }
@@ -216,12 +251,15 @@ func (u *use) edit(args editArgs) (Result, error) {
 	if err := u.admit(permission.Read, name); err != nil {
 		return Result{}, err
 	}
+	base := u.current(name)
 	before, err := u.content(name)
 	if err != nil {
 		return Result{}, err
 	}
 	count := strings.Count(before, args.Old)
 	switch {
+	case count == 0 && strings.Contains(before, strings.ReplaceAll(args.Old, "\n", "\r\n")):
+		return Result{}, fmt.Errorf(`the lines of %s end in \r\n: end those of old_string and new_string so too`, name)
 	case count == 0:
 		return Result{}, fmt.Errorf("old_string does not occur in %s: read the file, and copy the text exactly", name)
 	case count > 1 && !args.ReplaceAll:
@@ -230,7 +268,7 @@ func (u *use) edit(args editArgs) (Result, error) {
 		return Result{}, tooLargeToEdit(name)
 	}
 	after := strings.ReplaceAll(before, args.Old, args.New)
-	return Result{Text: fmt.Sprintf("replaced %d in %s", count, name)}, u.store(policy.Modified, name, after)
+	return Result{Text: fmt.Sprintf("replaced %d in %s", count, name)}, u.store(policy.Modified, name, base, after)
 }
 
 func (u *use) content(name string) (string, error) {

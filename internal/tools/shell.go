@@ -2,6 +2,7 @@ package tools
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -61,7 +62,18 @@ type grepArgs struct {
 	MaxCount         uint   `json:"max_count"`
 }
 
-func (args grepArgs) argv() []string {
+// includes spells the include pattern as grep takes it, which knows neither braces nor directories.
+func (args grepArgs) includes() ([]string, error) {
+	patterns, err := alternatives(args.Include)
+	for i, pattern := range patterns {
+		if patterns[i] = strings.TrimPrefix(pattern, "**/"); strings.Contains(patterns[i], "/") {
+			return nil, errors.New("include is matched against a file's name alone: give the directory as path")
+		}
+	}
+	return patterns, err
+}
+
+func (args grepArgs) argv(includes ...string) []string {
 	argv := []string{"grep", "-rnHI", "--exclude-dir=.git"}
 	add := func(wanted bool, option string) {
 		if wanted {
@@ -73,7 +85,9 @@ func (args grepArgs) argv() []string {
 	add(args.IgnoreCase, "-i")
 	add(args.FilesWithMatches, "-l")
 	add(args.Count, "-c")
-	add(args.Include != "", "--include="+args.Include)
+	for _, pattern := range includes {
+		add(pattern != "", "--include="+pattern)
+	}
 	add(args.Context > 0, fmt.Sprintf("--context=%d", args.Context))
 	add(args.MaxCount > 0, fmt.Sprintf("--max-count=%d", args.MaxCount))
 	return append(argv, "-e", args.Pattern, "--", args.Path)
@@ -85,7 +99,11 @@ func (u *use) grep(args grepArgs) (Result, error) {
 	if err := u.admit(permission.Read, args.Path); err != nil {
 		return Result{}, err
 	}
-	words := args.argv()
+	includes, err := args.includes()
+	if err != nil {
+		return Result{}, err
+	}
+	words := args.argv(includes...)
 	for i, word := range words {
 		quoted, err := syntax.Quote(word, syntax.LangBash)
 		if err != nil {

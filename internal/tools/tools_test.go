@@ -13,6 +13,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -85,6 +86,11 @@ func TestTools(t *testing.T) {
 		{"write", `{"path":"a.txt","content":"forbidden"}`, "", "not that word"},
 		{"grep", `{"pattern":"TW+O","ignore_case":true,"max_count":1,"include":"*.[tg]*"}`, "/a.txt:2:two\n", ""},
 		{"grep", `{"pattern":"'s $(here)","fixed_strings":true,"files_with_matches":true,"path":"src/deep"}`, "/src/deep/c.md\n", ""},
+		{"grep", `{"pattern":"package","include":"**/*.{md,go}"}`, "/src/b.go:1:package b\n", ""},
+		{"grep", `{"pattern":"package","include":"src/*.go"}`, "", "give the directory as path"},
+		{"write", `{"path":"src/made/","content":""}`, "", "names a directory"},
+		{"write", `{"path":"dos","content":"a\r\nb\r\n"}`, "wrote 6 bytes to /dos", ""},
+		{"edit", `{"path":"dos","old_string":"a\nb","new_string":"c"}`, "", `end in \r\n`},
 		{"grep", `{"pattern":"-absent","path":"a.txt"}`, noMatches, ""},
 		{"edit", `{"path":"a.txt","old_string":"two","new_string":"2"}`, "", "occurs 2 times"},
 		{"edit", `{"path":"a.txt","old_string":"six","new_string":"6"}`, "", "does not occur"},
@@ -123,6 +129,49 @@ func TestAnAnswerCoversOnlyTheDiffThatWasShown(t *testing.T) {
 	}
 	if retry := call(t, box, "edit", edit); retry.IsError {
 		t.Errorf("the retry gave %+v", retry)
+	}
+}
+
+func TestAHeldEditKeepsWhatWasWrittenMeanwhile(t *testing.T) {
+	for name, opts := range map[string]assembly.Options{
+		"by a file hook":  {Policies: []policy.Policy{picky{}}},
+		"by a permission": {PermissionMode: permission.ModeDefault},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("XDG_STATE_HOME", t.TempDir())
+			files := ram.New(0)
+			must(t, afero.WriteFile(files, "/asked", []byte("old\n"), 0o644))
+			opts.OnlyMounts, opts.Mounts = true, []mounts.Mount{{Prefix: "/", FS: files, Mode: mounts.Write}}
+			ws, err := assembly.Open(opts)
+			must(t, err)
+			defer ws.Close()
+			session, err := ws.NewSession(assembly.SessionOptions{})
+			must(t, err)
+			defer ws.Asks().Attach()()
+
+			done := make(chan Result, 1)
+			go func() {
+				result, _ := New(session).Call(t.Context(), policy.DoorMCP, "edit", []byte(`{"path":"asked","old_string":"old","new_string":"new"}`))
+				done <- result
+			}()
+			for changed := ws.Asks().Changed(); len(ws.Asks().Pending()) == 0; changed = ws.Asks().Changed() {
+				select {
+				case <-changed:
+				case result := <-done:
+					t.Fatalf("the edit was not held: %+v", result)
+				}
+			}
+			const theirs = "old\nand the person's own line\n"
+			must(t, afero.WriteFile(files, "/asked", []byte(theirs), 0o644))
+			_, err = ws.Asks().Record(ws.Asks().Pending()[0].ID, approval.Answer{Outcome: approval.Allow})
+			must(t, err)
+			if result := <-done; !strings.Contains(result.Text, "has changed meanwhile") {
+				t.Errorf("the edit gave %+v", result)
+			}
+			if now, _ := afero.ReadFile(files, "/asked"); string(now) != theirs {
+				t.Errorf("the file holds %q", now)
+			}
+		})
 	}
 }
 
