@@ -64,6 +64,15 @@ func TestABucketCanBeStaged(t *testing.T) {
 	p.run("sh", "-c", "grep -r . bucket; ls -A bucket").ok().prints("bucket/a:old\nbucket/b:old\na\nb\n")
 }
 
+func TestAStagedMoveOfABucketsDirectoryIsNoConflict(t *testing.T) {
+	t.Parallel()
+	p, _ := bucketProject(t)
+	p.run("sh", "-c", "mkdir -p bucket/old/inner").ok()
+	p.run("sh", "--stage", "-c", "mv bucket/old bucket/new").ok()
+	p.run("apply").ok()
+	p.run("sh", "-c", "find bucket").ok().prints("bucket\nbucket/new\nbucket/new/inner\n")
+}
+
 func TestMCPToolsSeePastTheCacheBeforeTheyWrite(t *testing.T) {
 	t.Parallel()
 	p, _ := bucketProject(t)

@@ -56,7 +56,9 @@ func (s *store) checkKey(key string) error {
 	return nil
 }
 
-func (s *store) directory() remote.Entry { return remote.Entry{Mode: remote.DirMode, Mtime: s.opened} }
+func (s *store) directory() remote.Entry {
+	return remote.Entry{Mode: remote.DirMode, Mtime: s.opened, Undated: true}
+}
 
 // object describes a file. Its time is in whole seconds, since only listings give more.
 func object(size int64, mtime time.Time, etag string) remote.Entry {

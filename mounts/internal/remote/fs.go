@@ -152,6 +152,9 @@ func (f *FS) RemoveAll(name string) error { return backend.RemoveAll(f, name) }
 func (e Entry) info(name string) fs.FileInfo {
 	attr := mounts.NewAttr(e.Mode, e.Mtime)
 	attr.Size, attr.Blocks = e.Size, (e.Size+511)/512
+	if e.Undated {
+		attr.Ctime = time.Unix(0, 0) // or a stage would take it for changed
+	}
 	return attr.Info(name)
 }
 

@@ -23,6 +23,8 @@ type Entry struct {
 	Mtime time.Time
 	// Version changes with a file's content. It is "" only for what is not a stored file.
 	Version string
+	// Undated is set if the store keeps no time for it, so that Mtime is only for show.
+	Undated bool
 
 	// seen tells apart the times at which the entry was fetched, where versions are weak.
 	seen uint64
