@@ -104,7 +104,7 @@ func (f *fetch) redirect(resp *http.Response) error {
 	if f.hops == f.maxHops {
 		return errRedirects
 	}
-	next, err := f.url.Parse(resp.Header.Get("Location"))
+	next, err := f.url.Parse(escapeStrayPercents(resp.Header.Get("Location")))
 	if err == nil {
 		next, err = parseURL(next.String())
 	}

@@ -45,7 +45,7 @@ func parseURL(text string) (*url.URL, error) {
 	if scheme, _, found := strings.Cut(text, ":/"); !found || strings.ContainsAny(scheme, "/?") {
 		text = "http://" + text
 	}
-	u, err := url.Parse(text)
+	u, err := url.Parse(escapeStrayPercents(text))
 	if err != nil {
 		return nil, errMalformed
 	}
@@ -58,6 +58,19 @@ func parseURL(text string) (*url.URL, error) {
 	u.Path = cmp.Or(u.Path, "/")
 	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
 	return u.ResolveReference(u), nil // which removes dot segments
+}
+
+// escapeStrayPercents spells as %25 each % that starts no escape, which package url would refuse.
+// It takes a query as it is.
+func escapeStrayPercents(text string) string {
+	address, _, _ := strings.Cut(text, "?")
+	parts := strings.Split(address, "%")
+	for i := 1; i < len(parts); i++ {
+		if _, err := url.PathUnescape("%" + parts[i]); err != nil {
+			parts[i] = "25" + parts[i]
+		}
+	}
+	return strings.Join(parts, "%") + text[len(address):]
 }
 
 func portOf(u *url.URL) string {
