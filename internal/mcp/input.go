@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -90,7 +91,7 @@ func (l *jsonLines) takeLine() error {
 	case !json.Valid(value):
 		return l.out.reject(jsonrpc.CodeParseError, "the line is not JSON: send each message on one line")
 	default:
-		l.pending = append(value, '\n')
+		l.pending = slices.Concat(value, []byte("\n"))
 		return nil
 	}
 }
