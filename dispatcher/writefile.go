@@ -8,6 +8,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -77,7 +78,7 @@ func (v *View) stampOf(at target) stamp {
 	if at.vol == nil {
 		return stamp{}
 	}
-	if cache, ok := at.vol.FS.(interface{ Forget(name string) }); ok {
+	if cache, ok := at.vol.FS.(mounts.Forgetter); ok {
 		cache.Forget(at.inner)
 	}
 	info, err := v.Quiet().Stat(at.path)

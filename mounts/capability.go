@@ -82,6 +82,12 @@ type Statfser interface {
 	Statfs() (Usage, error)
 }
 
+// A Forgetter remembers what its server has said. Forget drops that for a name, or all of it for "/",
+// and is for a caller that is about to replace a file because of what it finds there.
+type Forgetter interface {
+	Forget(name string)
+}
+
 // An Allocator is an open file that can reserve or punch out space; without it that
 // fails with ENOTSUP. The mode is that of fallocate.
 type Allocator interface {

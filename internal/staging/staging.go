@@ -149,7 +149,7 @@ func (s *Set) frozen(do func([]stage.Editor) error) error {
 // forgetBases empties the caches of remote mounts, which would hide a conflict.
 func (s *Set) forgetBases() {
 	for _, l := range s.layers {
-		if cache, ok := l.base.(interface{ Forget(name string) }); ok {
+		if cache, ok := l.base.(mounts.Forgetter); ok {
 			cache.Forget("/")
 		}
 	}

@@ -55,6 +55,7 @@ var (
 	_ afero.Lstater    = (*FS)(nil)
 	_ afero.LinkReader = (*FS)(nil)
 	_ mounts.Describer = (*FS)(nil)
+	_ mounts.Forgetter = (*FS)(nil)
 )
 
 // New makes the filesystem without calling the store.
@@ -96,8 +97,7 @@ func (f *FS) Close() error {
 	return errors.Join(errs...)
 }
 
-// Forget drops what is remembered of a name, or of all for "/". It is for a caller that is about
-// to replace a file because of what it finds there.
+// Forget implements [mounts.Forgetter].
 func (f *FS) Forget(name string) {
 	if name = backend.Clean(name); name == "/" {
 		f.meta.forgetAll()
