@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv/service"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/service"
 )
 
 func init() { sections["s3"] = benchS3 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/pathrule"
+	"github.com/mirage-mount/mirage-mount/internal/policy/pathrule"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mirage-mount/mirage-mount/internal/pathrule"
+	"github.com/mirage-mount/mirage-mount/internal/policy/pathrule"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
 
 // patience bounds every command and every wait. It is long, for the sake of a loaded machine.

@@ -14,7 +14,7 @@ const module = "github.com/mirage-mount/mirage-mount/"
 var layers = map[string][]string{
 	"mounts":            nil, // a backend knows no policy
 	"policy":            {"mounts"},
-	"policy/permission": {"policy", "mounts", "netgate", "internal/analysis"}, // it matches hosts as the gate does
+	"policy/permission": {"policy", "mounts", "netgate", "internal/cmdline/analysis"}, // it matches hosts as the gate does
 	"dispatcher":        {"policy", "mounts"},
 	"netgate":           {"policy"},
 	"vfs":               {"dispatcher", "policy", "mounts"},
@@ -22,8 +22,8 @@ var layers = map[string][]string{
 }
 
 var leaves = []string{
-	"internal/cmdmatch", "internal/hookname", "internal/linediff", "internal/pathrule", "internal/posix", "internal/reexec",
-	"internal/safetext", "internal/testenv",
+	"internal/cmdline/cmdmatch", "internal/policy/hookname", "internal/base/linediff", "internal/policy/pathrule", "internal/base/posix", "internal/base/reexec",
+	"internal/base/safetext", "internal/testkit/testenv",
 }
 
 // confined lists the libraries that only some packages may import, so that a program which needs no
@@ -31,7 +31,7 @@ var leaves = []string{
 var confined = map[string][]string{
 	"github.com/hanwen/go-fuse": {"vfs"},
 	"github.com/urfave/cli":     {"cmd"},
-	"charm.land":                {"internal/screen"},
+	"charm.land":                {"internal/front/screen"},
 }
 
 // A built-in command reaches files and programs only through what it is handed.

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/internal/state"
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
 
 // startPrinting starts a command and returns its standard output.

@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/audit"
-	"github.com/mirage-mount/mirage-mount/internal/manual"
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/state/audit"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/manual"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
 
 // manualProject is what the manual calls /srv/app. All but .env is committed.

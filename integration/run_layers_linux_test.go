@@ -3,7 +3,7 @@ package integration
 import (
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
 
 // Each of these guards has another behind it, so only a direct look shows that it is there.

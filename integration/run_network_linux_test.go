@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
 
 // A registry serves one package for each toolchain, on loopback.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
 
 // A pane is a real terminal emulator on a pty, so that a test sees what a person would.

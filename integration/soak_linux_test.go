@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
 
 var soakTime = flag.Duration("soak", 0, "how long TestSoak hammers each mount")

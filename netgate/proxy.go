@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 

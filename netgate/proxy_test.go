@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
-	"github.com/mirage-mount/mirage-mount/internal/pathrule"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/policy/pathrule"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"

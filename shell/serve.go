@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
 

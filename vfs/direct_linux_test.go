@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 

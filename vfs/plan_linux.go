@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/internal/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/mirage-mount/mirage-mount/internal/control"
-	"github.com/mirage-mount/mirage-mount/internal/screen"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
+	"github.com/mirage-mount/mirage-mount/internal/front/screen"
 )
 
 func init() { register("approve", approveCommand) }

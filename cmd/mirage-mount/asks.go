@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mirage-mount/mirage-mount/internal/api"
-	"github.com/mirage-mount/mirage-mount/internal/control"
+	"github.com/mirage-mount/mirage-mount/internal/front/api"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
 )

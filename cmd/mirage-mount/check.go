@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/survey"
+	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 )
 
 func init() { register("check", checkCommand) }

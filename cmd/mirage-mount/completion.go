@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mirage-mount/mirage-mount/internal/suggest"
+	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 )
 
 func init() { register("completion", completionCommand) }

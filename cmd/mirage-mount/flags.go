@@ -12,7 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/control"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
 	"github.com/mirage-mount/mirage-mount/policy/permission"

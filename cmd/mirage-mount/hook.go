@@ -15,10 +15,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mirage-mount/mirage-mount/internal/agenthook"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/front/agenthook"
 )
 
 // exitBlock is the one status that every agent takes for a refusal.

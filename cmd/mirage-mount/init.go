@@ -14,8 +14,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
-	"github.com/mirage-mount/mirage-mount/internal/survey"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 

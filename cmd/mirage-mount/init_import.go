@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/agenthook"
-	"github.com/mirage-mount/mirage-mount/internal/staging"
+	"github.com/mirage-mount/mirage-mount/internal/front/agenthook"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 

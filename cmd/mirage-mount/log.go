@@ -12,8 +12,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mirage-mount/mirage-mount/internal/audit"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/state/audit"
 )
 
 func init() { register("log", logCommand) }

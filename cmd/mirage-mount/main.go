@@ -15,8 +15,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	_ "github.com/mirage-mount/mirage-mount/internal/reexec/early"
-	"github.com/mirage-mount/mirage-mount/internal/suggest"
+	_ "github.com/mirage-mount/mirage-mount/internal/base/reexec/early"
+	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 )
 
 const program = "mirage-mount"

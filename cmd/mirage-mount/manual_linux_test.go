@@ -11,7 +11,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/mirage-mount/mirage-mount/internal/manual"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/manual"
 )
 
 func everyCommand(commands []*cli.Command) (all []*cli.Command) {

@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/mcp"
-	"github.com/mirage-mount/mirage-mount/internal/tools"
+	"github.com/mirage-mount/mirage-mount/internal/front/mcp"
+	"github.com/mirage-mount/mirage-mount/internal/front/tools"
 )
 
 func init() { register("mcp", mcpCommand) }

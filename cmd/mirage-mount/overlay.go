@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/screen"
+	"github.com/mirage-mount/mirage-mount/internal/front/screen"
 )
 
 // withOverlay brings the approval screen up over whatever use runs, if that has a terminal.

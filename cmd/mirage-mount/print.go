@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/posix"
-	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 )
 
 // maxListed is how many names a message gives before it counts the rest.

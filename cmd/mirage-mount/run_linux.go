@@ -8,10 +8,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
-	"github.com/mirage-mount/mirage-mount/internal/survey"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 

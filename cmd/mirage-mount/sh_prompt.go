@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
 

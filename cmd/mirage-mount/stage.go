@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/staging"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 )
 
 func init() {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/control"
-	"github.com/mirage-mount/mirage-mount/internal/staging"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
 

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/mirage-mount/mirage-mount/internal/safetext"
-	"github.com/mirage-mount/mirage-mount/internal/staging"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 )
 
 func init() { register("diff", diffCommand) }

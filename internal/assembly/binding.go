@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/suggest"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"

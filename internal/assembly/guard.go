@@ -5,8 +5,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/posix"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
 
 func onHost(t *testing.T, dir, script string) {

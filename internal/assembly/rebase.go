@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 

@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/suggest"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell"
 )

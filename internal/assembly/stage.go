@@ -9,7 +9,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
-	"github.com/mirage-mount/mirage-mount/internal/staging"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 	"github.com/mirage-mount/mirage-mount/policy/rules"

@@ -10,7 +10,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/mirage-mount/mirage-mount/internal/manual"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/manual"
 )
 
 func parseExample(text []byte) error {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mirage-mount/mirage-mount/internal/suggest"
+	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )

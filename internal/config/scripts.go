@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/mirage-mount/mirage-mount/internal/hookname"
+	"github.com/mirage-mount/mirage-mount/internal/policy/hookname"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 

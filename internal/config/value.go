@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/suggest"
+	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/gitconfig"
-	"github.com/mirage-mount/mirage-mount/internal/gitindex"
-	"github.com/mirage-mount/mirage-mount/internal/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/gitconfig"
-	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mirage-mount/mirage-mount/internal/gitindex"
-	"github.com/mirage-mount/mirage-mount/internal/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )

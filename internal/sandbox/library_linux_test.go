@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell"

@@ -16,7 +16,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/remote"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/remotetest"

@@ -5,8 +5,8 @@ package redis
 import (
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
-	"github.com/mirage-mount/mirage-mount/internal/testenv/service"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/service"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/remotetest"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv/service"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/service"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/remotetest"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
-	"github.com/mirage-mount/mirage-mount/internal/testenv/service"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/service"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/remotetest"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
-	"github.com/mirage-mount/mirage-mount/internal/testenv/service"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/service"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/remotetest"
 )
 

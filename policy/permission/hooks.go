@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/mirage-mount/mirage-mount/internal/analysis"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/analysis"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 

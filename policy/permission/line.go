@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/analysis"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/analysis"
 )
 
 // maxCommands is the most commands that a line may hold and still pass without a question.

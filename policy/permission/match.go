@@ -11,8 +11,8 @@ import (
 
 	"github.com/gobwas/glob"
 
-	"github.com/mirage-mount/mirage-mount/internal/analysis"
-	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/analysis"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )

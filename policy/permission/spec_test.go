@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/analysis"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/analysis"
 )
 
 func TestRulesParseAndPrint(t *testing.T) {

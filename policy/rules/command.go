@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
-	"github.com/mirage-mount/mirage-mount/internal/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 )
 
 // A CommandRule denies a command, or asks about it, whatever files it names. A rule that

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 )
 
 func commandsOf(t testing.TB, layers ...CommandLayer) *Commands {

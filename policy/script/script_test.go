@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/internal/hookname"
+	"github.com/mirage-mount/mirage-mount/internal/policy/hookname"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 

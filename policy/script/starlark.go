@@ -12,8 +12,8 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/mirage-mount/mirage-mount/internal/hookname"
-	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/policy/hookname"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 

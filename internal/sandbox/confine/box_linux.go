@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mirage-mount/mirage-mount/internal/reexec"
+	"github.com/mirage-mount/mirage-mount/internal/base/reexec"
 )
 
 // ErrClosed is the error of every call on a sandbox that has ended.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mirage-mount/mirage-mount/internal/reexec"
+	"github.com/mirage-mount/mirage-mount/internal/base/reexec"
 )
 
 // An Exec is a process's attempt to execute a file. The process could change its memory

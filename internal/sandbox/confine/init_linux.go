@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mirage-mount/mirage-mount/internal/reexec"
+	"github.com/mirage-mount/mirage-mount/internal/base/reexec"
 )
 
 func init() {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/internal/gitconfig"
-	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/internal/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/manual"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/manual"
 )
 
 func TestTheManualListsExactlyTheseCommands(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )

@@ -12,9 +12,9 @@ import (
 
 	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/testenv"
+	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 
-	"github.com/mirage-mount/mirage-mount/internal/reexec"
+	"github.com/mirage-mount/mirage-mount/internal/base/reexec"
 )
 
 // The test starts itself again, since confinement cannot be undone.

@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/reexec"
+	"github.com/mirage-mount/mirage-mount/internal/base/reexec"
 	"github.com/mirage-mount/mirage-mount/shell/internal/hostinfo"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )

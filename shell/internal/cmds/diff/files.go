@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/linediff"
+	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"

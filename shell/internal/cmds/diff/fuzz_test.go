@@ -3,7 +3,7 @@ package diff
 import (
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/internal/linediff"
+	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
 )
 
 func applyAll(t *testing.T, text string, hunks []hunk, fuzz int) string {

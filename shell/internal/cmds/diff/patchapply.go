@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/linediff"
+	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
 )
 
 // An editor applies hunks, in order, to the lines of one file.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/linediff"
+	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 )
 

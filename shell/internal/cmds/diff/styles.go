@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/linediff"
+	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
 	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 )

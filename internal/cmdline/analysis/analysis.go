@@ -1,0 +1,165 @@
+// Package analysis reads a shell line without running it: which commands it holds, which files
+// they name, how risky they are, and what cannot be known until it runs.
+//
+// It works on the syntax tree, so quoted text is never taken for a command, and it follows
+// substitutions, wrappers such as env and xargs, and text that is handed to a shell.
+package analysis
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
+)
+
+// A Risk says how much harm a command can do.
+type Risk uint8
+
+// The risks, in rising order.
+const (
+	Low    Risk = iota // it only reads
+	Medium             // it changes files, in ways that can be undone
+	High               // it reaches the system or the network, or cannot be undone
+)
+
+// A Place is where a line runs. Its directories are clean and absolute; only Dir is required.
+type Place struct{ Dir, Home, Project string }
+
+// Neutral moves a project's file to where only its own name counts for [Secret] and [Protected].
+// A project may well lie in .claude/worktrees or /usr/local.
+func (p Place) Neutral(name string) string {
+	if inner, ok := strings.CutPrefix(name+"/", p.Project+"/"); ok && p.Project != "" && Secret(p.Project) == "" && p.Project != "/etc" {
+		return path.Join("/project", inner)
+	}
+	return name
+}
+
+// A Line is what a shell line would do.
+type Line struct {
+	// Commands holds every command, with a wrapper before the command that it runs.
+	Commands []*Command
+	// Unclear says why the line may run more than Commands, or is "".
+	Unclear string
+}
+
+// A Command is one simple command, or redirections or assignments that have none.
+type Command struct {
+	// Argv is without quotes. What is expanded only at run time stands as it was typed.
+	Argv []string
+	// Open is set if some of its arguments are known only at run time.
+	Open bool
+	// Env holds the assignments before it that may change what it does.
+	Env []string
+	// Inert is set if it does nothing of its own: it is cd or true, or runs just the commands that follow it.
+	Inert bool
+	// Reads holds the absolute path of each word that may name a file, and Writes that of each
+	// file that it is known to change. Outputs is the part of Writes that redirections name.
+	Reads, Writes, Outputs []string
+	// WritesUnknown is set if a redirection's file is known only at run time.
+	WritesUnknown bool
+	// URLs holds the addresses that it fetches.
+	URLs    []string
+	Risk    Risk
+	Dangers []Danger
+
+	known int // how many of the first words are known
+}
+
+// A Danger is a reason to look twice at a command.
+type Danger struct {
+	Reason, Pattern string
+	// Forbidden is set for what a built-in rule denies.
+	Forbidden bool
+	// Start and End are the half-open byte range, in the line, of the here-document that holds it, if one does.
+	Start, End int
+}
+
+// Analyze reads a line.
+func Analyze(text string, at Place) *Line {
+	w := &walker{place: at, dirs: []string{at.Dir}, budget: maxWork}
+	if len(text) > MaxLineBytes {
+		w.unclear("the line is too long to judge")
+	} else {
+		w.script(text)
+	}
+	return &w.line
+}
+
+// Risk returns the highest risk in the line.
+func (l *Line) Risk() Risk {
+	if l.Unclear != "" {
+		return High
+	}
+	risk := Low
+	for _, c := range l.Commands {
+		risk = max(risk, c.Risk)
+	}
+	return risk
+}
+
+// String returns the command's words, for a person.
+func (c *Command) String() string { return strings.Join(slices.Concat(c.Env, c.Argv), " ") }
+
+// Name says which command this is without its arguments or values, which may hold credentials.
+func (c *Command) Name() string {
+	var words []string
+	for _, assignment := range c.Env {
+		name, _, _ := strings.Cut(assignment, "=")
+		words = append(words, name+"=…")
+	}
+	count := min(1, c.known)
+	if c.known > 1 && oneOf(c.Program(), withSubcommands) && !isOption(c.Argv[1]) {
+		count = 2
+	}
+	return cmp.Or(strings.Join(append(words, c.Argv[:count]...), " "), "…")
+}
+
+// Program returns the name of the program, or "" if there is none.
+func (c *Command) Program() string {
+	if len(c.Argv) == 0 {
+		return ""
+	}
+	return cmdmatch.Program(c.Argv[0])
+}
+
+// MayBecome reports whether expansion could turn the command into one that starts with words.
+func (c *Command) MayBecome(words []string) bool {
+	switch {
+	case !c.Open || len(words) == 0 || c.Program() != cmdmatch.Program(words[0]):
+		return false
+	case len(words) < 2 || c.known < 2:
+		return true
+	}
+	return words[1] == c.Argv[1] || words[1] == "*" || isOption(words[1]) || isOption(c.Argv[1])
+}
+
+// Prefix returns the words that say what kind of command this is, such as "npm install", or ""
+// if allowing them would allow anything at all.
+func (c *Command) Prefix() string {
+	if c.known == 0 || len(c.Env) > 0 || c.Risk == High || isInterpreter(c.Program()) || !isPlain(c.Argv[0]) {
+		return ""
+	}
+	if !oneOf(c.Program(), withSubcommands) {
+		return c.Argv[0]
+	}
+	if c.known < 2 || isOption(c.Argv[1]) || !isPlain(c.Argv[1]) || oneOf(c.Argv[1], "exec x dlx") {
+		return ""
+	}
+	return c.Argv[0] + " " + c.Argv[1]
+}
+
+func isPlain(word string) bool { return word != "" && !strings.ContainsAny(word, " \t\r\n'\"*()") }
+
+func isOption(word string) bool { return len(word) > 1 && word[0] == '-' }
+
+// oneOf reports whether word is in a list that spaces separate.
+func oneOf(word, list string) bool {
+	for each := range strings.FieldsSeq(list) {
+		if each == word {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,237 @@
+package agenthook
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
+	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
+)
+
+const (
+	// maxRevisions bounds how often approvals may replace the input of one call.
+	maxRevisions = 3
+	maxDiffBytes = 4 << 20
+)
+
+// A hearing is one request before a workspace.
+type hearing struct {
+	request *Request
+	ws      *assembly.Workspace
+	session *assembly.Session
+	// checker is nil if no permissions are configured.
+	checker *permission.Session
+	memory  *memory
+	caller  policy.Caller
+	wait    time.Duration
+}
+
+// Decide judges the request. For an agent that cannot ask, it holds an ask on the workspace's
+// queue: for wait, or else as long as the configuration or the agent's default says.
+func (r *Request) Decide(ctx context.Context, ws *assembly.Workspace, wait time.Duration) (Answer, error) {
+	session, err := ws.NewSession(assembly.SessionOptions{ID: r.SessionID})
+	if err != nil {
+		return Answer{}, err
+	}
+	h := &hearing{
+		request: r, ws: ws, session: session, checker: session.Permissions(), memory: recall(ws.Settings(), r),
+		caller: policy.Caller{Door: policy.DoorHook, Program: r.agent.Name}, wait: cmp.Or(wait, ws.Settings().File.Asks.Wait, r.agent.Wait),
+	}
+	if h.checker != nil {
+		h.checker.SetHistory(h.memory.History)
+	}
+	return h.decide(classifier.WithConversation(ctx, r.conversation))
+}
+
+// conclude gives an answer that counts in the session's memory. Nothing slow may happen in it.
+func (h *hearing) conclude(answer func() Answer) (Answer, error) {
+	if h.checker == nil && len(h.memory.Standing) == 0 {
+		return answer(), nil
+	}
+	before := h.memory.History
+	done, err := h.memory.catchUp()
+	if err != nil {
+		return Answer{}, err
+	}
+	defer done()
+	if h.checker == nil {
+		return answer(), h.memory.keep()
+	}
+	h.checker.SetHistory(replay(h.memory.History, before, h.checker.History()))
+	given := answer()
+	h.memory.History = h.checker.History()
+	return given, h.memory.keep()
+}
+
+func (h *hearing) decide(ctx context.Context) (Answer, error) {
+	for revisions := range maxRevisions + 1 {
+		uses, err := h.request.agent.uses(h.request)
+		if err != nil {
+			return Answer{}, err
+		}
+		verdict, allowedBy, err := h.judge(ctx, uses)
+		switch h.memory.apply(&verdict, h.request.Tool); {
+		case err != nil:
+			return Answer{}, err
+		case verdict.Refusal != nil:
+			return h.conclude(func() Answer { return h.refuse(verdict.Refusal, uses[0]) })
+		case verdict.Clear():
+			return h.conclude(func() Answer { return h.allow(allowedBy, revisions > 0) })
+		case h.request.agent.Wait == 0:
+			return Answer{Decision: permission.Ask, Reason: describe(verdict.Questions)}, nil
+		}
+		revised, refusal, err := h.hold(ctx, verdict, uses)
+		switch {
+		case err != nil:
+			return Answer{}, err
+		case refusal != nil:
+			return h.conclude(func() Answer { return h.refuse(refusal, uses[0]) })
+		case !revised:
+			return h.conclude(func() Answer { return h.allow("a person approved it", revisions > 0) })
+		}
+	}
+	return Answer{}, errors.New("the approver keeps changing the input")
+}
+
+// judge returns the word of all the rules, and why the checker allows the request if it says so outright.
+func (h *hearing) judge(ctx context.Context, uses []use) (_ policy.Verdict, allowedBy string, _ error) {
+	r := &ruling{ws: h.ws, session: h.session}
+	for _, u := range uses {
+		if err := r.add(ctx, u); err != nil {
+			return policy.Verdict{}, "", err
+		}
+	}
+	if h.checker != nil {
+		r.addMatches(h.checker)
+	}
+	outright := true
+	for _, u := range uses {
+		if h.checker == nil || r.Refusal != nil {
+			break
+		}
+		v := h.checker.Check(ctx, u.Call)
+		r.Refusal = v.Refusal()
+		for _, q := range v.Questions(u.Call) {
+			r.Ask(q)
+		}
+		outright, allowedBy = outright && len(v.Findings) > 0, v.Reason()
+	}
+	if !outright {
+		allowedBy = ""
+	}
+	return r.Verdict, allowedBy, nil
+}
+
+func describe(questions []policy.Question) string {
+	var reasons, suggestions []string
+	risk := ""
+	for _, q := range questions {
+		if reasons, risk = append(reasons, q.Reason), cmp.Or(risk, q.Risk); q.Suggestion != "" {
+			suggestions = append(suggestions, q.Suggestion)
+		}
+	}
+	text := strings.Join(reasons, "; ")
+	if risk != "" {
+		text = risk + " risk: " + text
+	}
+	if len(suggestions) == len(questions) {
+		text += ". To stop asking, add to permissions.allow: " + strings.Join(slices.Compact(suggestions), ", ")
+	}
+	return text
+}
+
+func (h *hearing) allow(reason string, revised bool) Answer {
+	if h.checker != nil {
+		h.checker.Allowed()
+	}
+	if reason == "" && !revised {
+		return Answer{}
+	}
+	return Answer{Decision: permission.Allow, Reason: cmp.Or(reason, "a person approved it"), Revised: revised}
+}
+
+func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
+	answer := Answer{Decision: permission.Deny, Reason: refusal.Reason}
+	event := policy.Event{Caller: h.caller, Action: "tool", Resource: h.request.Tool, Refusal: refusal}
+	if class := permission.ClassOf(u.Tool); class == permission.ClassFile || class == permission.ClassReadOnly {
+		event.Path = u.Resource
+	}
+	h.session.Record(event)
+	if h.checker == nil {
+		return answer
+	}
+	if h.checker.History().Denials == h.memory.History.Denials { // the checker counts its own rejected asks
+		answer.Reason += h.checker.Refused(u.Call)
+	}
+	// We never hear the answer to such an agent's own asks, so it is stopped and the count starts again.
+	if history := h.checker.History(); history.Denials >= permission.StopAfter && h.request.agent.Wait == 0 {
+		answer.Stop, history.Denials = true, 0
+		h.checker.SetHistory(history)
+	}
+	return answer
+}
+
+// hold waits for a person. If the approval gives another input, the request is changed to that.
+func (h *hearing) hold(ctx context.Context, verdict policy.Verdict, uses []use) (revised bool, _ *policy.Refusal, _ error) {
+	socket, err := control.Serve(h.ws)
+	if err != nil {
+		return false, nil, err
+	}
+	defer socket.Close()
+	defer h.ws.Asks().Attach()() // so that the ask is held until an approver finds this process
+
+	about, first := h.subject(uses), uses[0]
+	if len(uses) == 1 && first.field != "" {
+		about.Revise = func(resource string) {
+			revised = resource != first.Resource
+			h.request.Input[first.field], _ = json.Marshal(resource) // text always encodes
+		}
+	}
+	refusal := h.session.View().Session().Policies.Settle(ctx, verdict, about)
+	for _, q := range verdict.Questions {
+		if answer, ok := h.ws.Asks().Standing(about.SessionID, about.Tool, q); ok {
+			h.memory.Standing = append(h.memory.Standing, standing{keyOf(h.request.Tool, q), answer.Outcome})
+		}
+	}
+	if refusal != nil && refusal.Kind == policy.Pending {
+		// The ask ends with this process, so there is nothing to come back for.
+		refusal.Kind, refusal.AskID = policy.Denied, ""
+		refusal.Reason += `: nobody answered: the user can answer with "mirage-mount approve"`
+	}
+	return revised, refusal, nil
+}
+
+func (h *hearing) subject(uses []use) policy.Subject {
+	first := uses[0]
+	about := policy.Subject{
+		SessionID: h.session.ID(), Caller: h.caller, Tool: first.Tool, Resource: cmp.Or(first.Resource, first.Input), Dir: first.Dir,
+		MaxHold: h.wait,
+	}
+	if first.Tool == permission.Bash {
+		about.Line = first.Resource
+	}
+	var changes []policy.Change
+	for _, u := range uses {
+		if u.change == nil {
+			continue
+		}
+		name := realPath(absolute(u.Dir, u.Resource))
+		before, whole := readEnd(name, maxDiffBytes)
+		change := policy.Change{Kind: policy.Modified}
+		if whole || !exists(name) {
+			change = u.change(before)
+		}
+		change.Path = name
+		about.Paths, changes = append(about.Paths, name), append(changes, change)
+	}
+	about.Changes = func() []policy.Change { return changes }
+	return about
+}

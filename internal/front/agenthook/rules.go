@@ -1,0 +1,176 @@
+package agenthook
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/analysis"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+const notAvailable = "%s is not available: treat it as if it did not exist"
+
+// A ruling gathers what the workspace's path, command and network rules say about a request.
+type ruling struct {
+	policy.Verdict
+	ws      *assembly.Workspace
+	session *assembly.Session
+	// matches holds a call for each file that a glob in a line stands for.
+	matches []permission.Call
+}
+
+func (r *ruling) refuse(by, rule, format string, args ...any) {
+	refusal := &policy.Refusal{Kind: policy.Denied, Reason: fmt.Sprintf(format, args...), Policy: by, Scope: policy.WholeCommand, Rule: rule}
+	r.Refusal = cmp.Or(r.Refusal, refusal)
+}
+
+func (r *ruling) add(ctx context.Context, u use) error {
+	switch class := permission.ClassOf(u.Tool); {
+	case u.Resource == "":
+	case class == permission.ClassBash:
+		r.line(ctx, u.Call)
+	case class == permission.ClassWebFetch:
+		r.address(u.Resource)
+	default:
+		return r.file(r.session.View(), r.hostPath(u.Call), class == permission.ClassFile)
+	}
+	return nil
+}
+
+func (r *ruling) hostPath(call permission.Call) string {
+	if rest, ok := strings.CutPrefix(call.Resource, "~/"); ok {
+		return r.ws.Settings().Home + "/" + rest
+	}
+	return absolute(call.Dir, call.Resource)
+}
+
+// file judges a path of the host under every name that it has.
+func (r *ruling) file(view *dispatcher.View, hostPath string, write bool) error {
+	settings, resolved := r.ws.Settings(), realPath(hostPath)
+	for _, own := range []string{settings.Dirs.State, settings.Dirs.Runtime} {
+		if _, inside := posix.Within(realPath(own), resolved); inside {
+			r.refuse("paths", "", notAvailable, hostPath)
+		}
+	}
+	if write && slices.ContainsFunc(settings.Files(), func(file string) bool { return realPath(file) == resolved }) {
+		r.refuse("paths", "", "%s: the configuration cannot be changed from inside", hostPath)
+	}
+	for _, name := range slices.Compact([]string{path.Clean(hostPath), resolved}) {
+		names := r.ws.NamesOf(name)
+		if len(names) == 0 {
+			names = []string{name} // outside the workspace, where an absolute rule can still cover it
+		}
+		for _, inner := range names {
+			e, err := view.Explain(inner, write)
+			if err != nil {
+				return err
+			}
+			r.explained(e, hostPath)
+		}
+	}
+	return nil
+}
+
+func (r *ruling) explained(e dispatcher.Explanation, name string) {
+	rule := e.Policy
+	if e.Rule != nil {
+		rule = e.Rule.String()
+	}
+	switch {
+	case e.Outcome == dispatcher.Hidden:
+		r.refuse(e.Policy, rule, notAvailable, name)
+	case e.Outcome == dispatcher.Denied:
+		r.refuse(e.Policy, rule, "%s: %s", name, cmp.Or(e.Reason, "denied by "+rule))
+	case e.Outcome == dispatcher.Asked:
+		r.Ask(policy.Question{Policy: e.Policy, Rule: rule, Reason: name + ": " + cmp.Or(e.Reason, "needs approval under "+rule)})
+	case e.Outcome == dispatcher.ReadOnly && e.Prefix != "":
+		r.refuse("paths", "", "%s: %s", name, e.Reason)
+	}
+}
+
+func (r *ruling) address(url string) {
+	if d, err := r.session.Gate().Rules().Judge(url); err != nil {
+		r.refuse("network", "", "the address cannot be judged: %v", err)
+	} else {
+		r.Refusal = cmp.Or(r.Refusal, d.Refusal)
+	}
+}
+
+func (r *ruling) line(ctx context.Context, call permission.Call) {
+	roots := r.ws.Settings().Roots()
+	line := analysis.Analyze(call.Resource, analysis.Place{Dir: path.Clean(call.Dir), Home: roots.Home, Project: roots.Project})
+	if line.Unclear != "" && !r.session.CommandRules().Empty() {
+		reason := "the command rules cannot be applied: " + line.Unclear
+		r.Ask(policy.Question{Policy: "commands", Rule: "this very line, " + hash(call.Resource, call.Dir)[:32], Reason: reason})
+	}
+	for _, c := range line.Commands {
+		r.command(c, path.Clean(call.Dir))
+		view := r.session.View().As(ctx, policy.Caller{Argv: c.Argv})
+		r.operands(view, c.Reads, permission.Read)
+		r.operands(view, c.Writes, permission.Edit)
+		for _, url := range c.URLs {
+			r.address(url)
+		}
+	}
+}
+
+// operands judges words that are only guessed to be paths, so one that cannot be resolved is no failure.
+func (r *ruling) operands(view *dispatcher.View, patterns []string, tool string) {
+	for _, pattern := range patterns {
+		for _, name := range expand(pattern) {
+			if name != pattern {
+				r.matches = append(r.matches, permission.Call{Tool: tool, Resource: name})
+			}
+			if tool == permission.Edit || exists(name) {
+				r.operand(view, pattern, name, tool == permission.Edit)
+			}
+		}
+	}
+}
+
+// operand keeps the name of a hidden file, which the agent has not spelled out, from the refusal.
+func (r *ruling) operand(view *dispatcher.View, pattern, name string, write bool) {
+	earlier := r.Refusal
+	_ = r.file(view, name, write)
+	if earlier == nil && r.Refusal != nil && name != pattern && r.Refusal.Reason == fmt.Sprintf(notAvailable, name) {
+		r.Refusal.Reason = pattern + " reaches what is not available: name the files that you mean"
+	}
+}
+
+// addMatches applies the tool rules to what the globs match, which the checker cannot see in the line.
+func (r *ruling) addMatches(checker *permission.Session) {
+	for _, call := range r.matches {
+		v := checker.Judge(call)
+		v.Findings = slices.DeleteFunc(v.Findings, func(f permission.Finding) bool { return f.Rule == "" && f.Danger == "" })
+		if len(v.Findings) == 0 {
+			continue
+		}
+		r.Refusal = cmp.Or(r.Refusal, v.Refusal())
+		for _, q := range v.Questions(call) {
+			r.Ask(q)
+		}
+	}
+}
+
+func (r *ruling) command(c *analysis.Command, dir string) {
+	const by = "commands"
+	switch d := r.session.CommandRules().Judge(rules.CommandQuery{Argv: c.Argv, Dir: dir, Paths: slices.Concat(c.Reads, c.Writes)}); {
+	case d.Unlisted != nil && !c.Inert:
+		r.refuse(by, d.Unlisted.String(), "%s is not on the allow list", c.Program())
+	case d.Deny != nil:
+		r.refuse(by, d.Deny.String(), "%s: %s", c.Program(), cmp.Or(d.Deny.Reason, "denied by "+d.Deny.String()))
+	default:
+		for _, rule := range d.Asks {
+			r.Ask(policy.Question{Policy: by, Rule: rule.String(), Reason: c.Program() + ": " + cmp.Or(rule.Reason, "needs approval under "+rule.String())})
+		}
+	}
+}

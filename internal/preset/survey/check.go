@@ -1,0 +1,212 @@
+package survey
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+const maxShown = 10
+
+// A Report says what a configuration comes to.
+type Report struct {
+	Name    string   `json:"name"`
+	Project string   `json:"project"`
+	File    string   `json:"file,omitempty"`
+	Profile string   `json:"profile,omitempty"`
+	Presets []string `json:"presets"`
+	Mounts  []Mount  `json:"mounts"`
+	// Paths holds every path rule that was written, and those of the presets that match.
+	Paths []*PathRule `json:"paths"`
+	// Others holds the rules on commands, variables and hosts.
+	Others []Rule   `json:"other_rules"`
+	Notes  []string `json:"notes"`
+}
+
+// A Mount is a mount as the session has it.
+type Mount struct {
+	Prefix  string `json:"prefix"`
+	Backend string `json:"backend"`
+	Mode    string `json:"mode"`
+}
+
+// A Rule is a rule and the place where it was written.
+type Rule struct {
+	Text   string `json:"rule"`
+	Source string `json:"source"`
+}
+
+// A PathRule is a rule with the first few paths that it matches.
+type PathRule struct {
+	Rule
+	Count   int      `json:"count"`
+	Matches []string `json:"matches"`
+
+	// alone is the rule compiled by itself, so that it counts where another one wins. It is
+	// nil for a preset's rule.
+	alone *rules.Set
+	last  string
+}
+
+// Check reports on the default profile of a workspace, of which view is a session's.
+func Check(s *config.Settings, view *dispatcher.View) (*Report, error) {
+	profile, layers, err := s.Layers("")
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{
+		Name: s.ID, Project: s.Project, File: s.Path, Profile: profile.Name,
+		Presets: []string{}, Paths: []*PathRule{}, Others: []Rule{}, Notes: []string{},
+	}
+	for _, name := range s.Presets {
+		r.Presets = append(r.Presets, name.Text)
+	}
+	for _, m := range view.Mounts() {
+		r.Mounts = append(r.Mounts, Mount{m.Prefix, m.FS.Name(), m.Mode.String()})
+	}
+	slices.SortFunc(r.Mounts, func(a, b Mount) int { return strings.Compare(a.Prefix, b.Prefix) })
+	for _, layer := range layers {
+		if err := r.addPaths(layer, s.Roots()); err != nil {
+			return nil, err
+		}
+		r.addOthers(layer)
+	}
+	if err := r.match(view); err != nil {
+		return nil, err
+	}
+	r.addNotes(s, view.Session().Rules)
+	return r, nil
+}
+
+func (r *Report) addPaths(layer config.Layer, roots rules.Roots) error {
+	for _, rule := range layer.Paths {
+		pattern, isException := strings.CutPrefix(rule.Pattern, "!")
+		own := roots
+		own.StarCrossesSlash = roots.StarCrossesSlash && !isException && rule.Effect != rules.Show
+		// The empty braces keep a second "!" from being read as an exception again.
+		probe := rules.PathRule{Effect: rules.Deny, Pattern: "{}" + pattern, Base: rule.Base}
+		alone, err := rules.Compile(own, rules.Layer{Paths: []rules.PathRule{probe}})
+		if err != nil {
+			return err
+		}
+		r.Paths = append(r.Paths, &PathRule{Rule: describe(&rule), Matches: []string{}, alone: alone})
+	}
+	return nil
+}
+
+func describe(rule *rules.PathRule) Rule {
+	return Rule{rule.Effect.String() + " " + rule.Pattern, rule.Source}
+}
+
+func (r *Report) addOthers(layer config.Layer) {
+	add := func(kind string, entries []config.Entry) {
+		for _, entry := range entries {
+			r.Others = append(r.Others, Rule{kind + " " + entry.Text, entry.Source})
+		}
+	}
+	if add("allow command", layer.Commands.Allow); layer.Commands.HasAllow && len(layer.Commands.Allow) == 0 {
+		r.Others = append(r.Others, Rule{"allow no command", layer.Commands.AllowSource})
+	}
+	for _, rule := range layer.Commands.Rules {
+		kind := rule.Effect.String() + " command " + rule.Pattern
+		if add(kind+" on", rule.Paths); len(rule.Paths) == 0 {
+			r.Others = append(r.Others, Rule{kind, rule.Source})
+		}
+	}
+	add("hide variable", layer.HiddenVars)
+	if layer.Network != nil {
+		add("allow host", layer.Network.Allowed)
+		add("deny host", layer.Network.Denied)
+	}
+}
+
+func (r *Report) match(view *dispatcher.View) error {
+	w, err := newWalker(view.Mounts()...)
+	if err != nil {
+		return err
+	}
+	written := r.Paths
+	w.visit = func(name string, attr mounts.Attr) bool {
+		q := rules.Query{Path: name, Dir: attr.Mode&(fs.ModeDir|fs.ModeSymlink) != 0}
+		for _, rule := range written {
+			if rule.alone.Judge(q).Read.Deny != nil {
+				rule.note(name)
+			}
+		}
+		d := view.Session().Rules.Judge(q)
+		for _, rule := range append([]*rules.PathRule{d.Hidden}, d.Write.Asks...) {
+			if rule != nil && strings.HasPrefix(rule.Source, preset.Source("")) {
+				r.presetRule(describe(rule)).note(name)
+			}
+		}
+		return true
+	}
+	if !w.walk("/") {
+		r.Notes = append(r.Notes, fmt.Sprintf("only the first %d files were looked at", maxEntries))
+	}
+	return nil
+}
+
+func (r *Report) presetRule(rule Rule) *PathRule {
+	if i := slices.IndexFunc(r.Paths, func(p *PathRule) bool { return p.Rule == rule }); i >= 0 {
+		return r.Paths[i]
+	}
+	r.Paths = append(r.Paths, &PathRule{Rule: rule})
+	return r.Paths[len(r.Paths)-1]
+}
+
+// note counts a match, unless it lies in a directory that was counted.
+func (p *PathRule) note(name string) {
+	if _, beneath := posix.Within(p.last, name); beneath && p.last != "" {
+		return
+	}
+	if p.last, p.Count = name, p.Count+1; len(p.Matches) < maxShown {
+		p.Matches = append(p.Matches, name)
+	}
+}
+
+func (r *Report) addNotes(s *config.Settings, set *rules.Set) {
+	note := func(format string, args ...any) { r.Notes = append(r.Notes, fmt.Sprintf(format, args...)) }
+	for _, dir := range s.File.Direct {
+		note("under run, no rule applies in %s, and nothing there is logged: it is direct (%s)", dir.Text, dir.Source)
+	}
+	isException := func(rule rules.PathRule) bool { return strings.HasPrefix(rule.Pattern, "!") }
+	if !s.File.Trusted && len(s.Presets) > 0 && slices.ContainsFunc(s.File.Paths, isException) {
+		note(`the file is not trusted, so its "!" patterns do not reach into the presets: run "mirage-mount trust" if they should`)
+	}
+	if s.WholeTree {
+		return
+	}
+	hidden, spared := Tracked(s.Project, set)
+	if len(hidden) > 0 {
+		note("%s %s", HiddenButTracked, some(s.Project, hidden))
+	}
+	if len(spared) > 0 {
+		note("%s %s", SparedAsTracked, some(s.Project, spared))
+	}
+}
+
+// What to say before the two lists of [Tracked].
+const (
+	HiddenButTracked = "these files are hidden, but git's history still holds them:"
+	SparedAsTracked  = "these files look like secrets, but stay visible since git's history holds them anyway:"
+)
+
+func some(project string, paths []string) string {
+	var names []string
+	for _, name := range paths[:min(len(paths), maxShown)] {
+		names = append(names, relative(project, name))
+	}
+	if len(paths) > maxShown {
+		names = append(names, fmt.Sprintf("and %d more", len(paths)-maxShown))
+	}
+	return strings.Join(names, ", ")
+}

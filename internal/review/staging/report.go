@@ -1,0 +1,241 @@
+package staging
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
+	"github.com/mirage-mount/mirage-mount/policy"
+)
+
+// maxCompared is the size of the largest file whose content a report reads.
+const maxCompared = 64 << 20
+
+// A Report is the staged changes as a person reads them. Its paths start at the project.
+type Report struct {
+	// Files starts with those that could run outside.
+	Files        []File       `json:"files"`
+	Ignored      []Folded     `json:"ignored"`
+	Repositories []Repository `json:"repositories"`
+	// Version changes whenever a staged file does.
+	Version string `json:"version"`
+}
+
+// A File is one changed file, or a directory whose change no file implies.
+type File struct {
+	Path string            `json:"path"`
+	Kind policy.ChangeKind `json:"kind"`
+	// Exact is the absolute path as bytes, which JSON keeps even if they are not UTF-8.
+	Exact []byte `json:"exact,omitempty"`
+	// Repository is the .git that holds the file, if one does.
+	Repository string `json:"repository,omitempty"`
+	// The modes are st_modes in octal, or "".
+	OldMode     string `json:"old_mode,omitempty"`
+	NewMode     string `json:"new_mode,omitempty"`
+	Insertions  int    `json:"insertions"`
+	Deletions   int    `json:"deletions"`
+	Binary      bool   `json:"binary,omitempty"`
+	RunsOutside bool   `json:"runs_outside,omitempty"`
+	Conflict    bool   `json:"conflict,omitempty"`
+}
+
+// Folded counts the changes in a directory to files that git ignores.
+type Folded struct {
+	Dir     string   `json:"dir"`
+	Changes int      `json:"changes"`
+	Exact   [][]byte `json:"exact,omitempty"`
+}
+
+// A listed change is one that a report gives by itself.
+type listed struct {
+	stage.Change
+	layer       *layer
+	runsOutside bool
+}
+
+// list sorts the changes into those listed, and the summaries of the rest. With all set, git's
+// ignored files are listed too.
+func (s *Set) list(all bool) (files []listed, r Report, err error) {
+	r = Report{Files: []File{}, Ignored: []Folded{}, Repositories: []Repository{}}
+	version := fnv.New128a()
+	for _, l := range s.layers {
+		changes, err := s.changes(l)
+		if err != nil {
+			return nil, r, err
+		}
+		ignored, folded, repositories := newIgnorer(l.base, changes), map[string][][]byte{}, map[string]int{}
+		for i, c := range changes {
+			fmt.Fprintln(version, c.Path, stateOf(c.After))
+			if c.After != nil && !isDir(c.After) {
+				fmt.Fprintln(version, c.After.Ctime.UnixNano())
+			}
+			if i+1 < len(changes) && implied(c, changes[i+1]) {
+				continue
+			}
+			f := listed{c, l, c.After != nil && !isDir(c.After) && s.RunsOutside(l.outer(c.Path))}
+			git, dir := gitDir(c.Path), ignored.foldInto(c)
+			if git != "" {
+				repositories[git]++
+			}
+			if f.runsOutside || git == "" && (dir == "" || all) {
+				files = append(files, f)
+			} else if git == "" {
+				folded[dir] = append(folded[dir], []byte(l.outer(c.Path)))
+			}
+		}
+		for _, dir := range slices.Sorted(maps.Keys(folded)) {
+			r.Ignored = append(r.Ignored, Folded{s.short(l.outer(dir)), len(folded[dir]), folded[dir]})
+		}
+		for _, dir := range slices.Sorted(maps.Keys(repositories)) {
+			repository := l.summarize(dir)
+			repository.Dir, repository.Changes = s.short(l.outer(dir)), repositories[dir]
+			repository.Exact = []byte(l.outer(dir))
+			r.Repositories = append(r.Repositories, repository)
+		}
+	}
+	r.Version = fmt.Sprintf("%x", version.Sum(nil))
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(files, func(a, b listed) int { return cmp.Compare(rank[a.runsOutside], rank[b.runsOutside]) })
+	return files, r, nil
+}
+
+// implied reports whether c only makes or removes the directory of the next change.
+func implied(c, next stage.Change) bool {
+	_, holdsNext := posix.Within(c.Path, next.Path)
+	return holdsNext && (c.Before == nil || c.After == nil)
+}
+
+func (s *Set) describe(f listed) File {
+	file := File{
+		Path: s.short(f.layer.outer(f.Path)), Kind: policy.Modified, RunsOutside: f.runsOutside, Conflict: f.Conflict,
+		OldMode: octal(f.Before), NewMode: octal(f.After), Exact: []byte(f.layer.outer(f.Path)),
+	}
+	if git := gitDir(f.Path); git != "" {
+		file.Repository = s.short(f.layer.outer(git))
+	}
+	if f.Before == nil {
+		file.Kind = policy.Added
+	} else if f.After == nil {
+		file.Kind = policy.Deleted
+	}
+	return file
+}
+
+func octal(attr *mounts.Attr) string {
+	if attr == nil {
+		return ""
+	}
+	return fmt.Sprintf("%06o", posix.UnixMode(attr.Mode))
+}
+
+// contents reads both sides, unless one is too large.
+func (f listed) contents() (before, after []byte, tooLarge bool, err error) {
+	if f.Before != nil && f.Before.Size > maxCompared || f.After != nil && f.After.Size > maxCompared {
+		return nil, nil, true, nil
+	}
+	if before, err = contentOf(f.layer.base, f.Path, f.Before); err == nil {
+		after, err = contentOf(f.layer.stage, f.Path, f.After)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%s changed while it was being read: try again", f.layer.outer(f.Path))
+	}
+	return before, after, false, err
+}
+
+func isBinary(before, after []byte) bool {
+	return bytes.IndexByte(before, 0) >= 0 || bytes.IndexByte(after, 0) >= 0
+}
+
+// Report lists the changes with their numbers of lines.
+func (s *Set) Report(ctx context.Context, all bool) (Report, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	files, r, err := s.list(all)
+	if err != nil {
+		return r, err
+	}
+	r.Files = make([]File, len(files))
+	return r, inParallel(len(files), func(i int) error {
+		r.Files[i] = s.describe(files[i])
+		return files[i].count(ctx, &r.Files[i])
+	})
+}
+
+func (f listed) count(ctx context.Context, file *File) error {
+	before, after, tooLarge, err := f.contents()
+	if file.Binary = tooLarge || isBinary(before, after); file.Binary || err != nil {
+		return err
+	}
+	edits, err := linediff.Compare(ctx, linediff.Lines(string(before)), linediff.Lines(string(after)), linediff.Options{})
+	for _, edit := range edits {
+		file.Deletions += edit.Old.Len()
+		file.Insertions += edit.New.Len()
+	}
+	return err
+}
+
+// Content returns what a report's file holds before and after, or nil where that cannot be shown.
+func (s *Set) Content(name string) (before, after []byte, err error) {
+	var l *layer
+	for _, candidate := range s.layers {
+		if _, ok := posix.Within(candidate.prefix, name); ok && (l == nil || len(candidate.prefix) > len(l.prefix)) {
+			l = candidate
+		}
+	}
+	if l == nil {
+		return nil, nil, fmt.Errorf("%s is not staged", name)
+	}
+	f := listed{layer: l}
+	f.Path, _ = posix.Within(l.prefix, name)
+	if f.Before, err = lstat(l.base, f.Path); err == nil {
+		f.After, err = lstat(l.stage, f.Path)
+	}
+	if err == nil {
+		before, after, _, err = f.contents()
+	}
+	return before, after, err
+}
+
+// WithoutExact returns the report without the paths that only a later request needs.
+func (r Report) WithoutExact() Report {
+	r.Files, r.Ignored, r.Repositories = slices.Clone(r.Files), slices.Clone(r.Ignored), slices.Clone(r.Repositories)
+	for i := range r.Files {
+		r.Files[i].Exact = nil
+	}
+	for i := range r.Ignored {
+		r.Ignored[i].Exact = nil
+	}
+	for i := range r.Repositories {
+		r.Repositories[i].Exact = nil
+	}
+	return r
+}
+
+// Notes returns the summaries, a line each.
+func (r Report) Notes() (lines []string) {
+	for _, folded := range r.Ignored {
+		lines = append(lines, fmt.Sprintf("%s/: %s that git ignores", folded.Dir, Count(folded.Changes, "change")))
+	}
+	for _, repository := range r.Repositories {
+		lines = append(lines, repository.String())
+	}
+	return lines
+}
+
+// Count returns "1 noun" or "2 nouns".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,242 @@
+// Package staging is what a person does with a workspace's stages: read the changes, apply
+// or discard them, undo an apply, and keep snapshots. Each staged mount has a directory:
+//
+//	log, blobs/, snapshots/   the stage itself
+//	hides                     the hides under which the changes were made
+//	journal                   the apply or undo that is under way
+//	applied, replaced/        the last apply's journal, and the files that it replaced
+package staging
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
+)
+
+// A Set is the stages of one workspace. Its paths are those of the workspace.
+type Set struct {
+	// Root is the project's path, from which paths are shown.
+	Root string
+	// Hidden reports whether the rules hide a path, and RunsOutside whether a file there
+	// could later run outside the workspace.
+	Hidden      func(path string, dir bool) bool
+	RunsOutside func(path string) bool
+	// Replaced, if set, follows an apply, undo, discard or restore, once the stages take changes again.
+	Replaced func()
+
+	mu     sync.Mutex // one operation at a time
+	layers []*layer
+}
+
+// A layer is one staged mount.
+type layer struct {
+	prefix string
+	dir    string
+	base   afero.Fs
+	stage  *stage.FS
+}
+
+// Add opens the stage of a mount, kept in dir, and first ends an apply that was cut short.
+func (s *Set) Add(m mounts.Mount, dir string) (*stage.FS, error) {
+	staged, err := stage.Open(m.FS, dir)
+	if err != nil {
+		return nil, err
+	}
+	l := &layer{prefix: m.Prefix, dir: dir, base: m.FS, stage: staged}
+	if err := staged.Freeze(l.recover); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot end the apply that was cut short in %s: %w", m.Prefix, err), staged.Close())
+	}
+	s.layers = append(s.layers, l)
+	return staged, nil
+}
+
+// Recover ends an apply that was cut short, if there is one and no process is at work on it.
+func Recover(m mounts.Mount, dir string) error {
+	if _, err := os.Lstat(filepath.Join(dir, journalName)); err != nil {
+		return nil
+	}
+	var s Set
+	if _, err := s.Add(m, dir); !errors.Is(err, stage.ErrBusy) {
+		return errors.Join(err, s.Close())
+	}
+	return nil
+}
+
+// Len returns the number of changes.
+func (s *Set) Len() (count int, err error) {
+	err = s.each(func(l *layer) error {
+		changes, err := s.changes(l)
+		count += len(changes)
+		return err
+	})
+	return count, err
+}
+
+// Close lets another process open the stages.
+func (s *Set) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.each(func(l *layer) error { return l.stage.Close() })
+}
+
+func (s *Set) each(do func(*layer) error) (err error) {
+	for _, l := range s.layers {
+		err = errors.Join(err, do(l))
+	}
+	return err
+}
+
+func (l *layer) outer(inner string) string { return path.Join(l.prefix, inner) }
+
+// short names a path from the project's top.
+func (s *Set) short(name string) string {
+	if inner, ok := posix.Within(s.Root, name); ok && inner != "/" {
+		return inner[1:]
+	} else if ok {
+		return "."
+	}
+	return name
+}
+
+// changes returns a layer's changes, but for the hidden files that a moved directory carried
+// along. Nobody sees those, and they stay where they were.
+func (s *Set) changes(l *layer) ([]stage.Change, error) {
+	changes, err := l.stage.Changes()
+	return slices.DeleteFunc(changes, func(c stage.Change) bool {
+		dir := isDir(c.Before) || isDir(c.After)
+		return c.Carried != "" && (s.Hidden(l.outer(c.Path), dir) || s.Hidden(l.outer(c.Carried), dir))
+	}), err
+}
+
+func isDir(attr *mounts.Attr) bool { return attr != nil && attr.Mode.IsDir() }
+
+func (s *Set) replaced() {
+	if s.Replaced != nil {
+		s.Replaced()
+	}
+}
+
+// frozen calls do while nothing can change any of the stages.
+func (s *Set) frozen(do func([]stage.Editor) error) error {
+	defer s.replaced()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var freeze func(held []stage.Editor) error
+	freeze = func(held []stage.Editor) error {
+		if len(held) == len(s.layers) {
+			s.forgetBases()
+			return do(held)
+		}
+		return s.layers[len(held)].stage.Freeze(func(e stage.Editor) error { return freeze(append(held, e)) })
+	}
+	return freeze(nil)
+}
+
+// forgetBases empties the caches of remote mounts, which would hide a conflict.
+func (s *Set) forgetBases() {
+	for _, l := range s.layers {
+		if cache, ok := l.base.(mounts.Forgetter); ok {
+			cache.Forget("/")
+		}
+	}
+}
+
+// Discard drops changes, and returns their number.
+func (s *Set) Discard(selection Selection) (count int, err error) {
+	err = s.frozen(func(editors []stage.Editor) error {
+		choices, err := s.choose(selection, false)
+		for i, c := range choices {
+			if len(c.taken) == 0 && len(selection.Paths) > 0 {
+				continue
+			}
+			if err := editors[i].Prepare(c.kept); err != nil {
+				return err
+			}
+			if err := editors[i].Commit(); err != nil {
+				return err
+			}
+			count += len(c.taken)
+		}
+		return err
+	})
+	return count, err
+}
+
+// A Snapshot is a checkpoint of the stages.
+type Snapshot struct {
+	Name string    `json:"name"`
+	Time time.Time `json:"time"`
+}
+
+// Snapshot makes a checkpoint.
+func (s *Set) Snapshot(name string) error { return s.onEach((*stage.FS).Snapshot, name) }
+
+// Restore goes back to a checkpoint.
+func (s *Set) Restore(name string) error {
+	defer s.replaced()
+	return s.onEach((*stage.FS).Restore, name)
+}
+
+// DeleteSnapshot removes a checkpoint.
+func (s *Set) DeleteSnapshot(name string) error { return s.onEach((*stage.FS).DeleteSnapshot, name) }
+
+func (s *Set) onEach(do func(*stage.FS, string) error, name string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.each(func(l *layer) error { return do(l.stage, name) })
+}
+
+// Snapshots lists the checkpoints, oldest first.
+func (s *Set) Snapshots() ([]Snapshot, error) {
+	list := []Snapshot{}
+	err := s.each(func(l *layer) error {
+		infos, err := l.stage.Snapshots()
+		for _, info := range infos {
+			if !slices.ContainsFunc(list, func(known Snapshot) bool { return known.Name == info.Name() }) {
+				list = append(list, Snapshot{info.Name(), info.ModTime()})
+			}
+		}
+		return err
+	})
+	return list, err
+}
+
+// lstat describes a file, or returns nil if the path leads nowhere.
+func lstat(fsys afero.Fs, name string) (*mounts.Attr, error) {
+	info, err := fsys.Stat(name)
+	if isAbsent(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	attr := mounts.AttrOf(info)
+	return &attr, nil
+}
+
+func isAbsent(err error) bool {
+	errno := mounts.Errno(err)
+	return errors.Is(errno, fs.ErrNotExist) || errno == syscall.ENOTDIR || errno == syscall.ELOOP
+}
+
+// gitDir returns the outermost .git that name is or lies in, or "".
+func gitDir(name string) string {
+	if before, _, found := strings.Cut(name+"/", "/.git/"); found {
+		return before + "/.git"
+	}
+	return ""
+}
