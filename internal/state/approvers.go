@@ -6,7 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 )
 
 const approverSuffix = ".approver"
@@ -55,7 +56,7 @@ func readApprover(path string) (interest Interest, open bool) {
 		return interest, false
 	}
 	defer file.Close()
-	if syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil {
+	if filelock.Lock(file, filelock.Shared|filelock.NoWait) == nil {
 		_ = os.Remove(path) // the next to look tries again
 		return interest, false
 	}

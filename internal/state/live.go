@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 )
 
 // An Instance is a process that serves a workspace, or did until it was killed.
@@ -124,7 +125,7 @@ func readInstance(path string) (i Instance, found bool, err error) {
 	if i.Version > version {
 		return i, false, fmt.Errorf("%s was written by a newer mirage-mount: use that version", path)
 	}
-	if syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil {
+	if filelock.Lock(file, filelock.Shared|filelock.NoWait) != nil {
 		i.State = Running
 		return i, true, nil
 	}

@@ -6,7 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 )
 
 // A Scratch is a directory that lasts as long as its owner. The owner holds a lock on it,
@@ -55,23 +56,20 @@ func makeLocked(parent string) (*os.File, error) {
 			return nil, err
 		}
 		lock, err := tryLock(dir)
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EWOULDBLOCK) {
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, filelock.ErrHeld) {
 			return lock, err
 		}
 	}
 }
 
 func tryLock(dir string) (*os.File, error) {
-	lock, err := os.Open(dir)
+	lock, err := filelock.Open(dir, filelock.Exclusive|filelock.NoWait)
 	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil && !stillAt(lock, dir) {
-		err = fs.ErrNotExist
-	}
-	if err != nil {
+	if !stillAt(lock, dir) {
 		lock.Close()
-		return nil, err
+		return nil, fs.ErrNotExist
 	}
 	return lock, nil
 }

@@ -18,6 +18,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 )
 
 const (
@@ -116,7 +118,7 @@ func putRecord(path string, record any) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(syscall.Flock(int(file.Fd()), syscall.LOCK_EX), json.NewEncoder(file).Encode(record))
+	err = errors.Join(filelock.Lock(file, filelock.Exclusive), json.NewEncoder(file).Encode(record))
 	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}

@@ -1,11 +1,11 @@
 package state
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 )
 
 // TakeTurn waits until no other process is between TakeTurn and done for that file, which exists
@@ -16,15 +16,17 @@ func TakeTurn(path string) (done func(), err error) {
 		if err != nil {
 			return nil, err
 		}
-		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err == nil && stillAt(file, path) {
+		if err := filelock.Lock(file, filelock.Exclusive); err != nil {
+			file.Close()
+			return nil, err
+		}
+		if stillAt(file, path) {
 			return func() {
 				_ = os.Remove(path) // one that stays is only used again
-				file.Close()
+				_ = filelock.Release(file)
 			}, nil
 		}
-		if file.Close(); err != nil && !errors.Is(err, syscall.EINTR) {
-			return nil, &os.PathError{Op: "lock", Path: path, Err: err}
-		}
+		file.Close()
 	}
 }
 

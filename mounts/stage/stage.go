@@ -15,7 +15,6 @@ package stage
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -25,6 +24,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
@@ -87,13 +87,11 @@ func (s *FS) open() (err error) {
 			return err
 		}
 	}
-	if s.lock, err = os.Open(s.dir); err != nil {
-		return err
-	}
-	if err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	s.lock, err = filelock.Open(s.dir, filelock.Exclusive|filelock.NoWait)
+	if errors.Is(err, filelock.ErrHeld) {
 		return ErrBusy
 	} else if err != nil {
-		return fmt.Errorf("cannot lock %s: %w", s.dir, err)
+		return err
 	}
 	if s.blobs, err = disk.Open(filepath.Join(s.dir, blobDir)); err != nil {
 		return err
@@ -114,13 +112,11 @@ func (s *FS) Close() error {
 	if s.blobs != nil {
 		errs = append(errs, s.blobs.Close())
 	}
-	if s.lock != nil {
-		_ = syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN) // a child that is just starting shares it
+	if s.log != nil {
+		errs = append(errs, s.log.Close())
 	}
-	for _, f := range []*os.File{s.log, s.lock} {
-		if f != nil {
-			errs = append(errs, f.Close())
-		}
+	if s.lock != nil {
+		errs = append(errs, filelock.Release(s.lock))
 	}
 	return errors.Join(errs...)
 }

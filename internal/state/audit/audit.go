@@ -8,9 +8,7 @@ package audit
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
-	"syscall"
 	"unicode/utf8"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
@@ -69,21 +67,4 @@ func fileName(dir string, age int) string {
 		return filepath.Join(dir, "audit.jsonl")
 	}
 	return filepath.Join(dir, fmt.Sprintf("audit.%d.jsonl", age))
-}
-
-// lockDir waits for the log's lock.
-func lockDir(dir string, how int) (unlock func(), err error) {
-	lock, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(lock.Fd()), how); err != nil {
-		lock.Close()
-		return nil, err
-	}
-	return func() {
-		// A child between fork and exec shares the descriptor, so closing would not do.
-		_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_UN)
-		lock.Close()
-	}, nil
 }

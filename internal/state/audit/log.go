@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -100,11 +100,11 @@ func (l *Log) write(events []policy.Event) error {
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
-	unlock, err := lockDir(l.dir, syscall.LOCK_EX)
+	lock, err := filelock.Open(l.dir, filelock.Exclusive)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer filelock.Release(lock)
 	if info, err := os.Stat(fileName(l.dir, 0)); err == nil && info.Size() >= l.rotateAt {
 		if err := l.rotate(); err != nil {
 			return err

@@ -9,7 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 )
 
 // maxLine is more than any entry takes, even if all of its text is escaped.
@@ -115,13 +116,13 @@ func (r *Reader) leaveFile() {
 
 // openNewer opens the files that came after the one being read, oldest first.
 func (r *Reader) openNewer() ([]*os.File, error) {
-	unlock, err := lockDir(r.dir, syscall.LOCK_SH)
+	lock, err := filelock.Open(r.dir, filelock.Shared)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	defer unlock()
+	defer filelock.Release(lock)
 
 	var newer Reader
 	for age := 0; age <= rotatedFiles && !r.isReading(fileName(r.dir, age)); age++ {
