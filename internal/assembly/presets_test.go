@@ -35,7 +35,8 @@ func TestWhatThePresetsCover(t *testing.T) {
 		"ask": `.git/hooks/pre-commit .git/config .git/config.worktree .git/commondir HEAD a/.git/config bare.git/hooks/update
 			.git/modules/a/b/hooks/post-merge .git/modules/a/config .git/worktrees/w/config.worktree old/.git
 			.git/modules/vendor/a/config .git/modules/vendor/a/hooks/x vendor/a/.git/config a.sample/.git/hooks/x
-			.husky/pre-commit tools/hooks/pre-push shared.gitconfig .claude/settings.json a/.claude/hooks/x .mcp.json .gemini/settings.json`,
+			.husky/pre-commit tools/hooks/pre-push shared.gitconfig .claude/settings.json a/.claude/hooks/x .mcp.json .gemini/settings.json
+			opencode.json a/opencode.jsonc .opencode/plugin/a.js`,
 		"allow": `.env.example .env.sample .env.template id_rsa.pub node_modules/a/.env a/testdata/id_rsa .environment
 			.git/hooks/pre-commit.sample .git/index .git/HEAD .git/refs/heads/config a/HEAD new/.git .git/worktrees/w/commondir
 			vendor/a.git/config/a.go node_modules/a/.claude/settings.json .husky/_/h CLAUDE.md .vscode/tasks.json`,

@@ -25,7 +25,8 @@ const (
 	gitPointers   = `**/.git !**/.git/`
 	trackedHooks  = `**/.husky/* **/.githooks/* !**/.husky/_/`
 	agentSettings = `**/.claude/settings.json **/.claude/settings.local.json **/.claude/hooks **/.claude/commands
-		**/.claude/agents **/.claude/skills **/.cursor/hooks.json **/.cursor/mcp.json .mcp.json .codex .gemini .agents`
+		**/.claude/agents **/.claude/skills **/.cursor/hooks.json **/.cursor/mcp.json .mcp.json .codex .gemini .agents
+		.opencode opencode.json opencode.jsonc`
 	// These matter where the project is the home directory, or holds what they link to.
 	homeFiles = `~/.bashrc ~/.bash_profile ~/.bash_login ~/.profile ~/.zshrc ~/.zshenv ~/.zprofile
 		~/.config/fish ~/.gitconfig ~/.config/git`
