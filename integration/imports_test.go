@@ -22,7 +22,7 @@ var layers = map[string][]string{
 }
 
 var leaves = []string{
-	"internal/cmdline/cmdmatch", "internal/policy/hookname", "internal/base/linediff", "internal/policy/pathrule", "internal/base/posix", "internal/base/reexec",
+	"internal/cmdline", "internal/policy/hookname", "internal/base/linediff", "internal/policy/pathrule", "internal/base/posix", "internal/base/reexec",
 	"internal/base/safetext", "internal/base/filelock", "internal/testkit/testenv",
 }
 

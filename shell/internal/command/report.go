@@ -8,8 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 // Errorf prints "name: message" on standard error.

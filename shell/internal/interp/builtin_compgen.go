@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 )
 
 // builtinCompgen has the part of compgen that scripts use: to test a glob, and to list names.

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp/format"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp/stream"
 )

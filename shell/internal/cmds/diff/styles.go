@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 // The parameters of the terminal's colours.

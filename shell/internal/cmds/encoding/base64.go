@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"encoding/base64"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const base64Options getopt.Spec = "d|decode i|ignore-garbage w|wrap="

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const odOptions getopt.Spec = "A|address-radix= endian= j|skip-bytes= N|read-bytes= t|format= " +

@@ -4,11 +4,11 @@ package files
 import (
 	"path"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/filemode"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/units"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )

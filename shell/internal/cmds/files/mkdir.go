@@ -5,10 +5,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/filemode"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 func mkdirCommand() command.Command {

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/filemode"
 	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/ignore"
 	"github.com/mirage-mount/mirage-mount/shell/internal/records"
 	"github.com/mirage-mount/mirage-mount/shell/internal/vercmp"

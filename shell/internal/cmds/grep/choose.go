@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/ignore"
 	"github.com/mirage-mount/mirage-mount/shell/internal/records"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"

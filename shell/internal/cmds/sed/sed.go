@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/records"
 	"github.com/mirage-mount/mirage-mount/shell/internal/regex"
 )

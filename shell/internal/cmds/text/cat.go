@@ -5,10 +5,10 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const catOptions getopt.Spec = "A|show-all b|number-nonblank e E|show-ends n|number s|squeeze-blank " +

@@ -6,8 +6,8 @@ import (
 	"iter"
 	"strconv"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const commOptions getopt.Spec = "1 2 3 check-order nocheck-order output-delimiter= total z|zero-terminated"

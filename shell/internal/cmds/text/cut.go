@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const cutOptions getopt.Spec = "b|bytes= c|characters= d|delimiter= f|fields= n complement " +

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const headOptions getopt.Spec = "c|bytes= n|lines= q|quiet|silent v|verbose z|zero-terminated"

@@ -6,8 +6,8 @@ import (
 	"math"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/regex"
 )
 

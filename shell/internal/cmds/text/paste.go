@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const pasteOptions getopt.Spec = "d|delimiters= s|serial z|zero-terminated"

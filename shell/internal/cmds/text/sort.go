@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const sortOptions getopt.Spec = "b|ignore-leading-blanks d|dictionary-order f|ignore-case " +

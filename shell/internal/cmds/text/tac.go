@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"unicode/utf8"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const tacOptions getopt.Spec = "b|before s|separator="

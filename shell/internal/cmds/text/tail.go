@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const tailOptions getopt.Spec = "# c|bytes= n|lines= f follow? F retry s|sleep-interval= " +

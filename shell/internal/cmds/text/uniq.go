@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 )
 
 const uniqOptions getopt.Spec = "# c|count d|repeated D all-repeated? f|skip-fields= group? i|ignore-case " +

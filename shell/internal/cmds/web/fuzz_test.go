@@ -4,7 +4,7 @@ import (
 	"path"
 	"testing"
 
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 )
 
 func FuzzLocalNameStaysInTheDirectory(f *testing.F) {

@@ -16,10 +16,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
 
