@@ -46,7 +46,8 @@ type Endpoint struct {
 	Model    string
 	// BaseURL replaces the vendor's address, up to and including the version: https://host/v1.
 	BaseURL string
-	// KeyVariable names the environment variable that holds the key, in place of the vendor's usual one.
+	// KeyVariable names the environment variable that holds the key. Without it, the vendor's
+	// usual one goes to the vendor's own address, and no key to any other.
 	KeyVariable string
 }
 
@@ -98,9 +99,22 @@ func NewModel(e Endpoint) (Model, error) {
 	return chat{e}, nil
 }
 
-func (e Endpoint) or(baseURL, keyVariable string) Endpoint {
-	e.BaseURL, e.KeyVariable = cmp.Or(e.BaseURL, baseURL), cmp.Or(e.KeyVariable, keyVariable)
+// or fills in a vendor's address, and its key only for that address: a model's name or a
+// protocol says nothing about who runs the server.
+func (e Endpoint) or(vendorURL, vendorKey string) Endpoint {
+	e.BaseURL = cmp.Or(e.BaseURL, vendorURL)
+	if origin(e.BaseURL) == origin(vendorURL) {
+		e.KeyVariable = cmp.Or(e.KeyVariable, vendorKey)
+	}
 	return e
+}
+
+func origin(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), ":443")
 }
 
 // checkAddress keeps keys and verdicts from crossing a network in the clear. It does not quote

@@ -138,14 +138,42 @@ func TestProviders(t *testing.T) {
 	if model, err := NewModel(Endpoint{Provider: "own"}); model != own {
 		t.Errorf("got %v, %v", model, err)
 	}
+}
 
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a request went out with no key") }))
+func TestAVendorsKeyGoesOnlyToThatVendor(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1); strings.Contains(fmt.Sprint(r.Header, r.URL), testKey) {
+			t.Errorf("another server got the key: %v", r.Header)
+		}
+		_, _ = io.WriteString(w, "{}")
+	}))
 	defer server.Close()
-	for model, variable := range map[string]string{"claude-x": "ANTHROPIC_API_KEY", "gpt-x": "OPENAI_API_KEY", "gemini-x": "GEMINI_API_KEY"} {
+	for model, variable := range map[string]string{"claude-x": "ANTHROPIC_API_KEY", "gpt-oss": "OPENAI_API_KEY", "gemini-x": "GEMINI_API_KEY"} {
+		t.Setenv(variable, testKey)
+		for _, provider := range []string{"", detectProvider(model)} {
+			m, _ := NewModel(Endpoint{Provider: provider, Model: model, BaseURL: server.URL})
+			if _, err := m.Complete(t.Context(), Prompt{}); err != nil {
+				t.Errorf("%s: %v", model, err)
+			}
+		}
+		// The context has ended, so that nothing is sent even if the key is not missed.
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
 		t.Setenv(variable, "")
-		m, _ := NewModel(Endpoint{Model: model, BaseURL: server.URL})
-		if _, err := m.Complete(t.Context(), Prompt{}); fmt.Sprint(err) != variable+" is not set" {
+		m, _ := NewModel(Endpoint{Model: model})
+		if _, err := m.Complete(ended, Prompt{}); fmt.Sprint(err) != variable+" is not set" {
 			t.Errorf("%s: %v", model, err)
+		}
+	}
+	if requests.Load() != 6 {
+		t.Errorf("%d requests arrived", requests.Load())
+	}
+	for address, want := range map[string]string{
+		"https://VENDOR.test:443/v2": "KEY", "https://vendor.test.other.test/v1": "", "https://vendor.test@other.test/v1": "", "https://vendor.test:8443/v1": "",
+	} {
+		if got := (Endpoint{BaseURL: address}).or("https://vendor.test/v1", "KEY").KeyVariable; got != want {
+			t.Errorf("%s gets the key %q", address, got)
 		}
 	}
 }
