@@ -108,12 +108,17 @@ func (r Repo) Settings() ([]gitconfig.Setting, error) {
 	return gitconfig.Parse(data)
 }
 
+// Format returns the hash that names the repository's objects.
+func (r Repo) Format() crypto.Hash {
+	if settings, _ := r.Settings(); gitconfig.Last(settings, "extensions", "objectformat") == "sha256" {
+		return crypto.SHA256
+	}
+	return crypto.SHA1
+}
+
 // Index reads the index. A repository that has none yet has an empty one.
 func (r Repo) Index() (*Index, error) {
-	hash := crypto.SHA1
-	if settings, _ := r.Settings(); gitconfig.Last(settings, "extensions", "objectformat") == "sha256" {
-		hash = crypto.SHA256
-	}
+	hash := r.Format()
 	data, err := ReadFile(r.Files, r.IndexPath(), maxIndexSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Index{Hash: hash}, nil
