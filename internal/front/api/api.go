@@ -138,13 +138,25 @@ func (s *Server) handle(route route, r *request) error {
 	if strings.Contains(route.pattern, "{workspace}") {
 		id := r.PathValue("workspace")
 		if r.ws = s.find(id); r.ws == nil || r.bearer != nil && r.bearer.ws != r.ws {
-			return failure(http.StatusNotFound, "there is no workspace %q", id)
+			return errNoWorkspace(id)
 		}
 	}
 	if err := r.checkQuery(); err != nil {
 		return err
 	}
-	return route.handle(r)
+	err := route.handle(r)
+	if err == nil || r.ws == nil {
+		return err
+	}
+	// Whatever a call ran into while its workspace was being deleted, that is the cause.
+	if deleter := r.ws.deletedBy.Load(); deleter != nil && deleter != r {
+		return errNoWorkspace(r.ws.id)
+	}
+	return err
+}
+
+func errNoWorkspace(id string) error {
+	return failure(http.StatusNotFound, "there is no workspace %q", id)
 }
 
 // checkQuery refuses a misspelt parameter, which would run a line that was only to be explained, or

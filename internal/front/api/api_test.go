@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -15,9 +16,23 @@ import (
 
 const ramConfig = `{"mounts": {"/": {"vfs": "ram"}}}`
 
+func newTestServer(t *testing.T, limits Limits) *Server {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	s, err := New(Options{Token: "token", Limits: limits, Guard: admission.Guard{RAM: 1 << 30}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
 func send(handler http.Handler, route, body string) *httptest.ResponseRecorder {
+	return sendFrom(handler, route, strings.NewReader(body))
+}
+
+func sendFrom(handler http.Handler, route string, body io.Reader) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(route, " ")
-	request := httptest.NewRequest(method, "http://localhost/v1"+path, strings.NewReader(body))
+	request := httptest.NewRequest(method, "http://localhost/v1"+path, body)
 	request.Header.Set("Authorization", "Bearer token")
 	reply := httptest.NewRecorder()
 	handler.ServeHTTP(reply, request)
@@ -42,13 +57,40 @@ func TestTheControlSocketActsOnlyInsideItsWorkspace(t *testing.T) {
 	}
 }
 
+// deletingBody has the workspace deleted once the request has found it.
+type deletingBody struct {
+	io.Reader
+	delete func()
+}
+
+func (b deletingBody) Read(p []byte) (int, error) {
+	b.delete()
+	return b.Reader.Read(p)
+}
+
+func TestARequestWhoseWorkspaceIsDeletedMeanwhileIsNotFound(t *testing.T) {
+	s := newTestServer(t, DefaultLimits())
+	for _, c := range [][3]string{
+		{"POST", "sessions", `{"session_id": "s"}`},
+		{"PATCH", "sessions/default", `{"profile": ""}`},
+		{"PUT", "profiles/p", `{"cwd": "/"}`},
+		{"POST", "shell", `{"command": "true"}`},
+		{"POST", "vfs/stat", `{"path": "/"}`},
+		{"POST", "tools/read", `{"path": "/"}`},
+		{"POST", "clone", `{}`},
+	} {
+		send(s, "POST /workspaces", `{"id": "w", "config": `+ramConfig+`}`)
+		body := deletingBody{strings.NewReader(c[2]), func() { send(s, "DELETE /workspaces/w", "") }}
+		reply := sendFrom(s, c[0]+" /workspaces/w/"+c[1], body)
+		if reply.Code != http.StatusNotFound || !strings.Contains(reply.Body.String(), "no workspace") {
+			t.Errorf("%s gave %d %s", c[1], reply.Code, reply.Body)
+		}
+	}
+}
+
 // Whatever the order, each request gets a status that makes sense, and nothing stays counted.
 func TestRequestsThatRace(t *testing.T) {
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	s, err := New(Options{Token: "token", Limits: DefaultLimits(), Guard: admission.Guard{RAM: 1 << 30}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := newTestServer(t, DefaultLimits())
 	requests := [][2]string{
 		{"POST /workspaces", `{"id": "w", "config": ` + ramConfig + `}`},
 		{"POST /workspaces/w/sessions", `{"session_id": "s", "token": true}`},

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -33,6 +34,8 @@ type hosted struct {
 	// life ends when the workspace is closed or the server drains.
 	life context.Context
 	end  context.CancelFunc
+	// deletedBy is set before the workspace begins to close.
+	deletedBy atomic.Pointer[request]
 
 	configuring sync.Mutex
 	// config is nil for a workspace that the operator opened from a file.

@@ -207,11 +207,12 @@ func deleteWorkspace(r *request) error {
 	s.mu.Lock()
 	current := s.workspaces[r.ws.id] == r.ws
 	if current {
+		r.ws.deletedBy.Store(r)
 		delete(s.workspaces, r.ws.id)
 	}
 	s.mu.Unlock()
 	if !current {
-		return failure(http.StatusNotFound, "there is no workspace %q", r.ws.id)
+		return errNoWorkspace(r.ws.id)
 	}
 	if err := r.ws.close(); err != nil {
 		return err
@@ -237,6 +238,9 @@ func putProfile(r *request) error {
 	}
 	if err := h.SetProfiles(config.Text()); err != nil {
 		return unprocessable(err)
+	}
+	if h.deletedBy.Load() != nil {
+		return errNoWorkspace(h.id)
 	}
 	h.config = &config
 	return reply(r.w, http.StatusOK, profile)
