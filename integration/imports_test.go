@@ -23,7 +23,7 @@ var layers = map[string][]string{
 
 var leaves = []string{
 	"internal/cmdline", "internal/policy/hookname", "internal/base/linediff", "internal/policy/pathrule", "internal/base/posix", "internal/base/reexec",
-	"internal/base/safetext", "internal/base/filelock", "internal/testkit/testenv",
+	"internal/base/safetext", "internal/base/filelock", "internal/base/seccomp", "internal/testkit/testenv",
 }
 
 // confined lists the libraries that only some packages may import, so that a program which needs no

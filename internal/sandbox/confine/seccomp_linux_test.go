@@ -7,6 +7,8 @@ import (
 
 	machine "golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/seccomp"
 )
 
 // Without capabilities the kernel refuses many of these calls itself, and another ABI cannot be
@@ -27,7 +29,7 @@ func TestFilter(t *testing.T) {
 	expect := func(want, arch, call, arg0, arg1 uint32) {
 		t.Helper()
 		data := make([]byte, 64)
-		for offset, word := range map[int]uint32{offsetArch: arch, offsetCall: call, offsetArg0: arg0, offsetArg1: arg1} {
+		for offset, word := range map[int]uint32{seccomp.Arch: arch, seccomp.Call: call, seccomp.Arg0: arg0, seccomp.Arg1: arg1} {
 			binary.BigEndian.PutUint32(data[offset:], word) // the interpreter's order
 		}
 		if got, err := vm.Run(data); uint32(got) != want || err != nil {
@@ -36,18 +38,18 @@ func TestFilter(t *testing.T) {
 	}
 
 	native := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
-	expect(allow, native, unix.SYS_READ, 0, 0)
-	expect(terminate, unix.AUDIT_ARCH_I386, unix.SYS_READ, 0, 0)
-	expect(terminate, unix.AUDIT_ARCH_ARM, unix.SYS_READ, 0, 0)
-	expect(lack, native, x32Calls|unix.SYS_READ, 0, 0)
-	expect(forbid, native, unix.SYS_IOCTL, 0, unix.TIOCLINUX)
-	expect(allow, native, unix.SYS_CLONE, unix.CLONE_VM|unix.CLONE_THREAD, 0)
-	expect(allow, native, unix.SYS_SOCKET, unix.AF_INET, 0)
+	expect(seccomp.Allow, native, unix.SYS_READ, 0, 0)
+	expect(seccomp.Terminate, unix.AUDIT_ARCH_I386, unix.SYS_READ, 0, 0)
+	expect(seccomp.Terminate, unix.AUDIT_ARCH_ARM, unix.SYS_READ, 0, 0)
+	expect(seccomp.Lack, native, seccomp.X32|unix.SYS_READ, 0, 0)
+	expect(seccomp.Forbid, native, unix.SYS_IOCTL, 0, unix.TIOCLINUX)
+	expect(seccomp.Allow, native, unix.SYS_CLONE, unix.CLONE_VM|unix.CLONE_THREAD, 0)
+	expect(seccomp.Allow, native, unix.SYS_SOCKET, unix.AF_INET, 0)
 	for _, call := range []uint32{
 		unix.SYS_MOUNT, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN, unix.SYS_FSPICK,
 		unix.SYS_FSMOUNT, unix.SYS_MOUNT_SETATTR, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
 		unix.SYS_SYSLOG, unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD,
 	} {
-		expect(forbid, native, call, 0, 0)
+		expect(seccomp.Forbid, native, call, 0, 0)
 	}
 }

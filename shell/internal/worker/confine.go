@@ -19,7 +19,10 @@ func confine() error {
 		return fmt.Errorf("cannot switch off core dumps: %w", err)
 	}
 	closeInherited()
-	return dropAccess()
+	if err := dropAccess(); err != nil {
+		return fmt.Errorf("it runs no line unconfined: %w", err)
+	}
+	return nil
 }
 
 // limitMemory lets the process use so much memory beyond what it had at the start.
@@ -34,7 +37,7 @@ func limitMemory(baseline uint64, memory int64) error {
 	return nil
 }
 
-// closeInherited closes what the parent's own parent left open, which Landlock would not stop.
+// closeInherited closes what the parent's own parent left open, which the filter would let it use.
 // Whatever Go has opened here is close-on-exec.
 func closeInherited() {
 	open, _ := os.ReadDir("/dev/fd") // without it there is no way to know

@@ -2,4 +2,6 @@
 
 package worker
 
-func dropAccess() error { return nil }
+import "errors"
+
+func dropAccess() error { return errors.New("only Linux can confine it") }
