@@ -22,7 +22,7 @@ test:
 
 # Against real servers on loopback: weed (SeaweedFS), sshd and redis-server.
 test-services:
-	go test -tags services -run TestService -p 1 $(TESTFLAGS) ./mounts/s3 ./mounts/ssh ./mounts/redis
+	go test -tags services -run TestService -p 1 $(TESTFLAGS) ./internal/mounts/s3 ./internal/mounts/ssh ./internal/mounts/redis
 
 soak:
 	go test -count 1 -v -timeout 0 ./integration/differential -seeds $(SEEDS) | awk '!/^ *(===|--- PASS)/; /^FAIL/ { failed = 1 } END { exit failed }'

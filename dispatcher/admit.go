@@ -7,7 +7,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/internal/policy/pathrule"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -21,7 +23,7 @@ type call struct {
 	to   *target
 	text string
 	// ruling is what the path rules say about this call as a whole.
-	ruling                  rules.Ruling
+	ruling                  ruleset.Ruling
 	write, creates, subtree bool
 	offset                  int64
 	data                    []byte
@@ -46,7 +48,7 @@ func (v *View) begin(kind policy.Call, name string, last lastLink) (call, error)
 		return c, v.conceal(&c, &at, syscall.ENOENT)
 	case c.write:
 		if !at.Write.Allows() {
-			v.judgeAs(&c.at, rules.Query{Dir: mayLeadOn(at.attr.Mode), Call: kind})
+			v.judgeAs(&c.at, ruleset.Query{Dir: mayLeadOn(at.attr.Mode), Call: kind})
 		}
 		c.ruling = c.at.Write
 	case kind != policy.CallStat && kind != policy.CallReadDir:
@@ -81,7 +83,7 @@ func (v *View) present(c *call) error {
 // claim judges t as a name that the call is about to make.
 func (v *View) claim(c *call, t *target, asDir bool, from string) error {
 	if t.Hidden == nil && (asDir || from != "") {
-		v.judgeAs(t, rules.Query{Dir: asDir || t.isDir(), From: from})
+		v.judgeAs(t, ruleset.Query{Dir: asDir || t.isDir(), From: from})
 	}
 	switch {
 	case t.Hidden == nil:
@@ -124,8 +126,8 @@ func (v *View) checkMode(c *call) error {
 	return nil
 }
 
-func (v *View) preVerdict(c *call) policy.Verdict {
-	var verdict policy.Verdict
+func (v *View) preVerdict(c *call) chain.Verdict {
+	var verdict chain.Verdict
 	if v.hooked(c.kind) {
 		verdict = v.policies().PreVFS(v.ctx, v.hookContext(c))
 	}
@@ -147,7 +149,7 @@ func (v *View) review(c *call, r result) error {
 	return v.settle(c, policy.PostVFS, v.policies().PostVFS(v.ctx, in))
 }
 
-func (v *View) settle(c *call, hook policy.Hook, verdict policy.Verdict) error {
+func (v *View) settle(c *call, hook policy.Hook, verdict chain.Verdict) error {
 	if verdict.Clear() {
 		return nil
 	}
@@ -206,7 +208,7 @@ func (v *View) apply(c *call, act func() error) error {
 	waived := slices.DeleteFunc([]*target{&c.at, c.to}, func(t *target) bool { return t == nil || !t.Waived })
 	for _, t := range waived {
 		// The host may have put a secret there while the call was held.
-		now := v.session.Rules.Judge(rules.Query{Path: t.path, Dir: mayLeadOn(t.attr.Mode), Argv: v.caller.Argv})
+		now := v.session.Rules.Judge(ruleset.Query{Path: t.path, Dir: mayLeadOn(t.attr.Mode), Argv: v.caller.Argv})
 		if now.Hidden != nil {
 			t.Decision = now
 			return v.conceal(c, t, syscall.EACCES)

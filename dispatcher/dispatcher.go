@@ -5,14 +5,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // A Dispatcher stands in front of one table of mounts, for any number of sessions.
 type Dispatcher struct {
-	table    *mounts.Table
+	table    *mounttable.Table
 	volumes  map[*mounts.Mount]*volume
 	recorder policy.Recorder
 	started  time.Time
@@ -24,7 +26,7 @@ type Dispatcher struct {
 }
 
 // New returns a dispatcher that tells recorder, unless it is nil, of every refusal and change.
-func New(table *mounts.Table, recorder policy.Recorder) *Dispatcher {
+func New(table *mounttable.Table, recorder policy.Recorder) *Dispatcher {
 	d := &Dispatcher{table: table, volumes: map[*mounts.Mount]*volume{}, recorder: recorder, started: time.Now()}
 	for i, m := range table.Mounts() {
 		d.volumes[m] = newVolume(m, i)
@@ -38,8 +40,8 @@ type Session struct {
 	ID string
 	// State is handed to hooks.
 	State    policy.Session
-	Rules    *rules.Set
-	Policies *policy.Chain
+	Rules    *ruleset.Set
+	Policies *chain.Chain
 	// Modes lowers the mode of mounts, by prefix.
 	Modes map[string]mounts.Mode
 }
@@ -105,7 +107,7 @@ func (v *View) mountMode(m *mounts.Mount) mounts.Mode {
 }
 
 // policies returns the chain that judges this view's calls.
-func (v *View) policies() *policy.Chain {
+func (v *View) policies() *chain.Chain {
 	if v.quiet {
 		return nil
 	}

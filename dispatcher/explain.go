@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/pathrule"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -89,7 +90,7 @@ func (e Explanation) byRule(outcome Outcome, rule *rules.PathRule) Explanation {
 // Rule returns the path that name leads to and what the rules say about it, for a caller
 // that judges a command by its operands. The file and its directories may be missing.
 // It consults no hook and records nothing.
-func (v *View) Rule(name string, followLast bool) (resolved string, d rules.Decision, err error) {
+func (v *View) Rule(name string, followLast bool) (resolved string, d ruleset.Decision, err error) {
 	defer blame(&err, "resolve", name)
 	last := noFollow
 	if followLast {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -22,10 +23,10 @@ type File struct {
 }
 
 var (
-	_ afero.File        = (*File)(nil)
-	_ mounts.Allocator  = (*File)(nil)
-	_ mounts.Appender   = (*File)(nil)
-	_ mounts.AttrSetter = (*File)(nil)
+	_ afero.File            = (*File)(nil)
+	_ capability.Allocator  = (*File)(nil)
+	_ capability.Appender   = (*File)(nil)
+	_ capability.AttrSetter = (*File)(nil)
 )
 
 // Via returns the same open file for the caller of another view of the same session.
@@ -127,7 +128,7 @@ func (f *File) WriteAt(p []byte, offset int64) (n int, err error) {
 
 // WriteAtEnd writes at the end, however the file was opened, and leaves its own offset alone.
 func (f *File) WriteAtEnd(p []byte) (n int, err error) {
-	appender, inOneStep := f.backend.(mounts.Appender)
+	appender, inOneStep := f.backend.(capability.Appender)
 	var now mounts.Attr
 	if !inOneStep || f.view.hooked(policy.CallWrite) {
 		if now, err = f.Attr(); err != nil {
@@ -175,7 +176,7 @@ func (f *File) Truncate(size int64) (err error) {
 // Allocate reserves or punches out space, as fallocate does.
 func (f *File) Allocate(mode uint32, offset, length int64) (err error) {
 	defer blame(&err, "fallocate", f.name)
-	allocator, ok := f.backend.(mounts.Allocator)
+	allocator, ok := f.backend.(capability.Allocator)
 	if !ok {
 		return syscall.ENOTSUP
 	}
@@ -184,22 +185,22 @@ func (f *File) Allocate(mode uint32, offset, length int64) (err error) {
 
 // Chmod changes the open file's mode.
 func (f *File) Chmod(mode fs.FileMode) error {
-	return f.setAttr("chmod", func(s mounts.AttrSetter) error { return s.Chmod(mode) })
+	return f.setAttr("chmod", func(s capability.AttrSetter) error { return s.Chmod(mode) })
 }
 
 // Chown changes the open file's owner.
 func (f *File) Chown(uid, gid int) error {
-	return f.setAttr("chown", func(s mounts.AttrSetter) error { return s.Chown(uid, gid) })
+	return f.setAttr("chown", func(s capability.AttrSetter) error { return s.Chown(uid, gid) })
 }
 
 // Chtimes changes the open file's times.
 func (f *File) Chtimes(atime, mtime time.Time) error {
-	return f.setAttr("chtimes", func(s mounts.AttrSetter) error { return s.Chtimes(atime, mtime) })
+	return f.setAttr("chtimes", func(s capability.AttrSetter) error { return s.Chtimes(atime, mtime) })
 }
 
-func (f *File) setAttr(op string, act func(mounts.AttrSetter) error) (err error) {
+func (f *File) setAttr(op string, act func(capability.AttrSetter) error) (err error) {
 	defer blame(&err, op, f.name)
-	setter, ok := f.backend.(mounts.AttrSetter)
+	setter, ok := f.backend.(capability.AttrSetter)
 	if !ok {
 		return syscall.ENOTSUP
 	}
@@ -275,7 +276,7 @@ func (f *File) Stat() (fs.FileInfo, error) {
 // it is open for reading only, and no hook or waiver has a say in its reads. Otherwise it
 // returns nil. The File stays its owner.
 func (f *File) HostFile() *os.File {
-	host, ok := f.backend.(mounts.HostFile)
+	host, ok := f.backend.(capability.HostFile)
 	if !ok || f.flag&accessFlags != os.O_RDONLY || f.view.hooked(policy.CallRead) {
 		return nil
 	}

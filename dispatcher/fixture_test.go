@@ -14,6 +14,9 @@ import (
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
@@ -65,7 +68,7 @@ func newFixture(t *testing.T, files string) *fixture {
 }
 
 func (f *fixture) mount(root afero.Fs) {
-	f.Dispatcher = New(must(mounts.NewTable(
+	f.Dispatcher = New(must(mounttable.New(
 		mounts.Mount{Prefix: "/", FS: root, Mode: mounts.Exec},
 		mounts.Mount{Prefix: "/way/ram", FS: ram.New(0), Mode: mounts.Write},
 		mounts.Mount{Prefix: "/ro", FS: ram.New(0), Mode: mounts.Read},
@@ -80,7 +83,7 @@ func (f *fixture) check(err error) {
 }
 
 // layerOf reads rules written as "hide .env; deny_write go.sum".
-func layerOf(text string) (layer rules.Layer) {
+func layerOf(text string) (layer ruleset.Layer) {
 	for rule := range strings.SplitSeq(text, "; ") {
 		key, pattern, _ := strings.Cut(rule, " ")
 		for effect := rules.Hide; effect <= rules.AskWrite; effect++ {
@@ -94,8 +97,8 @@ func layerOf(text string) (layer rules.Layer) {
 
 func (f *fixture) view(ruleText string, policies ...policy.Policy) *View {
 	return f.View(Session{
-		ID: "s", Rules: must(rules.Compile(rules.Roots{}, layerOf(ruleText))),
-		Policies: must(policy.NewChain(policy.Options{}, policies...)),
+		ID: "s", Rules: must(ruleset.Compile(ruleset.Roots{}, layerOf(ruleText))),
+		Policies: must(chain.New(chain.Options{}, policies...)),
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -228,18 +229,18 @@ func (v *View) Access(name string, mask uint32) (err error) {
 }
 
 // Statfs returns the size and the prefix of the mount that holds name.
-func (v *View) Statfs(name string) (usage mounts.Usage, prefix string, err error) {
+func (v *View) Statfs(name string) (usage capability.Usage, prefix string, err error) {
 	defer blame(&err, "statfs", name)
 	c, err := v.enter(policy.CallStat, name, follow)
 	if err != nil {
-		return mounts.Usage{}, "", err
+		return capability.Usage{}, "", err
 	}
 	const plenty = 1 << 32
-	usage = mounts.Usage{BlockSize: 4096, Blocks: plenty, FreeBlocks: plenty, Available: plenty, Files: plenty, FreeFiles: plenty}
+	usage = capability.Usage{BlockSize: 4096, Blocks: plenty, FreeBlocks: plenty, Available: plenty, Files: plenty, FreeFiles: plenty}
 	if c.at.vol == nil {
 		return usage, "/", nil
 	}
-	if backend, ok := c.at.vol.FS.(mounts.Statfser); ok {
+	if backend, ok := c.at.vol.FS.(capability.Statfser); ok {
 		usage, err = backend.Statfs()
 	}
 	return usage, c.at.vol.Prefix, err

@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -194,18 +195,18 @@ func (v *View) carryContents(c *call, dir *target, newDir string) error {
 }
 
 // difference rules on an entry that a directory's move takes from one decision to another.
-func difference(before, after rules.Decision) rules.Ruling {
+func difference(before, after ruleset.Decision) ruleset.Ruling {
 	switch {
 	case before.Hidden != nil && after.Hidden != nil:
-		return rules.Ruling{}
+		return ruleset.Ruling{}
 	case before.Hidden != nil:
-		return rules.Ruling{Deny: before.Hidden}
+		return ruleset.Ruling{Deny: before.Hidden}
 	case after.Hidden != nil:
-		return rules.Ruling{Deny: after.Hidden}
+		return ruleset.Ruling{Deny: after.Hidden}
 	case before.Mode != after.Mode && (before.Mode == mounts.Read || after.Mode == mounts.Read):
-		return rules.Ruling{Deny: shownReadOnly}
+		return ruleset.Ruling{Deny: shownReadOnly}
 	case before.Read.Equal(after.Read) && before.Write.Equal(after.Write):
-		return rules.Ruling{}
+		return ruleset.Ruling{}
 	}
 	return before.Read.And(before.Write).And(after.Write)
 }

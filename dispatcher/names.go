@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // Mkdir makes a directory.
@@ -80,10 +80,10 @@ func (v *View) enterNew(c *call, name string) (err error) {
 }
 
 // beneath rules on all that could lie under any of t's names.
-func (v *View) beneath(t *target) rules.Ruling {
-	ruling := v.session.Rules.Beneath(rules.Query{Path: t.path, Argv: v.caller.Argv})
+func (v *View) beneath(t *target) ruleset.Ruling {
+	ruling := v.session.Rules.Beneath(ruleset.Query{Path: t.path, Argv: v.caller.Argv})
 	for _, alias := range t.aliases {
-		ruling = ruling.And(v.session.Rules.Beneath(rules.Query{Path: alias, Argv: v.caller.Argv}))
+		ruling = ruling.And(v.session.Rules.Beneath(ruleset.Query{Path: alias, Argv: v.caller.Argv}))
 	}
 	return ruling
 }

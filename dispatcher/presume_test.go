@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
@@ -65,7 +66,7 @@ func TestAHeldFileOnAReadOnlyMountIsNotWritable(t *testing.T) {
 	f := newFixture(t, "file")
 	root := must(disk.Open(f.host))
 	defer root.Close()
-	f.Dispatcher = New(must(mounts.NewTable(mounts.Mount{Prefix: "/", FS: root, Mode: mounts.Read})), f)
+	f.Dispatcher = New(must(mounttable.New(mounts.Mount{Prefix: "/", FS: root, Mode: mounts.Read})), f)
 	file := must(f.view("").Hold("/file", true))
 	defer file.Close()
 	if file.Flag() != os.O_RDONLY {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // Linux's own limits. That on names also bounds the work of matching a pattern.
@@ -35,7 +35,7 @@ type target struct {
 	// buried is the whole name if it is not its last component that is hidden, but a directory on the way.
 	buried string
 
-	rules.Decision
+	ruleset.Decision
 }
 
 func (t *target) isDir() bool  { return t.exists && t.attr.Mode.IsDir() }
@@ -234,10 +234,10 @@ func (d *Dispatcher) makeWayTo(t *target) error {
 }
 
 // judge sets the decision on t, as a directory or not.
-func (v *View) judge(t *target, asDir bool) { v.judgeAs(t, rules.Query{Dir: asDir}) }
+func (v *View) judge(t *target, asDir bool) { v.judgeAs(t, ruleset.Query{Dir: asDir}) }
 
 // judgeAs is judge with the further particulars in q that a waiver may go by.
-func (v *View) judgeAs(t *target, q rules.Query) {
+func (v *View) judgeAs(t *target, q ruleset.Query) {
 	q.Path, q.Argv = t.path, v.caller.Argv
 	t.Decision = v.decide(q)
 	for _, q.Path = range t.aliases {
@@ -249,7 +249,7 @@ func (v *View) judgeAs(t *target, q rules.Query) {
 	}
 }
 
-func (v *View) decide(q rules.Query) rules.Decision {
+func (v *View) decide(q ruleset.Query) ruleset.Decision {
 	d := v.session.Rules.Judge(q)
 	if d.Hidden == nil {
 		return d

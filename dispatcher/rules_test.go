@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -150,13 +152,13 @@ func TestRules(t *testing.T) {
 
 func TestModes(t *testing.T) {
 	f := newFixture(t, "a open/f open/shut/f")
-	shows := rules.Layer{Paths: []rules.PathRule{
+	shows := ruleset.Layer{Paths: []rules.PathRule{
 		{Effect: rules.Show, Pattern: "/open", Mode: mounts.Write},
 		{Effect: rules.Show, Pattern: "/open/shut", Mode: mounts.Read},
 		{Effect: rules.Show, Pattern: "/ro", Mode: mounts.Write},
 	}}
 	lowered := func() *View {
-		return f.View(Session{Rules: must(rules.Compile(rules.Roots{}, shows)), Modes: map[string]mounts.Mode{"/": mounts.Read}})
+		return f.View(Session{Rules: must(ruleset.Compile(ruleset.Roots{}, shows)), Modes: map[string]mounts.Mode{"/": mounts.Read}})
 	}
 	f.run(lowered(), "write /open/f = EROFS")
 	shows.Profile = true
@@ -211,9 +213,9 @@ func TestRefusalsDoNotNameHiddenPaths(t *testing.T) {
 }
 
 // approveAll counts the asks that it approves.
-type approveAll struct{ asked []policy.Subject }
+type approveAll struct{ asked []chain.Subject }
 
-func (a *approveAll) Approve(_ context.Context, _ []policy.Question, about policy.Subject) *policy.Refusal {
+func (a *approveAll) Approve(_ context.Context, _ []policy.Question, about chain.Subject) *policy.Refusal {
 	a.asked = append(a.asked, about)
 	return nil
 }
@@ -227,7 +229,7 @@ func TestAsks(t *testing.T) {
 
 	person := &approveAll{}
 	session := f.view("ask_write m").Session()
-	session.Policies = must(policy.NewChain(policy.Options{Approver: person}))
+	session.Policies = must(chain.New(chain.Options{Approver: person}))
 	v := f.View(session)
 	f.run(v, "cat /m = m\nwrite /m = ok")
 	if len(person.asked) != 1 {
@@ -251,14 +253,14 @@ func TestAsks(t *testing.T) {
 // waiveRenames lets any rename through, as the waiver on git's config does a harmless one.
 type waiveRenames struct{}
 
-func (waiveRenames) Waives(q rules.Query) bool { return q.From != "" }
-func (waiveRenames) Changed(string)            {}
+func (waiveRenames) Waives(q ruleset.Query) bool { return q.From != "" }
+func (waiveRenames) Changed(string)              {}
 
 func TestOpenFileIsJudgedUnderItsNewName(t *testing.T) {
 	f := newFixture(t, "config other")
 	layer := layerOf("deny_write config")
 	layer.Waiver = waiveRenames{}
-	v := f.View(Session{Rules: must(rules.Compile(rules.Roots{}, layer))})
+	v := f.View(Session{Rules: must(ruleset.Compile(ruleset.Roots{}, layer))})
 	lock := must(v.Create("/config.lock"))
 	defer lock.Close()
 	f.run(v, "swap /other /config = EACCES\nmv /config.lock /config = ok")
@@ -270,15 +272,15 @@ func TestOpenFileIsJudgedUnderItsNewName(t *testing.T) {
 // waiveKnown spares a file for as long as it holds what the workspace last left in it.
 type waiveKnown struct{ host, content string }
 
-func (w *waiveKnown) read(name string) string   { return string(must(os.ReadFile(w.host + name))) }
-func (w *waiveKnown) Waives(q rules.Query) bool { return w.read(q.Path) == w.content }
-func (w *waiveKnown) Changed(name string)       { w.content = w.read(name) }
+func (w *waiveKnown) read(name string) string     { return string(must(os.ReadFile(w.host + name))) }
+func (w *waiveKnown) Waives(q ruleset.Query) bool { return w.read(q.Path) == w.content }
+func (w *waiveKnown) Changed(name string)         { w.content = w.read(name) }
 
 func TestWaiverIsAskedAgainAtEachUse(t *testing.T) {
 	f := newFixture(t, ".env")
 	layer := layerOf("hide .env")
 	layer.Waiver = &waiveKnown{f.host, ".env"}
-	v := f.View(Session{Rules: must(rules.Compile(rules.Roots{}, layer))})
+	v := f.View(Session{Rules: must(ruleset.Compile(ruleset.Roots{}, layer))})
 	f.run(v, "write /.env = ok\ncat /.env = new\nln /.env /copy = EACCES")
 
 	file := must(v.OpenHandle("/.env", os.O_RDONLY, 0))
@@ -297,7 +299,7 @@ func TestHostEditInMidCallIsNotTakenForOurs(t *testing.T) {
 		f.check(os.WriteFile(f.host+"/.env", []byte("secret"), 0o644))
 		return nil
 	}}
-	v := f.View(Session{Rules: must(rules.Compile(rules.Roots{}, layer)), Policies: must(policy.NewChain(policy.Options{}, edit))})
+	v := f.View(Session{Rules: must(ruleset.Compile(ruleset.Roots{}, layer)), Policies: must(chain.New(chain.Options{}, edit))})
 	if got := do(v, "chmod /.env") + " " + do(v, "cat /.env"); got != "EACCES ENOENT" {
 		t.Errorf("chmod and cat = %s", got)
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -16,8 +17,8 @@ const (
 )
 
 // subject describes a call to the person who is asked about it.
-func (v *View) subject(c call, hook policy.Hook) policy.Subject {
-	about := policy.Subject{
+func (v *View) subject(c call, hook policy.Hook) chain.Subject {
+	about := chain.Subject{
 		SessionID: v.session.ID, Caller: v.namedCaller(), Hook: hook, Call: c.kind,
 		Tool: "read", Resource: c.at.path, Paths: []string{c.at.path},
 		Argv: v.caller.Argv, NoHold: len(v.caller.Argv) > 0,

@@ -8,7 +8,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -78,7 +79,7 @@ func (v *View) stampOf(at target) stamp {
 	if at.vol == nil {
 		return stamp{}
 	}
-	if cache, ok := at.vol.FS.(mounts.Forgetter); ok {
+	if cache, ok := at.vol.FS.(capability.Forgetter); ok {
 		cache.Forget(at.inner)
 	}
 	info, err := v.Quiet().Stat(at.path)
@@ -89,7 +90,7 @@ func (v *View) stampOf(at target) stamp {
 }
 
 // replacement describes an open that will leave its file holding data.
-func (v *View) replacement(open *call, data []byte) policy.Subject {
+func (v *View) replacement(open *call, data []byte) chain.Subject {
 	about := v.subject(*open, policy.PreVFS)
 	about.Digest = fmt.Sprintf("%x", sha256.Sum256(data))
 	opening := about.Changes

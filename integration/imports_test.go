@@ -2,7 +2,6 @@ package integration
 
 import (
 	"os/exec"
-	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -10,21 +9,22 @@ import (
 
 const module = "github.com/mirage-mount/mirage-mount/"
 
-// layers lists what each part may import of ours, beside itself and the leaves.
-var layers = map[string][]string{
-	"mounts":            nil, // a backend knows no policy
-	"policy":            {"mounts"},
-	"policy/permission": {"policy", "mounts", "netgate", "internal/cmdline/analysis"}, // it matches hosts as the gate does
-	"dispatcher":        {"policy", "mounts"},
-	"netgate":           {"policy"},
-	"vfs":               {"dispatcher", "policy", "mounts"},
-	"shell":             {"dispatcher", "netgate", "policy", "mounts"},
+// floors is the layout, from the top. A package imports from its own floor and those below. It
+// stands on the floor of the first room that holds it.
+var floors = [][]string{
+	{"cmd", "bench", "examples", "integration"},
+	{"internal/front"},
+	{"workspace", "internal/assembly"},
+	{"internal/sandbox", "internal/review", "internal/broker", "internal/preset"},
+	{"vfs", "shell", "netgate"},
+	{"dispatcher"},
+	{"policy", "internal/policy", "mounts", "internal/mounts", "internal/config", "internal/state"},
+	{"internal/git", "internal/cmdline"},
+	{"internal/base"},
 }
 
-var leaves = []string{
-	"internal/cmdline", "internal/policy/hookname", "internal/base/linediff", "internal/policy/pathrule", "internal/base/posix", "internal/base/reexec",
-	"internal/base/safetext", "internal/base/filelock", "internal/base/seccomp", "internal/testkit/testenv",
-}
+// testkit holds the helpers of tests, which stand outside the layout.
+const testkit = "internal/testkit"
 
 // confined lists the libraries that only some packages may import, so that a program which needs no
 // mount or terminal links none.
@@ -41,27 +41,53 @@ func isUnder(name string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name+"/", prefix+"/") })
 }
 
-func TestImportRules(t *testing.T) {
-	t.Parallel()
+func floorOf(name string) int {
+	return slices.IndexFunc(floors, func(rooms []string) bool { return isUnder(name, rooms...) })
+}
+
+// importsByPackage returns what each of our packages imports. Ours are named without the module.
+func importsByPackage(t *testing.T) map[string][]string {
 	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
 	must(t, err)
-	for line := range strings.Lines(string(listing)) {
+	imports := map[string][]string{}
+	for line := range strings.Lines(strings.ReplaceAll(string(listing), module, "")) {
 		words := strings.Fields(line)
-		importer := strings.TrimPrefix(words[0], module)
-		part := importer
-		for _, isLayered := layers[part]; !isLayered && part != "."; _, isLayered = layers[part] {
-			part = path.Dir(part)
+		imports[words[0]] = words[1:]
+	}
+	return imports
+}
+
+// objection says why one package may not import another, or returns "".
+func objection(importer, imported string, isOurs bool) string {
+	for library, users := range confined {
+		if isUnder(imported, library) && !isUnder(importer, users...) {
+			return "only " + strings.Join(users, " and ") + " may link that library"
 		}
-		for _, imported := range words[1:] {
-			ours, isOurs := strings.CutPrefix(imported, module)
-			allowed, isLayered := layers[part]
-			broken := isOurs && isLayered && !isUnder(ours, slices.Concat(allowed, leaves, []string{part})...) ||
-				isUnder(importer, "shell/internal/cmds", "shell/internal/interp") && slices.Contains(notForCommands, imported)
-			for library, users := range confined {
-				broken = broken || isUnder(imported, library) && !isUnder(importer, users...)
-			}
-			if broken {
-				t.Errorf("%s may not import %s", importer, imported)
+	}
+	switch {
+	case isUnder(importer, "shell/internal/cmds", "shell/internal/interp") && slices.Contains(notForCommands, imported):
+		return "a built-in command uses only what it is handed"
+	case !isOurs, isUnder(importer, testkit), isUnder(imported, testkit):
+		return ""
+	case floorOf(imported) < floorOf(importer):
+		return "it is on a higher floor"
+	case isUnder(importer, "mounts", "internal/mounts") && isUnder(imported, "policy", "internal/policy"):
+		return "a backend knows no policy"
+	}
+	return ""
+}
+
+func TestImportRules(t *testing.T) {
+	t.Parallel()
+	imports := importsByPackage(t)
+	for importer, list := range imports {
+		if floorOf(importer) < 0 && !isUnder(importer, testkit) {
+			t.Errorf("%s is in no room of the layout", importer)
+		}
+		for _, imported := range list {
+			_, isOurs := imports[imported]
+			if why := objection(importer, imported, isOurs); why != "" {
+				t.Errorf("%s may not import %s: %s", importer, imported, why)
 			}
 		}
 	}

@@ -1,5 +1,5 @@
-// Package mounts defines what a backend is, and the table that places backends in
-// one tree. Nothing here knows about policy.
+// Package mounts defines what a backend is, and how one is placed in a workspace's
+// tree. Nothing here knows about policy.
 //
 // A backend is any afero.Fs. It receives clean, absolute, slash-separated paths
 // within itself, such as "/" and "/src/main.go", and is called concurrently. What

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/net/proxy"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -59,24 +60,24 @@ func dialError(err error) error {
 
 // addresses returns where the host may be dialled.
 func (t *transfer) addresses(ctx context.Context) ([]string, error) {
-	if t.host.addr.IsValid() {
+	if t.host.Addr.IsValid() {
 		return []string{t.target()}, nil
 	}
-	found, err := t.gate.opts.Uplink.Resolver.LookupNetIP(ctx, "ip", t.host.name)
+	found, err := t.gate.opts.Uplink.Resolver.LookupNetIP(ctx, "ip", t.host.Name)
 	if ctx.Err() != nil {
 		return nil, dialError(ctx.Err())
 	}
 	if err != nil || len(found) == 0 {
-		return nil, &net.DNSError{Err: "no such host", Name: t.host.name, UnwrapErr: err, IsNotFound: true}
+		return nil, &net.DNSError{Err: "no such host", Name: t.host.Name, UnwrapErr: err, IsNotFound: true}
 	}
 	var permitted []string
 	var refusal *policy.Refusal
 	for _, addr := range found {
-		h := hostOf(addr)
-		switch r := t.gate.opts.Rules.judgeAddress(t.host, h, t.about.Port); {
+		h := netrules.HostOf(addr)
+		switch r := t.gate.opts.Rules.JudgeAddress(t.host, h, t.about.Port); {
 		case r == nil:
-			permitted = append(permitted, h.withPort(t.about.Port))
-		case refusal == nil || h.addr.Is4(): // the likelier one to be wanted
+			permitted = append(permitted, h.WithPort(t.about.Port))
+		case refusal == nil || h.Addr.Is4(): // the likelier one to be wanted
 			refusal = r
 		}
 	}

@@ -3,7 +3,7 @@
 // A [Gate] offers a dialer, an HTTP transport and a forward proxy. Each request takes
 // the same steps:
 //
-//  1. The host is normalised, and the [Rules] judge it with its port.
+//  1. The host is normalised, and the rules judge it with its port.
 //  2. The PreNetwork hooks are consulted. An ask refuses without waiting.
 //  3. Only now is the name resolved. Addresses that are denied are dropped, and so are
 //     loopback, private and link-local ones that no rule names.

@@ -20,6 +20,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -39,10 +41,10 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func ruleList(patterns string) []netgate.Rule {
-	var rules []netgate.Rule
+func ruleList(patterns string) []netrules.Rule {
+	var rules []netrules.Rule
 	for pattern := range strings.FieldsSeq(patterns) {
-		rules = append(rules, netgate.Rule{Pattern: pattern, Source: "test"})
+		rules = append(rules, netrules.Rule{Pattern: pattern, Source: "test"})
 	}
 	return rules
 }
@@ -73,9 +75,9 @@ func newWorld(t *testing.T, allow, deny string) *world {
 	w.secure.StartTLS()
 	t.Cleanup(w.plain.Close)
 	t.Cleanup(w.secure.Close)
-	rules, err := netgate.Compile(netgate.Layer{Allow: ruleList(allow), Deny: ruleList(deny)})
+	rules, err := netrules.Compile(netrules.Layer{Allow: ruleList(allow), Deny: ruleList(deny)})
 	must(t, err)
-	chain, err := policy.NewChain(policy.Options{}, w)
+	chain, err := chain.New(chain.Options{}, w)
 	must(t, err)
 	uplink := netgate.Uplink{Resolver: w, Dial: w.dial, Proxy: func(*url.URL) (*url.URL, error) { return w.upstream, nil }}
 	w.gate = netgate.New(netgate.Options{Rules: rules, Policies: chain, Recorder: w, Uplink: uplink})

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -33,8 +35,8 @@ type Uplink struct {
 
 // Options describes a [Gate].
 type Options struct {
-	Rules    *Rules
-	Policies *policy.Chain
+	Rules    *netrules.Rules
+	Policies *chain.Chain
 	Recorder policy.Recorder
 	Uplink   Uplink
 }
@@ -71,7 +73,7 @@ func New(opts Options) *Gate {
 func (g *Gate) As(origin Origin) *Gate { return &Gate{g.opts, origin} }
 
 // Rules returns the rules that the gate applies.
-func (g *Gate) Rules() *Rules { return g.opts.Rules }
+func (g *Gate) Rules() *netrules.Rules { return g.opts.Rules }
 
 // DialContext opens a judged TCP connection. Closing it ends the transfer, and returns
 // the refusal of a PostNetwork hook, if there is one.
@@ -79,7 +81,7 @@ func (g *Gate) DialContext(ctx context.Context, network, address string) (net.Co
 	if network != "tcp" {
 		return nil, net.UnknownNetworkError(network)
 	}
-	name, port, err := splitPort(address)
+	name, port, err := netrules.SplitPort(address)
 	if err != nil {
 		return nil, err
 	}
@@ -118,16 +120,16 @@ func (g *Gate) open(ctx context.Context, r request) (*transfer, error) {
 }
 
 func (g *Gate) admit(ctx context.Context, r request) (*transfer, error) {
-	h, err := parseHost(r.name)
+	h, err := netrules.ParseHost(r.name)
 	if err == nil {
-		_, err = parsePort(strconv.Itoa(r.port))
+		_, err = netrules.ParsePort(strconv.Itoa(r.port))
 	}
 	if err != nil {
 		return nil, &net.AddrError{Err: err.Error()}
 	}
 	t := &transfer{gate: g, host: h, ctx: context.WithoutCancel(ctx), started: time.Now()}
-	t.about = policy.NetworkContext{Scope: g.origin.Scope, Host: h.name, Port: r.port, Line: g.origin.Line, Mount: g.origin.Mount}
-	refusal := g.opts.Rules.judge(h, r.port).Refusal
+	t.about = policy.NetworkContext{Scope: g.origin.Scope, Host: h.Name, Port: r.port, Line: g.origin.Line, Mount: g.origin.Mount}
+	refusal := g.opts.Rules.JudgeHost(h, r.port).Refusal
 	if r.http != nil {
 		t.about.Method, t.about.URL = cmp.Or(r.http.Method, http.MethodGet), publicURL(r.http.URL, h)
 		refusal = cmp.Or(refusal, t.judgeHostHeader(r.http.Host))
@@ -143,7 +145,7 @@ func (g *Gate) admit(ctx context.Context, r request) (*transfer, error) {
 }
 
 // publicURL leaves out credentials, query and fragment.
-func publicURL(u *url.URL, h host) string {
-	authority := strings.TrimSuffix(net.JoinHostPort(h.name, u.Port()), ":")
+func publicURL(u *url.URL, h netrules.Host) string {
+	authority := strings.TrimSuffix(net.JoinHostPort(h.Name, u.Port()), ":")
 	return u.Scheme + "://" + authority + cmp.Or(u.EscapedPath(), "/")
 }

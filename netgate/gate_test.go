@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -44,9 +45,9 @@ func TestARefusedRequestResolvesAndDialsNothing(t *testing.T) {
 	}
 }
 
-type approverFunc func(policy.Subject)
+type approverFunc func(chain.Subject)
 
-func (f approverFunc) Approve(_ context.Context, _ []policy.Question, about policy.Subject) *policy.Refusal {
+func (f approverFunc) Approve(_ context.Context, _ []policy.Question, about chain.Subject) *policy.Refusal {
 	f(about)
 	return nil
 }
@@ -54,8 +55,8 @@ func (f approverFunc) Approve(_ context.Context, _ []policy.Question, about poli
 func TestAnAskIsNotHeld(t *testing.T) {
 	w := newWorld(t, "example.com", "")
 	w.before = policy.Ask{Reason: "sure?"}
-	var asked policy.Subject
-	chain, err := policy.NewChain(policy.Options{Approver: approverFunc(func(about policy.Subject) { asked = about })}, w)
+	var asked chain.Subject
+	chain, err := chain.New(chain.Options{Approver: approverFunc(func(about chain.Subject) { asked = about })}, w)
 	must(t, err)
 	direct := func(*url.URL) (*url.URL, error) { return nil, nil }
 	w.gate = netgate.New(netgate.Options{Rules: w.gate.Rules(), Policies: chain, Uplink: netgate.Uplink{Resolver: w, Dial: w.dial, Proxy: direct}})

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -21,7 +23,7 @@ type transfer struct {
 	// ctx is never cancelled: PostNetwork runs even for a request that was.
 	ctx     context.Context
 	about   policy.NetworkContext
-	host    host
+	host    netrules.Host
 	started time.Time
 	address string
 	// upstream is set if the connection leads to an HTTP proxy that expects whole URLs.
@@ -84,10 +86,10 @@ func (t *transfer) end(cause error) error {
 	return t.refusal
 }
 
-func (t *transfer) target() string { return t.host.withPort(t.about.Port) }
+func (t *transfer) target() string { return t.host.WithPort(t.about.Port) }
 
-func (t *transfer) settle(ctx context.Context, hook policy.Hook, verdict policy.Verdict) *policy.Refusal {
-	return t.gate.opts.Policies.Settle(ctx, verdict, policy.Subject{
+func (t *transfer) settle(ctx context.Context, hook policy.Hook, verdict chain.Verdict) *policy.Refusal {
+	return t.gate.opts.Policies.Settle(ctx, verdict, chain.Subject{
 		SessionID: t.about.SessionID, Caller: t.about.Caller, Hook: hook, Tool: "network", Resource: t.target(),
 		Line: t.about.Line, Argv: t.about.Caller.Argv, NoHold: true,
 	})
@@ -110,26 +112,26 @@ func (t *transfer) record(refusal *policy.Refusal) {
 // judgeHostHeader keeps a request from asking a server that many sites share for one that
 // is not allowed. A server that was chosen by its address may be asked for anything.
 func (t *transfer) judgeHostHeader(header string) *policy.Refusal {
-	if header == "" || t.host.addr.IsValid() {
+	if header == "" || t.host.Addr.IsValid() {
 		return nil
 	}
-	name, _, _ := splitPort(header) // only the name selects a site
-	other, err := parseHost(name)
+	name, _, _ := netrules.SplitPort(header) // only the name selects a site
+	other, err := netrules.ParseHost(name)
 	if err != nil {
-		return refuse(t.target(), "", "in the Host header, %v", err)
+		return netrules.Refuse(t.target(), "", "in the Host header, %v", err)
 	}
-	return t.gate.opts.Rules.judge(other, t.about.Port).Refusal
+	return t.gate.opts.Rules.JudgeHost(other, t.about.Port).Refusal
 }
 
 // judgeServerName decides on the name in a TLS handshake. It must be the host itself or,
 // where that is an address, a name that the rules allow.
 func (t *transfer) judgeServerName(name string) *policy.Refusal {
-	other, err := parseHost(name)
+	other, err := netrules.ParseHost(name)
 	switch {
 	case name == "" || other == t.host:
 		return nil
-	case err == nil && t.host.addr.IsValid() && t.gate.opts.Rules.judge(other, t.about.Port).Refusal == nil:
+	case err == nil && t.host.Addr.IsValid() && t.gate.opts.Rules.JudgeHost(other, t.about.Port).Refusal == nil:
 		return nil
 	}
-	return refuse(t.target(), "", "a TLS handshake with %s names another host, %.80q", t.target(), name)
+	return netrules.Refuse(t.target(), "", "a TLS handshake with %s names another host, %.80q", t.target(), name)
 }

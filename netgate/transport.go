@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 )
 
 // maxHead bounds the start line and headers of a request or response.
@@ -71,7 +73,7 @@ func (tr *Transport) connect(req *http.Request) (*transfer, net.Conn, error) {
 	if req.Method != "" && !httpguts.ValidHeaderFieldName(req.Method) {
 		return nil, nil, fmt.Errorf("%.20q is not a method", req.Method)
 	}
-	port, err := portOf(req.URL)
+	port, err := netrules.PortOf(req.URL)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -107,7 +109,7 @@ func (b borrowed) Close() error {
 
 func (tr *Transport) handshake(ctx context.Context, t *transfer) (*tls.Conn, error) {
 	config := cmp.Or(tr.TLS.Clone(), new(tls.Config))
-	config.ServerName, config.NextProtos = t.host.name, []string{"http/1.1"}
+	config.ServerName, config.NextProtos = t.host.Name, []string{"http/1.1"}
 	if config.RootCAs == nil {
 		config.RootCAs = hostRoots()
 	}
@@ -182,7 +184,7 @@ func (x *exchange) write(req *http.Request, conn net.Conn) {
 	t := x.transfer
 	out := req.Clone(req.Context())
 	// An upstream proxy must get the host that was judged, in the spelling that was judged.
-	out.URL.Host = strings.TrimSuffix(net.JoinHostPort(t.host.name, req.URL.Port()), ":")
+	out.URL.Host = strings.TrimSuffix(net.JoinHostPort(t.host.Name, req.URL.Port()), ":")
 	if out.Host == req.URL.Host || t.upstream != nil {
 		out.Host = out.URL.Host
 	}

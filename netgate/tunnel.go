@@ -9,6 +9,8 @@ import (
 	"io"
 	"net"
 	"sync"
+
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 )
 
 // Splice relays a client's connection to a host, as the proxy does after CONNECT, and
@@ -89,7 +91,7 @@ func (t *transfer) sendChecked(client *bufferedConn) error {
 	if startsTLS(client.reader) {
 		name, ok := serverName(client, &hello)
 		if !ok {
-			return refuse(t.target(), "", "a TLS handshake with %s could not be read, so its host is unknown", t.target())
+			return netrules.Refuse(t.target(), "", "a TLS handshake with %s could not be read, so its host is unknown", t.target())
 		}
 		if refusal := t.judgeServerName(name); refusal != nil {
 			return refusal

@@ -56,10 +56,6 @@ func (l Limit) Merge(other Limit) Limit {
 	}
 }
 
-func (l Limit) valid() bool {
-	return l.MaxLines >= 0 && l.MaxBytes >= 0 && l.Timeout >= 0 && l.WalkLimit >= 0
-}
-
 func tighter[T ~int64](a, b T) T {
 	if a == 0 || b == 0 {
 		return max(a, b)

@@ -1,11 +1,5 @@
 package policy
 
-import (
-	"context"
-	"slices"
-	"time"
-)
-
 // A Question is an Ask together with who asked it.
 type Question struct {
 	Policy string `json:"policy"`
@@ -20,41 +14,6 @@ type Question struct {
 // Refusal returns the record of a call that this question has stopped.
 func (q Question) Refusal(kind Kind) *Refusal {
 	return &Refusal{Kind: kind, Reason: q.Reason, Policy: q.Policy, Scope: WholeCommand, Rule: q.Rule}
-}
-
-// A Subject describes, for a person, the call that a question is about.
-type Subject struct {
-	SessionID string
-	Caller    Caller
-	// Process identifies a caller on a FUSE mount, whichever thread calls, and no later process.
-	Process string
-	Hook    Hook
-	// Tool is what acts: a command's name, or "read", "write", "network" or "variable".
-	Tool string
-	// Resource is what it acts on: a path, a line, a host and port, or a variable.
-	Resource string
-	// Call is set for a file call; Line, Argv and Dir for a line or a command.
-	Call Call
-	Line string
-	Argv []string
-	Dir  string
-
-	Paths []string
-	// Changes, if not nil, works out what the call would do to files. It may read
-	// them, so it is called only for a question that a person will see.
-	Changes func() []Change
-	// Digest, if set, identifies the content to be written, so that an answer covers no other.
-	Digest string
-
-	// Revise, if not nil, is given the Resource that an approval puts in place of this one. The
-	// caller must judge it afresh. Without Revise, such an approval refuses the call.
-	Revise func(resource string)
-
-	// NoHold is set where the caller cannot wait: without a standing answer the
-	// call is refused as pending. MaxHold, if not zero, bounds the wait, after which
-	// the call is refused as pending too.
-	NoHold  bool
-	MaxHold time.Duration
 }
 
 // A ChangeKind says what happens to a file.
@@ -75,24 +34,3 @@ type Change struct {
 	After  []byte     `json:"after"`
 }
 
-// An Approver gets a person's answer to the questions about one call.
-type Approver interface {
-	// Approve returns nil if the call may go ahead. It gives up when ctx ends.
-	Approve(ctx context.Context, questions []Question, about Subject) *Refusal
-}
-
-// Settle turns a verdict into the final word on a call: nil if it may go ahead.
-// It puts the questions to the approver together, and so may wait for a person.
-func (c *Chain) Settle(ctx context.Context, v Verdict, about Subject) *Refusal {
-	if v.Refusal != nil {
-		return v.Refusal
-	}
-	open := slices.DeleteFunc(slices.Clone(v.Questions), func(q Question) bool { return slices.Contains(about.Caller.Approved, q) })
-	switch {
-	case len(open) == 0:
-		return nil
-	case c == nil || c.approver == nil:
-		return open[0].Refusal(Pending)
-	}
-	return c.approver.Approve(ctx, open, about)
-}

@@ -1,5 +1,5 @@
 // Package policy defines the hooks through which Go code judges what an agent
-// does, and the [Chain] that combines their answers.
+// does.
 //
 // A [Policy] has a name and implements any of eleven one-method interfaces. They
 // come in pairs around a line, a command, a file call, a connection and a

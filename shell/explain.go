@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
 
@@ -54,7 +54,7 @@ func (s *Session) Explain(ctx context.Context, line Line) (Explanation, error) {
 }
 
 func (r *run) explain(ctx context.Context, plan *wire.Plan) Explanation {
-	e := Explanation{Ruling: rulingOf(policy.Verdict{}), Commands: []CommandRuling{}}
+	e := Explanation{Ruling: rulingOf(chain.Verdict{}), Commands: []CommandRuling{}}
 	for i := range plan.Commands {
 		cmd := &plan.Commands[i]
 		h := r.hear(ctx, r.callerFor(cmd), r.line.Text, cmd)
@@ -73,7 +73,7 @@ func (r *run) explain(ctx context.Context, plan *wire.Plan) Explanation {
 	return e
 }
 
-func rulingOf(v policy.Verdict) Ruling {
+func rulingOf(v chain.Verdict) Ruling {
 	switch {
 	case v.Refusal != nil:
 		return Ruling{dispatcher.Denied, v.Refusal.Policy, v.Refusal.Rule, v.Refusal.Reason}

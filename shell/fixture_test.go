@@ -10,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
@@ -21,9 +24,9 @@ import (
 type setup struct {
 	files    map[string]string
 	paths    []rules.PathRule
-	commands rules.CommandLayer
+	commands ruleset.CommandLayer
 	hooks    *hooks
-	approver policy.Approver
+	approver chain.Approver
 	limits   Limits
 	session  SessionOptions
 }
@@ -71,7 +74,7 @@ func (s setup) open(t *testing.T) *world {
 		must(0, os.WriteFile(name, []byte(text), 0o644))
 	}
 	files := must(disk.Open(w.dir))
-	table := must(mounts.NewTable(
+	table := must(mounttable.New(
 		mounts.Mount{Prefix: "/w", FS: files, Mode: mounts.Exec}, mounts.Mount{Prefix: "/m", FS: ram.New(0), Mode: mounts.Write},
 	))
 	var policies []policy.Policy
@@ -80,10 +83,10 @@ func (s setup) open(t *testing.T) *world {
 	}
 	s.session.View = dispatcher.New(table, w.log).View(dispatcher.Session{
 		ID:       "test",
-		Rules:    must(rules.Compile(rules.Roots{Project: "/w"}, rules.Layer{Paths: s.paths})),
-		Policies: must(policy.NewChain(policy.Options{Approver: s.approver}, policies...)),
+		Rules:    must(ruleset.Compile(ruleset.Roots{Project: "/w"}, ruleset.Layer{Paths: s.paths})),
+		Policies: must(chain.New(chain.Options{Approver: s.approver}, policies...)),
 	})
-	s.session.Dir, s.session.Rules = "/w", must(rules.CompileCommands(s.commands))
+	s.session.Dir, s.session.Rules = "/w", must(ruleset.CompileCommands(s.commands))
 	sh := must(New(Options{Limits: s.limits, Recorder: w.log}))
 	t.Cleanup(func() {
 		sh.Close()
@@ -139,9 +142,9 @@ func expectList[T comparable](t *testing.T, got []T, want ...T) {
 	}
 }
 
-func commandRules(effect rules.Effect, patterns ...string) (layer rules.CommandLayer) {
+func commandRules(effect rules.Effect, patterns ...string) (layer ruleset.CommandLayer) {
 	for _, pattern := range patterns {
-		layer.Rules = append(layer.Rules, rules.CommandRule{Effect: effect, Pattern: pattern, Reason: "house rule", Source: "test:1"})
+		layer.Rules = append(layer.Rules, ruleset.CommandRule{Effect: effect, Pattern: pattern, Reason: "house rule", Source: "test:1"})
 	}
 	return layer
 }
@@ -210,8 +213,8 @@ func (h *hooks) PreVFS(_ context.Context, in policy.VFSContext) ([]policy.Action
 }
 
 // A person answers asks: yes, unless the function says otherwise.
-type person func(policy.Subject) *policy.Refusal
+type person func(chain.Subject) *policy.Refusal
 
-func (p person) Approve(_ context.Context, _ []policy.Question, about policy.Subject) *policy.Refusal {
+func (p person) Approve(_ context.Context, _ []policy.Question, about chain.Subject) *policy.Refusal {
 	return p(about)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -38,7 +39,7 @@ func (h *hearing) consult(ctx context.Context) {
 	}
 }
 
-func (h *hearing) subject() policy.Subject {
+func (h *hearing) subject() chain.Subject {
 	about := commandSubject(policy.PreCommand, h.about)
 	if len(h.changed) > 0 {
 		about.Changes = h.changes
@@ -46,12 +47,12 @@ func (h *hearing) subject() policy.Subject {
 	return about
 }
 
-func commandSubject(hook policy.Hook, about policy.CommandContext) policy.Subject {
+func commandSubject(hook policy.Hook, about policy.CommandContext) chain.Subject {
 	words := make([]string, len(about.Argv))
 	for i, word := range about.Argv {
 		words[i] = command.QuoteIfNeeded(word)
 	}
-	return policy.Subject{
+	return chain.Subject{
 		SessionID: about.SessionID, Caller: about.Caller, Hook: hook, Tool: about.Command, Resource: strings.Join(words, " "),
 		Line: about.Line, Argv: about.Argv, Dir: about.Dir, Paths: about.Paths,
 	}
@@ -81,7 +82,7 @@ func (h *hearing) event() policy.Event {
 
 // settle gives the final word on a verdict, and records it if it is a refusal. The subject is
 // worked out only if there is something to ask.
-func (s *Session) settle(ctx context.Context, v policy.Verdict, subject func() policy.Subject, event policy.Event) *policy.Refusal {
+func (s *Session) settle(ctx context.Context, v chain.Verdict, subject func() chain.Subject, event policy.Event) *policy.Refusal {
 	if v.Clear() {
 		return nil
 	}
@@ -164,7 +165,7 @@ func (r *run) reviewCommand(ctx context.Context, ending *wire.Ending) *wire.Admi
 	verdict := r.policies.PostCommand(ctx, policy.CommandResultContext{
 		CommandContext: t.about, ExitCode: ending.Status, Stderr: ending.Stderr,
 	})
-	subject := func() policy.Subject { return commandSubject(policy.PostCommand, t.about) }
+	subject := func() chain.Subject { return commandSubject(policy.PostCommand, t.about) }
 	event := policy.Event{Caller: t.caller, Action: "command", Resource: t.about.Command}
 	if r.settle(ctx, verdict, subject, event) != nil {
 		r.redeem(t, StatusRefused)
@@ -177,7 +178,7 @@ func (r *run) reviewCommand(ctx context.Context, ending *wire.Ending) *wire.Admi
 func (r *run) admitVariable(ctx context.Context, write *wire.Variable) *wire.Admission {
 	in := policy.SessionContext{Scope: r.scope(r.view(), r.dir), Verb: write.Verb, Key: write.Name, Value: write.Value}
 	hook := policy.PreSession
-	var verdict policy.Verdict
+	var verdict chain.Verdict
 	switch {
 	case r.opts.HiddenVars.Hides(write.Name):
 		verdict.Refusal = &policy.Refusal{Kind: policy.Denied, Reason: "it is hidden", Policy: "vars", Scope: policy.WholeCommand}
@@ -187,8 +188,8 @@ func (r *run) admitVariable(ctx context.Context, write *wire.Variable) *wire.Adm
 	default:
 		verdict = r.policies.PreSession(ctx, in)
 	}
-	subject := func() policy.Subject {
-		return policy.Subject{
+	subject := func() chain.Subject {
+		return chain.Subject{
 			SessionID: in.SessionID, Caller: in.Caller, Hook: hook, Tool: "variable", Resource: write.Name,
 			Line: r.line.Text, Dir: r.dir,
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -56,9 +57,9 @@ func (r *run) applyRules(ctx context.Context, plan *wire.Plan) (denied *hearing,
 
 // settleLine puts all of a line's questions as one. An answer of "once" is spent by the retry
 // that uses it, so two separate asks might never pass together.
-func (r *run) settleLine(ctx context.Context, about policy.ExecuteContext, verdict policy.Verdict, asked []*hearing) *wire.Admission {
+func (r *run) settleLine(ctx context.Context, about policy.ExecuteContext, verdict chain.Verdict, asked []*hearing) *wire.Admission {
 	name, event := lineName(about), lineEvent(about)
-	subject := func() policy.Subject {
+	subject := func() chain.Subject {
 		s := askedSubject(about, asked)
 		if r.revisable {
 			s.Revise = r.revise
@@ -101,7 +102,7 @@ func (r *run) revision() string {
 
 // askedSubject describes a line. Its tool names every program that is asked about, so that an
 // answer of "always" for one does not cover another.
-func askedSubject(about policy.ExecuteContext, asked []*hearing) policy.Subject {
+func askedSubject(about policy.ExecuteContext, asked []*hearing) chain.Subject {
 	subject := lineSubject(policy.PreExecute, about)
 	if len(asked) == 0 {
 		return subject
@@ -130,14 +131,14 @@ func (r *run) describeLine(plan *wire.Plan) policy.ExecuteContext {
 }
 
 // route consults PreExecute. A Route to a runtime that does not exist refuses the line.
-func (r *run) route(ctx context.Context, about policy.ExecuteContext) policy.Verdict {
+func (r *run) route(ctx context.Context, about policy.ExecuteContext) chain.Verdict {
 	verdict := r.policies.PreExecute(ctx, about)
 	if verdict.Runtime == "" || verdict.Refusal != nil {
 		return verdict
 	}
 	if err := r.CheckRuntime(verdict.Runtime); err != nil {
 		reason := fmt.Sprintf("the line cannot be routed: %v", err)
-		return policy.Verdict{Refusal: &policy.Refusal{Kind: policy.Failed, Reason: reason, Policy: "route", Scope: policy.WholeCommand}}
+		return chain.Verdict{Refusal: &policy.Refusal{Kind: policy.Failed, Reason: reason, Policy: "route", Scope: policy.WholeCommand}}
 	}
 	return verdict
 }
@@ -149,8 +150,8 @@ func lineName(about policy.ExecuteContext) string {
 	return about.Commands[0][0]
 }
 
-func lineSubject(hook policy.Hook, about policy.ExecuteContext) policy.Subject {
-	return policy.Subject{
+func lineSubject(hook policy.Hook, about policy.ExecuteContext) chain.Subject {
+	return chain.Subject{
 		SessionID: about.SessionID, Caller: about.Caller, Hook: hook, Tool: path.Base(lineName(about)),
 		Resource: about.Line, Line: about.Line, Dir: about.Dir,
 	}
@@ -179,7 +180,7 @@ func (r *run) conclude(ctx context.Context, status int) int {
 	verdict := r.policies.PostExecute(ctx, policy.ExecuteResultContext{
 		ExecuteContext: about, ExitCode: status, Stdout: stdout, Stderr: stderr, Results: results,
 	})
-	subject := func() policy.Subject { return lineSubject(policy.PostExecute, about) }
+	subject := func() chain.Subject { return lineSubject(policy.PostExecute, about) }
 	switch limit := verdict.Limit; {
 	case r.settle(ctx, verdict, subject, lineEvent(about)) != nil:
 		r.out.complain(refusedWhole(lineName(about)).Message)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -66,7 +67,7 @@ func TestWorkerThatBreaksTheProtocolCostsOneLine(t *testing.T) {
 func TestWorkerGetsOnlyWhatWasJudged(t *testing.T) {
 	w := setup{
 		files: map[string]string{"key": "secret", "f": "x"}, paths: []rules.PathRule{{Effect: rules.Hide, Pattern: "key"}},
-		session: SessionOptions{HiddenVars: must(rules.CompileVars("TOKEN"))},
+		session: SessionOptions{HiddenVars: must(ruleset.CompileVars("TOKEN"))},
 	}.open(t)
 	w.impersonate(func(conn *wire.Conn, _ *os.File) *wire.Outcome {
 		try := func(call wire.FileCall) (result wire.FileResult) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
 )
@@ -22,7 +23,7 @@ func expectIdleAfter(t *testing.T, lines, want int) {
 		arrived.Wait()
 		return 0
 	}
-	view := dispatcher.New(must(mounts.NewTable(mounts.Mount{Prefix: "/", FS: ram.New(0), Mode: mounts.Write})), nil).View(dispatcher.Session{})
+	view := dispatcher.New(must(mounttable.New(mounts.Mount{Prefix: "/", FS: ram.New(0), Mode: mounts.Write})), nil).View(dispatcher.Session{})
 	for range lines {
 		session := must(sh.NewSession(SessionOptions{View: view, Dir: "/", Commands: map[string]Command{"meet": meet}}))
 		running.Go(func() { must(session.Run(t.Context(), Line{Text: "meet"})) })

@@ -8,7 +8,9 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/internal/policy/pathrule"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -21,7 +23,7 @@ const (
 
 // A judgement is what the rules say about one command.
 type judgement struct {
-	policy.Verdict
+	chain.Verdict
 	// paths holds the resolved name of each operand that has one, and changed those that the
 	// command may change.
 	paths, changed []string
@@ -45,7 +47,7 @@ func (s *Session) judge(view *dispatcher.View, cmd *wire.Command) judgement {
 	if cmd.Function || s.opts.Rules.Empty() {
 		return j
 	}
-	switch d := s.opts.Rules.Judge(rules.CommandQuery{Argv: cmd.Args, Dir: realDir(view, cmd.Dir), Paths: j.paths, Walks: cmd.Walks}); {
+	switch d := s.opts.Rules.Judge(ruleset.CommandQuery{Argv: cmd.Args, Dir: realDir(view, cmd.Dir), Paths: j.paths, Walks: cmd.Walks}); {
 	case d.Unlisted != nil:
 		j.refuseCommand("the command is not on the allow list", d.Unlisted.String(), false)
 	case d.Deny != nil:
@@ -122,11 +124,11 @@ func binds(rule *rules.PathRule, o wire.Operand) bool {
 	return rule.Effect != rules.Hide && rule.Effect != rules.Show && (!o.Loose || rule.Command != nil)
 }
 
-func beneath(view *dispatcher.View, cmd *wire.Command, name string) rules.Ruling {
+func beneath(view *dispatcher.View, cmd *wire.Command, name string) ruleset.Ruling {
 	if entry, err := view.Quiet().Lookup(name); err != nil || !entry.Attr.Mode.IsDir() {
-		return rules.Ruling{}
+		return ruleset.Ruling{}
 	}
-	return view.Session().Rules.Beneath(rules.Query{Path: name, Argv: cmd.Args})
+	return view.Session().Rules.Beneath(ruleset.Query{Path: name, Argv: cmd.Args})
 }
 
 func (j *judgement) refuseOperand(rule *rules.PathRule, o wire.Operand, name string) {
@@ -143,7 +145,7 @@ func denial(rule *rules.PathRule, o wire.Operand) *policy.Refusal {
 }
 
 // add folds in the verdict of the hooks.
-func (j *judgement) add(v policy.Verdict) {
+func (j *judgement) add(v chain.Verdict) {
 	j.Refusal = cmp.Or(j.Refusal, v.Refusal)
 	for _, q := range v.Questions {
 		j.Ask(q)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -63,7 +64,7 @@ func TestTimeLimit(t *testing.T) {
 
 func TestWaitForApprovalIsNotCounted(t *testing.T) {
 	const limit = 1500 * time.Millisecond
-	w := setup{limits: Limits{Time: limit}, commands: commandRules(rules.Ask, "echo"), approver: person(func(policy.Subject) *policy.Refusal {
+	w := setup{limits: Limits{Time: limit}, commands: commandRules(rules.Ask, "echo"), approver: person(func(chain.Subject) *policy.Refusal {
 		time.Sleep(limit)
 		return nil
 	})}.open(t)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -45,13 +47,13 @@ func TestLiteralDenyStopsTheWholeLine(t *testing.T) {
 }
 
 func TestAllowListFailsOnlyTheCommand(t *testing.T) {
-	w := setup{commands: rules.CommandLayer{Allow: &rules.AllowList{Patterns: []string{"echo", "env"}}}}.open(t)
+	w := setup{commands: ruleset.CommandLayer{Allow: &ruleset.AllowList{Patterns: []string{"echo", "env"}}}}.open(t)
 	got := w.expect(`f() { echo in; }; f; cd /m; echo $?; env ls; echo $?`, 0, "in\n126\n126\n", "cd: Permission denied\nls: Permission denied\n")
 	expectRefusal(t, got, policy.Denied, "allow list")
 }
 
 func TestMountRulesFollowCd(t *testing.T) {
-	w := setup{commands: rules.CommandLayer{Rules: []rules.CommandRule{{Effect: rules.Deny, Pattern: "touch", Mount: "/m"}}}}.open(t)
+	w := setup{commands: ruleset.CommandLayer{Rules: []ruleset.CommandRule{{Effect: rules.Deny, Pattern: "touch", Mount: "/m"}}}}.open(t)
 	const denied = "touch: Permission denied\n"
 	w.expect(`echo first; cd /m && touch f`, 126, "", denied)
 	w.expect(`(cd /m); touch a; cd /m | true; touch b`, 0, "", "")
@@ -115,7 +117,7 @@ func TestApprovalCoversOneCommandAtOnePlace(t *testing.T) {
 		files:    map[string]string{"dir/guarded": "g\n"},
 		commands: commandRules(rules.Ask, "touch"),
 		paths:    []rules.PathRule{{Effect: rules.Ask, Pattern: "guarded*"}},
-		approver: person(func(about policy.Subject) *policy.Refusal {
+		approver: person(func(about chain.Subject) *policy.Refusal {
 			if about.NoHold {
 				return &policy.Refusal{Kind: policy.Pending, Reason: "not held"}
 			}
@@ -141,10 +143,10 @@ func TestApprovalCoversOneCommandAtOnePlace(t *testing.T) {
 }
 
 func TestAskIsDescribed(t *testing.T) {
-	var asked collector[policy.Subject]
+	var asked collector[chain.Subject]
 	w := setup{
 		files: map[string]string{"f": "x"}, commands: commandRules(rules.Ask, "rm"),
-		approver: person(func(about policy.Subject) *policy.Refusal {
+		approver: person(func(about chain.Subject) *policy.Refusal {
 			asked.Record(about)
 			return &policy.Refusal{Kind: policy.Denied, Reason: "not today"}
 		}),

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -150,7 +151,7 @@ func useName(files viewFS, call *wire.FileCall, result *wire.FileResult) (err er
 	case wire.Realpath:
 		result.Text, err = files.Realpath(name)
 	case wire.Statfs:
-		result.Usage = new(mounts.Usage)
+		result.Usage = new(capability.Usage)
 		*result.Usage, result.Text, err = files.Statfs(name)
 	case wire.Access:
 		err = files.Access(name, command.Use(call.Flags))

@@ -11,9 +11,10 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
@@ -31,8 +32,8 @@ type SessionOptions struct {
 	Dir  string
 	// Vars is the whole environment. Of two with one name the later counts.
 	Vars       []Var
-	Rules      *rules.Commands
-	HiddenVars *rules.Vars
+	Rules      *ruleset.Commands
+	HiddenVars *ruleset.Vars
 	// Gate is the way out for curl and wget. Without one they reach nothing.
 	Gate *netgate.Gate
 	// MaxBody bounds the bytes of one response. It is 2 GiB by default.
@@ -53,7 +54,7 @@ type SessionOptions struct {
 type Session struct {
 	shell    *Shell
 	opts     SessionOptions
-	policies *policy.Chain
+	policies *chain.Chain
 	gates    wire.Gates
 	// agentLimits and agentGates take the place of the others in a line for an agent.
 	agentLimits []CommandLimit

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 )
 
 func (sh *Shell) allWorkers() (all []*process) {
@@ -139,7 +139,7 @@ func TestCloseEndsRunningLines(t *testing.T) {
 
 func TestHiddenVariables(t *testing.T) {
 	w := setup{session: SessionOptions{
-		HiddenVars: must(rules.CompileVars("AWS_*")),
+		HiddenVars: must(ruleset.CompileVars("AWS_*")),
 		Vars:       []Var{{Name: "AWS_KEY", Value: "secret", Export: true}, {Name: "CI", Value: "1", Export: true, ReadOnly: true}},
 	}}.open(t)
 	w.expect(`declare -n ref=AWS_KEY; echo "[${AWS_KEY-unset}$ref${!AWS_*}]"; { env; set; } | grep -c 'secre[t]'`, 1, "[unset]\n0\n", "")

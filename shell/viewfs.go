@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
@@ -118,7 +119,7 @@ func (v viewFS) Access(name string, use command.Use) error {
 	return v.view.Access(v.abs(name), uint32(use))
 }
 
-func (v viewFS) Statfs(name string) (mounts.Usage, string, error) {
+func (v viewFS) Statfs(name string) (capability.Usage, string, error) {
 	return v.view.Statfs(v.abs(name))
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -142,7 +143,7 @@ func (r *request) lookAfter() *dispatcher.View {
 
 func (r *request) setAttr(in *fuse.SetAttrIn) error {
 	if uid, gid := r.newOwner(in); uid != -1 || gid != -1 {
-		if err := r.setMetadata(func(s mounts.AttrSetter) error { return s.Chown(uid, gid) }); err != nil {
+		if err := r.setMetadata(func(s capability.AttrSetter) error { return s.Chown(uid, gid) }); err != nil {
 			return err
 		}
 	}
@@ -165,7 +166,7 @@ func (r *request) setAttr(in *fuse.SetAttrIn) error {
 	if atime.IsZero() && mtime.IsZero() {
 		return nil
 	}
-	return r.setMetadata(func(s mounts.AttrSetter) error { return s.Chtimes(atime, mtime) })
+	return r.setMetadata(func(s capability.AttrSetter) error { return s.Chtimes(atime, mtime) })
 }
 
 // newOwner returns -1 for an id that stays, or that is only the one we report for every file.
@@ -189,7 +190,7 @@ func (r *request) chmod(mode fs.FileMode) error {
 			r.files.keep(r.node)
 		}
 	}
-	return r.setMetadata(func(s mounts.AttrSetter) error { return s.Chmod(mode) })
+	return r.setMetadata(func(s capability.AttrSetter) error { return s.Chmod(mode) })
 }
 
 func (r *request) truncate(in *fuse.SetAttrIn, size int64) error {
@@ -223,7 +224,7 @@ func dropPrivileges(file *dispatcher.File) error {
 }
 
 // setMetadata changes the node by its name, or through an open file if the name is gone.
-func (r *request) setMetadata(set func(mounts.AttrSetter) error) error {
+func (r *request) setMetadata(set func(capability.AttrSetter) error) error {
 	if r.open != nil {
 		if err := set(r.open); !errors.Is(err, syscall.ENOTSUP) {
 			return err

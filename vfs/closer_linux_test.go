@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
 )
 
 func openFiles(t *testing.T, count int) (files []*dispatcher.File) {
-	table, err := mounts.NewTable(mounts.Mount{Prefix: "/", FS: ram.New(0), Mode: mounts.Write})
+	table, err := mounttable.New(mounts.Mount{Prefix: "/", FS: ram.New(0), Mode: mounts.Write})
 	if err != nil {
 		t.Fatal(err)
 	}

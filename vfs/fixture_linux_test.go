@@ -12,6 +12,9 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -27,7 +30,7 @@ type setup struct {
 	more     []mounts.Mount
 	rules    []rules.PathRule
 	policies []policy.Policy
-	approver policy.Approver
+	approver chain.Approver
 	// script makes the starting files, on the host.
 	script string
 }
@@ -66,10 +69,10 @@ func (s setup) view(t *testing.T, host string) *dispatcher.View {
 	if s.backend != nil {
 		backend = s.backend(host)
 	}
-	table := must(mounts.NewTable(append([]mounts.Mount{{Prefix: "/", FS: backend, Mode: mounts.Exec}}, s.more...)...))
+	table := must(mounttable.New(append([]mounts.Mount{{Prefix: "/", FS: backend, Mode: mounts.Exec}}, s.more...)...))
 	return dispatcher.New(table, nil).View(dispatcher.Session{
-		Rules:    must(rules.Compile(rules.Roots{}, rules.Layer{Paths: s.rules})),
-		Policies: must(policy.NewChain(policy.Options{Approver: s.approver}, s.policies...)),
+		Rules:    must(ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: s.rules})),
+		Policies: must(chain.New(chain.Options{Approver: s.approver}, s.policies...)),
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/vfs"
@@ -87,13 +88,13 @@ func TestPostHooksWithholdWithoutUndoing(t *testing.T) {
 
 // A person answers each ask that is sent on asked.
 type person struct {
-	asked   chan policy.Subject
+	asked   chan chain.Subject
 	answers chan bool
 }
 
-func newPerson() person { return person{make(chan policy.Subject, 200), make(chan bool)} }
+func newPerson() person { return person{make(chan chain.Subject, 200), make(chan bool)} }
 
-func (p person) Approve(ctx context.Context, _ []policy.Question, about policy.Subject) *policy.Refusal {
+func (p person) Approve(ctx context.Context, _ []policy.Question, about chain.Subject) *policy.Refusal {
 	p.asked <- about
 	select {
 	case yes := <-p.answers:

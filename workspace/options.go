@@ -33,7 +33,7 @@ type Options struct {
 	NoPresets bool
 	// Rules is one more layer of path rules.
 	Rules []rules.PathRule
-	// AllowNet adds to the hosts that the file allows, in the form of a [netgate.Rule].
+	// AllowNet adds to the hosts that the file allows, in the form of a [netrules.Rule].
 	AllowNet []string
 	// Uplink replaces the resolver, dialer or upstream proxy beyond the network gate.
 	Uplink netgate.Uplink

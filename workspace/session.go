@@ -44,7 +44,12 @@ func (s *Session) Run(ctx context.Context, line string) (shell.Result, error) {
 func (s *Session) Shell() *shell.Session { return s.inner.Shell() }
 
 // Permissions returns what judges the session's tool calls, or nil if no permissions are configured.
-func (s *Session) Permissions() *permission.Session { return s.inner.Permissions() }
+func (s *Session) Permissions() permission.Session {
+	if judge := s.inner.Permissions(); judge != nil {
+		return judge
+	}
+	return nil
+}
 
 // AdmitTool puts a call of a tool other than the shell, such as a file tool, to the permission
 // checker, and may hold it for a person's answer. It returns nil if the tool may run. A person

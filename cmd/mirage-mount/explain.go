@@ -10,6 +10,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
@@ -61,7 +62,7 @@ type pathVerdict struct {
 	Mount   string             `json:"mount,omitempty"`
 	Mode    string             `json:"mode,omitempty"`
 	// Permissions is the word on a file tool, which the checker adds to that of the path rules.
-	Permissions *permission.Verdict `json:"permissions,omitempty"`
+	Permissions *checker.Verdict `json:"permissions,omitempty"`
 }
 
 func explainPath(c *cli.Context) error {

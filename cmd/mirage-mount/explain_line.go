@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
@@ -38,7 +39,7 @@ func explainLine(c *cli.Context) error {
 		if c.Bool("json") {
 			return printJSON(struct {
 				shell.Explanation
-				Permissions *permission.Verdict `json:"permissions,omitempty"`
+				Permissions *checker.Verdict `json:"permissions,omitempty"`
 			}{e, v})
 		}
 		say("%s: %s", e.Outcome, text)

@@ -14,9 +14,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 func init() { register("init", initCommand) }
@@ -122,7 +122,7 @@ func hideList(names []string) string {
 				return '?'
 			}
 			return r
-		}, rules.Escape("./"+name))
+		}, ruleset.Escape("./"+name))
 		list.WriteString("\n    - " + strconv.Quote(pattern))
 	}
 	return list.String()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
@@ -61,7 +62,7 @@ func permissionRules(c *cli.Context) (all []permission.Rule) {
 }
 
 // sayPermission prints what the checker makes of a call, if there is a checker.
-func sayPermission(v *permission.Verdict) {
+func sayPermission(v *checker.Verdict) {
 	if v == nil {
 		return
 	}
@@ -76,7 +77,7 @@ func sayPermission(v *permission.Verdict) {
 }
 
 // judged returns the checker's verdict, or nil if there is no checker.
-func judged(session *permission.Session, call permission.Call) *permission.Verdict {
+func judged(session *checker.Session, call permission.Call) *checker.Verdict {
 	if session == nil {
 		return nil
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/front/admission"
 	"github.com/mirage-mount/mirage-mount/internal/front/api"
+	"github.com/mirage-mount/mirage-mount/internal/policy/script"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/script"
 )
 
 func init() { register("serve", serveCommand) }

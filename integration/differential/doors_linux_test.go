@@ -16,11 +16,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
-	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell"
 	"github.com/mirage-mount/mirage-mount/vfs"
@@ -80,10 +82,10 @@ func openStage(t *testing.T, base afero.Fs) afero.Fs {
 }
 
 func viewOn(backend afero.Fs, set ruleSet) *dispatcher.View {
-	table := must(mounts.NewTable(mounts.Mount{Prefix: "/", FS: backend, Mode: mounts.Exec}))
+	table := must(mounttable.New(mounts.Mount{Prefix: "/", FS: backend, Mode: mounts.Exec}))
 	return dispatcher.New(table, nil).View(dispatcher.Session{
-		Rules:    must(rules.Compile(rules.Roots{}, rules.Layer{Paths: set})),
-		Policies: must(policy.NewChain(policy.Options{})),
+		Rules:    must(ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: set})),
+		Policies: must(chain.New(chain.Options{})),
 	})
 }
 

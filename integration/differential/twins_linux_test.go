@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -38,7 +39,7 @@ func (w way) tryTwins(t *testing.T, r *rand.Rand) {
 	}
 	full, bare := t.TempDir(), t.TempDir()
 	plantTwins(r, full, bare)
-	removeHidden(bare, must(rules.Compile(rules.Roots{}, rules.Layer{Paths: set})))
+	removeHidden(bare, must(ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: set})))
 	inFull, inBare := w.open(t, viewOf(t, full, set)), w.open(t, viewOf(t, bare, set))
 
 	among := slices.DeleteFunc(slices.Clone(operations), w.lacks)
@@ -78,9 +79,9 @@ func plantTwins(r *rand.Rand, dirs ...string) {
 	}
 }
 
-func removeHidden(dir string, set *rules.Set) {
+func removeHidden(dir string, set *ruleset.Set) {
 	must(0, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == "." || set.Judge(rules.Query{Path: "/" + name, Dir: !entry.Type().IsRegular()}).Hidden == nil {
+		if err != nil || name == "." || set.Judge(ruleset.Query{Path: "/" + name, Dir: !entry.Type().IsRegular()}).Hidden == nil {
 			return err
 		}
 		if err = os.RemoveAll(path.Join(dir, name)); err == nil && entry.IsDir() {

@@ -8,9 +8,10 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
-	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -19,11 +20,11 @@ type binding struct {
 	profile *config.Profile
 	// layers runs from the farthest file to the flags.
 	layers     []config.Layer
-	paths      *rules.Set
-	pathLayers []rules.Layer // what paths was compiled from
-	commands   *rules.Commands
-	vars       *rules.Vars
-	policies   *policy.Chain
+	paths      *ruleset.Set
+	pathLayers []ruleset.Layer // what paths was compiled from
+	commands   *ruleset.Commands
+	vars       *ruleset.Vars
+	policies   *chain.Chain
 	gate       *netgate.Gate
 	modes      map[string]mounts.Mode
 }
@@ -69,7 +70,7 @@ func (w *Workspace) compile(profile string) (b *binding, err error) {
 		return nil, &config.Error{Err: err}
 	}
 	if b.pathLayers, err = w.pathLayers(b.layers); err == nil {
-		b.paths, err = rules.Compile(w.settings.Roots(), b.pathLayers...)
+		b.paths, err = ruleset.Compile(w.settings.Roots(), b.pathLayers...)
 	}
 	if err != nil {
 		return nil, &config.Error{Err: err}
@@ -90,9 +91,9 @@ func (w *Workspace) modes(profile *config.Profile) (map[string]mounts.Mode, erro
 	return modes, nil
 }
 
-func (w *Workspace) pathLayers(layers []config.Layer) ([]rules.Layer, error) {
+func (w *Workspace) pathLayers(layers []config.Layer) ([]ruleset.Layer, error) {
 	links := newResolver(w.tree.readlink)
-	all := []rules.Layer{w.guard}
+	all := []ruleset.Layer{w.guard}
 	var exceptions []rules.PathRule
 	for _, layer := range layers {
 		bound, err := commandPaths(layer)
@@ -103,7 +104,7 @@ func (w *Workspace) pathLayers(layers []config.Layer) ([]rules.Layer, error) {
 			layer.Paths = w.tree.rebase(layer.Paths)
 		}
 		layer.Paths = w.tree.coverLinks(layer.Paths, links)
-		all = append(all, rules.Layer{Paths: layer.Paths, Profile: layer.Profile})
+		all = append(all, ruleset.Layer{Paths: layer.Paths, Profile: layer.Profile})
 		exceptions = append(exceptions, layer.Exceptions()...)
 	}
 	for _, layer := range w.presets {
@@ -134,37 +135,37 @@ func commandPaths(layer config.Layer) ([]rules.PathRule, error) {
 	return list, nil
 }
 
-func compileCommands(layers []config.Layer) (*rules.Commands, error) {
-	var all []rules.CommandLayer
+func compileCommands(layers []config.Layer) (*ruleset.Commands, error) {
+	var all []ruleset.CommandLayer
 	for _, layer := range layers {
-		var compiled rules.CommandLayer
+		var compiled ruleset.CommandLayer
 		if layer.Commands.HasAllow {
-			compiled.Allow = &rules.AllowList{Source: layer.Commands.AllowSource}
+			compiled.Allow = &ruleset.AllowList{Source: layer.Commands.AllowSource}
 			for _, entry := range layer.Commands.Allow {
 				compiled.Allow.Patterns = append(compiled.Allow.Patterns, entry.Text)
 			}
 		}
 		for _, rule := range layer.Commands.Rules {
 			if len(rule.Paths) == 0 {
-				compiled.Rules = append(compiled.Rules, rules.CommandRule{
+				compiled.Rules = append(compiled.Rules, ruleset.CommandRule{
 					Effect: rule.Effect, Pattern: rule.Pattern, Reason: rule.Reason, Source: rule.Source, Mount: rule.Mount,
 				})
 			}
 		}
 		all = append(all, compiled)
 	}
-	return rules.CompileCommands(all...)
+	return ruleset.CompileCommands(all...)
 }
 
-func compileVars(layers []config.Layer) (*rules.Vars, error) {
+func compileVars(layers []config.Layer) (*ruleset.Vars, error) {
 	var patterns []string
 	for _, layer := range layers {
 		for _, entry := range layer.HiddenVars {
-			if _, err := rules.CompileVars(entry.Text); err != nil {
+			if _, err := ruleset.CompileVars(entry.Text); err != nil {
 				return nil, &config.Error{Source: entry.Source, Err: err}
 			}
 			patterns = append(patterns, entry.Text)
 		}
 	}
-	return rules.CompileVars(patterns...)
+	return ruleset.CompileVars(patterns...)
 }

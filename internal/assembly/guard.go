@@ -7,6 +7,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -14,7 +15,7 @@ const guardSource = "built in"
 
 // guard returns the layer that keeps the agent from changing its own rules. Nothing carves
 // out of it.
-func (t *tree) guard() (rules.Layer, error) {
+func (t *tree) guard() (ruleset.Layer, error) {
 	fixed := rules.PathRule{Effect: rules.DenyWrite, Reason: "the configuration cannot be changed from inside", Source: guardSource}
 	hidden := rules.PathRule{Effect: rules.Hide, Reason: "mirage-mount keeps its own state there", Source: guardSource}
 	var pins, list []rules.PathRule
@@ -34,7 +35,7 @@ func (t *tree) guard() (rules.Layer, error) {
 		for _, name := range host.names(dir, pin) {
 			if i := slices.IndexFunc(t.windows, func(w window) bool { return posix.Holds(name, w.root) }); i >= 0 {
 				w := t.windows[i]
-				return rules.Layer{}, config.Errorf(w.source, "%s lies in %s, which no workspace may see: use another directory", w.root, dir)
+				return ruleset.Layer{}, config.Errorf(w.source, "%s lies in %s, which no workspace may see: use another directory", w.root, dir)
 			}
 			list = append(list, t.throughWindows(name, hidden)...)
 		}
@@ -55,7 +56,7 @@ func (t *tree) guard() (rules.Layer, error) {
 		byName.Pattern, byName.Base = config.FileName, w.prefix
 		list = append(list, byName)
 	}
-	return rules.Layer{Paths: append(pins, list...)}, nil
+	return ruleset.Layer{Paths: append(pins, list...)}, nil
 }
 
 // throughWindows applies a rule to a host path under each name that the workspace has for it.
@@ -63,7 +64,7 @@ func (t *tree) throughWindows(hostPath string, rule rules.PathRule) []rules.Path
 	var list []rules.PathRule
 	for _, w := range t.windows {
 		if inner, ok := posix.Within(w.root, hostPath); ok {
-			rule.Pattern = rules.Escape(path.Join(w.prefix, inner))
+			rule.Pattern = ruleset.Escape(path.Join(w.prefix, inner))
 			list = append(list, rule)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -115,14 +116,14 @@ func (t *tree) throughLinks(rule rules.PathRule, links *resolver, follow func(st
 	}
 	roots := t.settings.Roots()
 	roots.Project = cmp.Or(rule.Base, roots.Project)
-	name, ok := rules.Literal(head, roots)
+	name, ok := ruleset.Literal(head, roots)
 	if !ok {
 		return nil
 	}
 	var list []rules.PathRule
 	rule.Source += ", through a link from " + pattern
 	for _, target := range links.names(name, follow)[1:] {
-		rule.Pattern = bang + rules.Escape(target) + tail
+		rule.Pattern = bang + ruleset.Escape(target) + tail
 		list = append(list, rule)
 	}
 	return list

@@ -2,8 +2,9 @@ package assembly
 
 import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/netgate"
-	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 // Gate returns the session's way to the network.
@@ -24,17 +25,17 @@ func allowNet(patterns []string) *config.Network {
 
 // compileGate lets the file's top level and the flags grant. A profile, or a file further
 // up, only narrows.
-func (w *Workspace) compileGate(layers []config.Layer, policies *policy.Chain) (*netgate.Gate, error) {
-	all := []netgate.Layer{w.agentHosts()}
+func (w *Workspace) compileGate(layers []config.Layer, policies *chain.Chain) (*netgate.Gate, error) {
+	all := []netrules.Layer{w.agentHosts()}
 	for _, layer := range layers {
 		if n := layer.Network; n != nil {
-			all = append(all, netgate.Layer{
+			all = append(all, netrules.Layer{
 				Allow: networkRules(n.Allowed), Deny: networkRules(n.Denied), Source: n.Source,
 				Narrows: n.HasAllowed && (layer.Profile || layer.Base != ""),
 			})
 		}
 	}
-	rules, err := netgate.Compile(all...)
+	rules, err := netrules.Compile(all...)
 	if err != nil {
 		return nil, err
 	}
@@ -43,10 +44,10 @@ func (w *Workspace) compileGate(layers []config.Layer, policies *policy.Chain) (
 	return netgate.New(opts), nil
 }
 
-func networkRules(entries []config.Entry) []netgate.Rule {
-	rules := make([]netgate.Rule, len(entries))
+func networkRules(entries []config.Entry) []netrules.Rule {
+	rules := make([]netrules.Rule, len(entries))
 	for i, entry := range entries {
-		rules[i] = netgate.Rule{Pattern: entry.Text, Source: entry.Source}
+		rules[i] = netrules.Rule{Pattern: entry.Text, Source: entry.Source}
 	}
 	return rules
 }

@@ -10,10 +10,13 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
+	"github.com/mirage-mount/mirage-mount/internal/policy/classify"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 func (w *Workspace) openPermissions(tools map[string]permission.Class) (err error) {
@@ -21,25 +24,25 @@ func (w *Workspace) openPermissions(tools map[string]permission.Class) (err erro
 	if p == nil {
 		return nil
 	}
-	opts := permission.Options{Mode: p.Mode, Rules: p.Rules, Roots: w.settings.Roots(), Tools: tools, Resolve: w.tree.resolve}
+	opts := checker.Options{Mode: p.Mode, Rules: p.Rules, Roots: w.settings.Roots(), Tools: tools, Resolve: w.tree.resolve}
 	if p.Classifier != nil {
 		if opts.Classifier, err = newClassifier(p.Classifier, opts.Roots); err != nil {
 			return config.Errorf(p.Classifier.Source, "permissions.classifier: %w", err)
 		}
 	}
-	if w.checker, err = permission.New(opts); err != nil {
+	if w.checker, err = checker.New(opts); err != nil {
 		return &config.Error{Err: err}
 	}
 	return nil
 }
 
-func newClassifier(c *config.Classifier, roots rules.Roots) (*classifier.Classifier, error) {
+func newClassifier(c *config.Classifier, roots ruleset.Roots) (*classify.Classifier, error) {
 	fast, fastErr := classifier.NewModel(c.Fast)
 	careful, carefulErr := classifier.NewModel(c.Careful)
 	if err := cmp.Or(fastErr, carefulErr); err != nil {
 		return nil, err
 	}
-	return classifier.New(classifier.Options{Fast: fast, Careful: careful, Intent: c.Intent, Roots: roots, Timeout: c.Timeout, TTL: c.TTL})
+	return classify.New(classify.Options{Fast: fast, Careful: careful, Intent: c.Intent, Roots: roots, Timeout: c.Timeout, TTL: c.TTL})
 }
 
 // resolve follows the links in a name, as far as they lead.
@@ -51,7 +54,7 @@ func (t *tree) resolve(name string) string {
 }
 
 // Permissions returns what judges the session's tool calls, or nil if no permissions are configured.
-func (s *Session) Permissions() *permission.Session {
+func (s *Session) Permissions() *checker.Session {
 	if s.workspace.checker == nil {
 		return nil
 	}
@@ -66,7 +69,7 @@ func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call perm
 	if judge == nil {
 		return nil
 	}
-	var verdict policy.Verdict
+	var verdict chain.Verdict
 	switch v := judge.Check(ctx, call); v.Decision {
 	case permission.Allow:
 		judge.Allowed()
@@ -76,7 +79,7 @@ func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call perm
 		verdict.Refusal = v.Refusal()
 		verdict.Refusal.Reason += judge.Refused(call)
 	}
-	about := policy.Subject{SessionID: s.ID(), Caller: caller, Tool: call.Tool, Resource: call.Resource, Dir: call.Dir}
+	about := chain.Subject{SessionID: s.ID(), Caller: caller, Tool: call.Tool, Resource: call.Resource, Dir: call.Dir}
 	about.Changes = func() []policy.Change { return changes }
 	for _, change := range changes {
 		about.Digest += fmt.Sprintf("%x", sha256.Sum256(change.After))
@@ -103,7 +106,7 @@ func (s *Session) Record(event policy.Event) {
 }
 
 // CommandRules returns the command rules that bind the session.
-func (s *Session) CommandRules() *rules.Commands { return s.binding.commands }
+func (s *Session) CommandRules() *ruleset.Commands { return s.binding.commands }
 
 // NamesOf returns the names that the workspace has for a clean, absolute path of the host.
 func (w *Workspace) NamesOf(hostPath string) (names []string) {

@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/script"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/script"
 )
 
 // policiesOf returns the chain of a profile: the route policy, its own scripts, the file's, the
 // policies given in Go, and then the permission checker.
-func (w *Workspace) policiesOf(profile *config.Profile) (*policy.Chain, error) {
+func (w *Workspace) policiesOf(profile *config.Profile) (*chain.Chain, error) {
 	var all []policy.Policy
 	for _, s := range slices.Concat(w.settings.File.RoutePolicy, profile.Policies, w.settings.File.Policies) {
 		p, err := loadScript(s)
@@ -24,9 +25,9 @@ func (w *Workspace) policiesOf(profile *config.Profile) (*policy.Chain, error) {
 	}
 	all = append(all, w.coded...)
 	if w.checker == nil {
-		return policy.NewChain(policy.Options{Approver: w.asks}, all...)
+		return chain.New(chain.Options{Approver: w.asks}, all...)
 	}
-	return policy.NewChain(policy.Options{Approver: w.checker.Learning(w.asks)}, append(all, w.checker)...)
+	return chain.New(chain.Options{Approver: w.checker.Learning(w.asks)}, append(all, w.checker)...)
 }
 
 func loadScript(s config.Script) (policy.Policy, error) {

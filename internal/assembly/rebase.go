@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -32,16 +33,16 @@ func (w window) translate(rule rules.PathRule, home string) []rules.PathRule {
 	switch {
 	case path.IsAbs(pattern):
 	case body == "~" || strings.HasPrefix(body, "~/"):
-		body = rules.Escape(home) + body[1:]
+		body = ruleset.Escape(home) + body[1:]
 	case strings.Contains(body, "/") || body == "." || body == "..":
-		body = rules.Escape(rule.Base) + "/" + body
+		body = ruleset.Escape(rule.Base) + "/" + body
 	default:
 		// A name pattern must stay one, for it to keep its rank among the other rules.
 		if inner, ok := posix.Within(w.root, rule.Base); ok {
 			rule.Base = path.Join(w.prefix, inner)
 			return []rules.PathRule{rule}
 		}
-		body = rules.Escape(rule.Base) + "/**/" + body
+		body = ruleset.Escape(rule.Base) + "/**/" + body
 	}
 
 	var list []rules.PathRule
@@ -95,6 +96,6 @@ func unique(rests [][]string) [][]string {
 // matchesName errs towards a match for a part that is no pattern by itself, as half of a
 // pair of braces is not. What is left then fails to compile, and says so.
 func matchesName(part, name string) bool {
-	set, err := rules.Compile(rules.Roots{}, rules.Layer{Paths: []rules.PathRule{{Effect: rules.Hide, Pattern: "/" + part}}})
-	return err != nil || set.Judge(rules.Query{Path: "/" + name, Dir: true}).Hidden != nil
+	set, err := ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: []rules.PathRule{{Effect: rules.Hide, Pattern: "/" + part}}})
+	return err != nil || set.Judge(ruleset.Query{Path: "/" + name, Dir: true}).Hidden != nil
 }

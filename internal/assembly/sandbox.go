@@ -8,13 +8,14 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
-	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
@@ -44,11 +45,11 @@ func (t *tree) openHost(opts Options) (err error) {
 }
 
 // agentHosts grants what the agents of the presets must reach.
-func (w *Workspace) agentHosts() netgate.Layer {
-	var layer netgate.Layer
+func (w *Workspace) agentHosts() netrules.Layer {
+	var layer netrules.Layer
 	for _, name := range w.settings.Presets {
 		for _, host := range hostview.Hosts(name.Text) {
-			layer.Allow = append(layer.Allow, netgate.Rule{Pattern: host, Source: preset.Source(name.Text)})
+			layer.Allow = append(layer.Allow, netrules.Rule{Pattern: host, Source: preset.Source(name.Text)})
 		}
 	}
 	return layer
@@ -59,9 +60,9 @@ func (s *Session) Sandbox() sandbox.Config {
 	w, b := s.workspace, s.binding
 	c := sandbox.Config{
 		View: s.view, Gate: s.Gate(), Host: w.tree.host, HiddenVars: b.vars,
-		OwnRules: func() (*rules.Set, error) {
+		OwnRules: func() (*ruleset.Set, error) {
 			guardAndOwn := b.pathLayers[:1+len(b.layers)]
-			return rules.Compile(w.settings.Roots(), guardAndOwn...)
+			return ruleset.Compile(w.settings.Roots(), guardAndOwn...)
 		},
 		Git: tracked.Project{
 			Dir: w.Root(), Files: w.tree.unruled, Session: s.view, RulesID: w.rulesID(b),

@@ -8,11 +8,11 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // openStages puts a stage over each mount so far whose changes would outlast the workspace.
@@ -56,13 +56,13 @@ func (w *Workspace) judgeStages(b *binding) error {
 	if err != nil {
 		return err
 	}
-	earlier, err := rules.Compile(w.settings.Roots(), remembered...)
+	earlier, err := ruleset.Compile(w.settings.Roots(), remembered...)
 	if err != nil {
 		return err
 	}
 	site := w.tree.site()
 	watchlist := preset.NewWatchlist(site.Trees)
-	protected := sync.OnceValues(func() (*rules.Set, error) {
+	protected := sync.OnceValues(func() (*ruleset.Set, error) {
 		layers, err := preset.Layers([]config.Entry{{Text: preset.Protect}}, site)
 		if err != nil {
 			return nil, err
@@ -70,15 +70,15 @@ func (w *Workspace) judgeStages(b *binding) error {
 		for i := range layers {
 			layers[i].Waiver = nil // it judges a call, and here there is only the result
 		}
-		return rules.Compile(w.settings.Roots(), layers...)
+		return ruleset.Compile(w.settings.Roots(), layers...)
 	})
 	w.tree.stages.Hidden = func(path string, dir bool) bool {
-		query := rules.Query{Path: path, Dir: dir}
+		query := ruleset.Query{Path: path, Dir: dir}
 		return b.paths.Judge(query).Hidden != nil || earlier.Judge(query).Hidden != nil
 	}
 	w.tree.stages.RunsOutside = func(path string) bool {
 		set, err := protected()
-		return err != nil || watchlist.Covers(path) || !set.Judge(rules.Query{Path: path}).Write.Allows()
+		return err != nil || watchlist.Covers(path) || !set.Judge(ruleset.Query{Path: path}).Write.Allows()
 	}
 	return nil
 }

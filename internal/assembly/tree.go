@@ -13,6 +13,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
@@ -26,7 +27,7 @@ const scratchPrefix = "/tmp"
 type tree struct {
 	settings *config.Settings
 	list     []mounts.Mount
-	table    *mounts.Table
+	table    *mounttable.Table
 	// unruled is how the rules themselves look at files. No caller's call goes through it.
 	unruled *dispatcher.View
 	// windows lists the mounts that show a directory of the host, but for the private /tmp.
@@ -85,7 +86,7 @@ func (t *tree) open(opts Options) (err error) {
 			t.list[i].Mode = mounts.Read
 		}
 	}
-	if t.table, err = mounts.NewTable(t.list...); err != nil {
+	if t.table, err = mounttable.New(t.list...); err != nil {
 		return err
 	}
 	t.unruled = dispatcher.New(t.table, nil).View(dispatcher.Session{}).Quiet()

@@ -11,6 +11,8 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/state/audit"
@@ -66,13 +68,13 @@ type Workspace struct {
 	dispatcher *dispatcher.Dispatcher
 	coded      []policy.Policy
 	asks       *approval.Queue
-	checker    *permission.Checker // nil unless permissions are configured
+	checker    *checker.Checker // nil unless permissions are configured
 	// gate lacks only the rules, which depend on the profile.
 	gate   netgate.Options
 	shells shells
 	// guard and presets are the layers that every profile shares.
-	guard     rules.Layer
-	presets   []rules.Layer
+	guard     ruleset.Layer
+	presets   []ruleset.Layer
 	watchlist *preset.Watchlist
 
 	mu       sync.Mutex

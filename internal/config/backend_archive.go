@@ -3,7 +3,7 @@ package config
 import (
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts/archive"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/archive"
 )
 
 func init() { backends["archive"] = readArchive }

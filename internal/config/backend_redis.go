@@ -4,7 +4,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts/redis"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/redis"
 )
 
 func init() {

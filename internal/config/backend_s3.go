@@ -3,7 +3,7 @@ package config
 import (
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts/s3"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/s3"
 )
 
 func init() { backends["s3"] = readS3 }

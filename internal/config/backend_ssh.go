@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts/ssh"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/ssh"
 )
 
 func init() { backends["ssh"] = readSSH }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -229,11 +230,11 @@ func (s *Settings) Files() []string {
 }
 
 // Roots says where the workspace's patterns start.
-func (s *Settings) Roots() rules.Roots {
+func (s *Settings) Roots() ruleset.Roots {
 	if s.WholeTree {
-		return rules.Roots{Project: "/", Home: s.Home, StarCrossesSlash: true}
+		return ruleset.Roots{Project: "/", Home: s.Home, StarCrossesSlash: true}
 	}
-	return rules.Roots{Project: s.Project, Home: s.Home}
+	return ruleset.Roots{Project: s.Project, Home: s.Home}
 }
 
 // Layers returns a profile and all that binds a session under it, presets aside: the

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/classify"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
 )
@@ -88,8 +89,8 @@ func (p *Permissions) readClassifier(v value) {
 			}
 		},
 	})
-	if c.Timeout > classifier.DefaultTimeout {
-		v.fail("timeout_seconds can be %v at most, since a hook has little longer", classifier.DefaultTimeout.Seconds())
+	if c.Timeout > classify.DefaultTimeout {
+		v.fail("timeout_seconds can be %v at most, since a hook has little longer", classify.DefaultTimeout.Seconds())
 	}
 	c.Careful = c.Fast
 	c.Careful.Model = cmp.Or(careful, c.Fast.Model)

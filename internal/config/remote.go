@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/internal/state"
-	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 // freshTTL is what "read: fresh" leaves of a remote backend's memory.
@@ -28,9 +28,9 @@ func (m Mount) rememberFor(ttl time.Duration) {
 
 func (r *remote) readTimeout(v value) { r.timeout = v.seconds() }
 
-func (r *remote) options() (mounts.RemoteOptions, error) {
+func (r *remote) options() (backend.RemoteOptions, error) {
 	spool, err := spoolDir()
-	return mounts.RemoteOptions{TTL: r.ttl, Timeout: r.timeout, SpoolDir: spool, Warn: warn}, err
+	return backend.RemoteOptions{TTL: r.ttl, Timeout: r.timeout, SpoolDir: spool, Warn: warn}, err
 }
 
 // spoolDir lies in the state directory, which no workspace can see.

@@ -10,8 +10,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // settingsWaiver lets git go about its ordinary business with its settings, and with the
@@ -22,9 +22,9 @@ type settingsWaiver struct {
 	commonDir string
 }
 
-var _ rules.Waiver = (*settingsWaiver)(nil)
+var _ ruleset.Waiver = (*settingsWaiver)(nil)
 
-func (w *settingsWaiver) Waives(q rules.Query) bool {
+func (w *settingsWaiver) Waives(q ruleset.Query) bool {
 	name := path.Base(q.Path)
 	switch {
 	case q.Call == policy.CallUnlink:

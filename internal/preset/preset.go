@@ -12,6 +12,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -39,7 +40,7 @@ type Site struct {
 }
 
 // A Preset makes the layers that stand for it in one workspace.
-type Preset func(Site) []rules.Layer
+type Preset func(Site) []ruleset.Layer
 
 var presets = map[string]Preset{}
 
@@ -47,8 +48,8 @@ var presets = map[string]Preset{}
 func Register(name string, preset Preset) { presets[name] = preset }
 
 // Layers returns the layers of the named presets.
-func Layers(names []config.Entry, site Site) ([]rules.Layer, error) {
-	var layers []rules.Layer
+func Layers(names []config.Entry, site Site) ([]ruleset.Layer, error) {
+	var layers []ruleset.Layer
 	for _, name := range names {
 		preset := presets[name.Text]
 		if preset == nil {

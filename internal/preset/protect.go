@@ -7,6 +7,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -32,7 +33,7 @@ const (
 		~/.config/fish ~/.gitconfig ~/.config/git`
 )
 
-func protect(site Site) []rules.Layer {
+func protect(site Site) []ruleset.Layer {
 	asking := func(reason string) rules.PathRule {
 		return rules.PathRule{Effect: rules.AskWrite, Reason: reason, Source: Source(Protect)}
 	}
@@ -55,7 +56,7 @@ func protect(site Site) []rules.Layer {
 	}
 
 	waiver := &settingsWaiver{ownWork: ownWork{site: site}, commonDir: repo.CommonDir}
-	return []rules.Layer{
+	return []ruleset.Layer{
 		{Paths: fixed},
 		{Paths: inEach(site.Trees, setting, gitPointers), Waiver: waiver},
 		{Paths: site.inGitDirs(repo, setting, gitSettings), Waiver: waiver},
@@ -73,7 +74,7 @@ func (s Site) inGitDirs(repo gitindex.Repo, model rules.PathRule, patterns strin
 	}
 	// The project's own may have any name and lie anywhere.
 	for _, rule := range expand(model, patterns) {
-		rule.Pattern = strings.Replace(rule.Pattern, "GITDIR", rules.Escape(repo.CommonDir), 1)
+		rule.Pattern = strings.Replace(rule.Pattern, "GITDIR", ruleset.Escape(repo.CommonDir), 1)
 		list = append(list, rule)
 	}
 	return list
@@ -88,12 +89,12 @@ func (s Site) namedByRepo(repo gitindex.Repo, hook, include rules.PathRule) []ru
 		switch {
 		case setting.Value == "":
 		case setting.Key == gitconfig.Key{Section: "core", Name: "hookspath"} && !strings.HasSuffix(setting.Value, ".husky/_"):
-			hook.Pattern = rules.Escape(s.absolute(setting.Value, repo.WorkTree)) + "/*"
+			hook.Pattern = ruleset.Escape(s.absolute(setting.Value, repo.WorkTree)) + "/*"
 			samples := hook
 			samples.Pattern = "!" + hook.Pattern + ".sample"
 			list = append(list, hook, samples)
 		case setting.Name == "path" && (setting.Section == "include" || setting.Section == "includeif"):
-			include.Pattern = rules.Escape(s.absolute(setting.Value, repo.CommonDir))
+			include.Pattern = ruleset.Escape(s.absolute(setting.Value, repo.CommonDir))
 			list = append(list, include)
 		}
 	}

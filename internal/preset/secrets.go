@@ -10,6 +10,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -28,10 +29,10 @@ const (
 	maxSpared = 32 << 20
 )
 
-func secrets(site Site) []rules.Layer {
+func secrets(site Site) []ruleset.Layer {
 	model := rules.PathRule{Effect: rules.Hide, Reason: "it may hold a secret", Source: Source(Secrets)}
 	waiver := &trackedWaiver{ownWork: ownWork{site: site}, hostRepo: sync.OnceValues(site.hostRepo)}
-	return []rules.Layer{{Paths: expand(model, SecretNames+" "+notSecret), Waiver: waiver}}
+	return []ruleset.Layer{{Paths: expand(model, SecretNames+" "+notSecret), Waiver: waiver}}
 }
 
 // trackedWaiver spares what git's history holds anyway, so that hiding it would protect
@@ -43,9 +44,9 @@ type trackedWaiver struct {
 	blobIDs  memo[[]byte]
 }
 
-var _ rules.Waiver = (*trackedWaiver)(nil)
+var _ ruleset.Waiver = (*trackedWaiver)(nil)
 
-func (w *trackedWaiver) Waives(q rules.Query) bool {
+func (w *trackedWaiver) Waives(q ruleset.Query) bool {
 	if w.site.Scratch(q.Path) {
 		return true
 	}

@@ -66,7 +66,7 @@ type ownWork struct {
 	files memo[struct{}]
 }
 
-// Changed implements a part of [rules.Waiver].
+// Changed implements a part of [ruleset.Waiver].
 func (o *ownWork) Changed(path string) {
 	if attr, err := o.site.look(path); err == nil && !o.site.Scratch(path) {
 		o.files.put(path, attr, struct{}{})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -20,7 +21,7 @@ const maxListed = 1000
 
 // A Watchlist collects the changes to files that deserve a look before they are next used.
 type Watchlist struct {
-	rules func() (*rules.Set, error)
+	rules func() (*ruleset.Set, error)
 
 	mu      sync.Mutex
 	changed map[string]bool
@@ -32,10 +33,10 @@ var _ policy.Recorder = (*Watchlist)(nil)
 func NewWatchlist(trees []string) *Watchlist {
 	return &Watchlist{
 		changed: map[string]bool{},
-		rules: sync.OnceValues(func() (*rules.Set, error) {
+		rules: sync.OnceValues(func() (*ruleset.Set, error) {
 			model := rules.PathRule{Effect: rules.AskWrite}
 			pointers := inEach(trees, model, gitPointers+" **/*.git/worktrees/*/commondir")
-			return rules.Compile(rules.Roots{}, rules.Layer{Paths: inEach(trees, model, milder)}, rules.Layer{Paths: pointers})
+			return ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: inEach(trees, model, milder)}, ruleset.Layer{Paths: pointers})
 		}),
 	}
 }
@@ -43,7 +44,7 @@ func NewWatchlist(trees []string) *Watchlist {
 // Covers reports whether a file is on the list of those to look at.
 func (w *Watchlist) Covers(path string) bool {
 	set, err := w.rules()
-	return err != nil || !set.Judge(rules.Query{Path: path}).Write.Allows()
+	return err != nil || !set.Judge(ruleset.Query{Path: path}).Write.Allows()
 }
 
 // Record notes the file that an event gave new content.

@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // Config is one session, as a sandbox needs it.
@@ -17,11 +17,11 @@ type Config struct {
 	Gate *netgate.Gate
 	Host *hostview.View
 	// OwnRules compiles the path rules without the presets and the hiding of HOME.
-	OwnRules func() (*rules.Set, error)
+	OwnRules func() (*ruleset.Set, error)
 	Git      tracked.Project
 	// Judge decides about each program that is executed. It is nil if no rule or hook could refuse one.
 	Judge func(ctx context.Context, caller policy.Caller, argv []string, dir string) *policy.Refusal
 	// Env holds the variables that the configuration sets, as NAME=value.
 	Env        []string
-	HiddenVars *rules.Vars
+	HiddenVars *ruleset.Vars
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -133,7 +134,7 @@ func (c Config) admitDirect(dir string) (mounts.Mode, error) {
 	case e.Prefix != c.Host.Settings.Project:
 		return 0, errors.New("it is not a directory of the project itself")
 	}
-	set, query := c.View.Session().Rules, rules.Query{Path: dir, Dir: true}
+	set, query := c.View.Session().Rules, ruleset.Query{Path: dir, Dir: true}
 	d := set.Judge(query)
 	for _, rule := range append([]*rules.PathRule{d.Hidden, d.Write.Deny, set.Beneath(query).Deny}, d.Write.Asks...) {
 		if rule != nil {

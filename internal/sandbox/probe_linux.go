@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
@@ -23,7 +24,7 @@ func Probe() (found string, err error) {
 func probe() error {
 	box := confine.Start()
 	defer box.Close()
-	table, err := mounts.NewTable(mounts.Mount{Prefix: "/tmp", FS: ram.New(0), Mode: mounts.Write})
+	table, err := mounttable.New(mounts.Mount{Prefix: "/tmp", FS: ram.New(0), Mode: mounts.Write})
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/network"
@@ -22,7 +23,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/vfs"
 )
 
@@ -189,7 +189,7 @@ func (s *Sandbox) hiddenOnPath(env []string) (dirs []string) {
 			if !path.IsAbs(dir) || dir != path.Clean(dir) || slices.ContainsFunc(s.fittings.Entries, bound) {
 				continue
 			}
-			if rule := s.config.View.Session().Rules.Judge(rules.Query{Path: dir, Dir: true}).Hidden; rule != nil && rule.Source == hostview.HomeSource {
+			if rule := s.config.View.Session().Rules.Judge(ruleset.Query{Path: dir, Dir: true}).Hidden; rule != nil && rule.Source == hostview.HomeSource {
 				dirs = append(dirs, dir)
 			}
 		}

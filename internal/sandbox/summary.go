@@ -10,10 +10,10 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 const (
@@ -155,9 +155,9 @@ func (g *refusals) why() string {
 
 func (g *refusals) fix(project string) string {
 	subject := g.subjects[0]
-	exception := quote("!" + rules.Escape(subject))
+	exception := quote("!" + ruleset.Escape(subject))
 	if name := relative(project, subject); name != subject {
-		exception = quote("!./" + rules.Escape(name))
+		exception = quote("!./" + ruleset.Escape(name))
 	}
 	switch {
 	case g.refusal.Reason == unlisted:

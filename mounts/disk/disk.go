@@ -21,8 +21,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 // FS is a directory of the host.
@@ -36,7 +37,7 @@ var _ interface {
 	afero.Symlinker
 	mounts.Describer
 	mounts.HardLinker
-	mounts.Statfser
+	capability.Statfser
 } = (*FS)(nil)
 
 // Open returns the backend on an existing directory. Links in root itself are followed,
@@ -80,13 +81,13 @@ func (*FS) Name() string { return "disk" }
 // Traits implements [mounts.Describer].
 func (*FS) Traits() mounts.Traits { return mounts.Traits{NoFollow: true} }
 
-// Statfs implements [mounts.Statfser].
-func (f *FS) Statfs() (mounts.Usage, error) {
+// Statfs implements [capability.Statfser].
+func (f *FS) Statfs() (capability.Usage, error) {
 	var st unix.Statfs_t
 	if err := f.root.use(func(fd int) error { return unix.Fstatfs(fd, &st) }); err != nil {
-		return mounts.Usage{}, backend.PathError("statfs", "/", err)
+		return capability.Usage{}, backend.PathError("statfs", "/", err)
 	}
-	return mounts.Usage{
+	return capability.Usage{
 		BlockSize: int64(st.Bsize), //nolint:unconvert // the type differs between systems
 		Blocks:    st.Blocks, FreeBlocks: st.Bfree, Available: st.Bavail,
 		Files: st.Files, FreeFiles: st.Ffree,

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 )
 
 // A file is an open regular file or directory.
@@ -25,8 +25,8 @@ type file struct {
 
 var _ interface {
 	afero.File
-	mounts.AttrSetter
-	mounts.HostFile
+	capability.AttrSetter
+	capability.HostFile
 } = (*file)(nil)
 
 func (f *file) call(op string, do func(fd int) error) error {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 )
 
 // Mkdir makes a directory.

@@ -10,8 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 const (
@@ -21,10 +22,10 @@ const (
 )
 
 var (
-	_ mounts.FlagRenamer = (*FS)(nil)
-	_ mounts.NodeMaker   = (*FS)(nil)
-	_ mounts.Allocator   = (*file)(nil)
-	_ mounts.Appender    = (*file)(nil)
+	_ mounts.FlagRenamer   = (*FS)(nil)
+	_ mounts.NodeMaker     = (*FS)(nil)
+	_ capability.Allocator = (*file)(nil)
+	_ capability.Appender  = (*file)(nil)
 )
 
 func openBeneath(root int, name string, flags int, mode uint32) (int, error) {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -97,7 +98,7 @@ func changesMoveTimes(b subject) {
 
 func attrSetter(b subject) {
 	f := b.open("/file", os.O_RDONLY)
-	setter := need[mounts.AttrSetter](b, f)
+	setter := need[capability.AttrSetter](b, f)
 	b.ok(b.Remove("/file"))
 	b.ok(setter.Chmod(0o640))
 	b.ok(setter.Chown(-1, -1))
@@ -133,7 +134,7 @@ func xattrs(b subject) {
 }
 
 func statfs(b subject) {
-	usage, err := need[mounts.Statfser](b, b.Fs).Statfs()
+	usage, err := need[capability.Statfser](b, b.Fs).Statfs()
 	b.ok(err)
 	if usage.BlockSize <= 0 || usage.Blocks == 0 || usage.FreeBlocks > usage.Blocks || usage.Available > usage.FreeBlocks {
 		b.t.Errorf("the usage does not add up: %+v", usage)

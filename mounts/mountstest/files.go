@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 )
 
 func fileCases() []Case {
@@ -178,29 +178,29 @@ func syncFileAndDirectory(b subject) {
 
 func writeAtEnd(b subject) {
 	f := b.open("/file", os.O_RDWR)
-	appender := need[mounts.Appender](b, f)
+	appender := need[capability.Appender](b, f)
 	b.ok(failure(appender.WriteAtEnd([]byte("!"))))
 	b.ok(failure(f.WriteString("C")))
 	b.ok(failure(appender.WriteAtEnd([]byte("?"))))
 	b.holds("/file", "Content!?")
-	b.fails(failure(need[mounts.Appender](b, b.open("/file", os.O_RDONLY)).WriteAtEnd([]byte("x"))), syscall.EBADF)
+	b.fails(failure(need[capability.Appender](b, b.open("/file", os.O_RDONLY)).WriteAtEnd([]byte("x"))), syscall.EBADF)
 }
 
 func allocate(b subject) {
 	const keepSize, punchHole = 1, 2
-	f := need[mounts.Allocator](b, b.open("/file", os.O_RDWR))
+	f := need[capability.Allocator](b, b.open("/file", os.O_RDWR))
 	b.ok(f.Allocate(keepSize, 0, 100))
 	b.holds("/file", "content")
 	b.ok(f.Allocate(0, 5, 4))
 	b.ok(f.Allocate(punchHole|keepSize, 1, 2))
 	b.holds("/file", "c\x00\x00tent\x00\x00")
 	b.fails(f.Allocate(0, 0, 0), syscall.EINVAL)
-	b.fails(need[mounts.Allocator](b, b.open("/file", os.O_RDONLY)).Allocate(0, 0, 1), syscall.EBADF)
+	b.fails(need[capability.Allocator](b, b.open("/file", os.O_RDONLY)).Allocate(0, 0, 1), syscall.EBADF)
 }
 
 func hostFile(b subject) {
 	f := b.open("/file", os.O_RDWR)
-	host := need[mounts.HostFile](b, f).HostFile()
+	host := need[capability.HostFile](b, f).HostFile()
 	b.ok(failure(host.WriteAt([]byte("C"), 0)))
 	b.reads(f, "Content")
 	b.ok(f.Close())

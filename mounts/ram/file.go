@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 )
 
 // A file is an open inode.
@@ -26,9 +26,9 @@ type file struct {
 
 var _ interface {
 	afero.File
-	mounts.AttrSetter
-	mounts.Allocator
-	mounts.Appender
+	capability.AttrSetter
+	capability.Allocator
+	capability.Appender
 } = (*file)(nil)
 
 // inspect calls read on the inode, and change calls write on it.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 func nameCost(name string) int64 { return entryCost + int64(len(name)) }

@@ -15,8 +15,9 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 // DefaultCapacity is the capacity when none is given: 256 MiB.
@@ -48,7 +49,7 @@ var _ interface {
 	mounts.FlagRenamer
 	mounts.NodeMaker
 	mounts.Xattrer
-	mounts.Statfser
+	capability.Statfser
 } = (*FS)(nil)
 
 // New returns an empty tree that holds at most capacity bytes, or [DefaultCapacity] if
@@ -70,13 +71,13 @@ func (*FS) Name() string { return "ram" }
 // Traits implements [mounts.Describer].
 func (*FS) Traits() mounts.Traits { return mounts.Traits{NoFollow: true, Private: true} }
 
-// Statfs implements [mounts.Statfser].
-func (f *FS) Statfs() (mounts.Usage, error) {
+// Statfs implements [capability.Statfser].
+func (f *FS) Statfs() (capability.Usage, error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	free := uint64(f.capacity - f.used)
 	freeFiles := free / (inodeCost + entryCost)
-	return mounts.Usage{
+	return capability.Usage{
 		BlockSize: blockSize, Blocks: uint64(f.capacity) / blockSize,
 		FreeBlocks: free / blockSize, Available: free / blockSize,
 		Files: f.inodes + freeFiles, FreeFiles: freeFiles,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/mountstest"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
@@ -24,7 +25,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func usage(t *testing.T, fsys *ram.FS) mounts.Usage {
+func usage(t *testing.T, fsys *ram.FS) capability.Usage {
 	t.Helper()
 	u, err := fsys.Statfs()
 	check(t, err)
@@ -109,7 +110,7 @@ func TestHolesAreFree(t *testing.T) {
 	if _, err := f.WriteAt(got, math.MaxInt64-1); !errors.Is(err, syscall.EFBIG) {
 		t.Errorf("a write past the largest size gave %v, want EFBIG", err)
 	}
-	if err := f.(mounts.Allocator).Allocate(0, 0, 1<<60); !errors.Is(err, syscall.ENOSPC) {
+	if err := f.(capability.Allocator).Allocate(0, 0, 1<<60); !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("a huge reservation gave %v, want ENOSPC", err)
 	}
 	if blocks := attr(t, fsys, "/sparse").Blocks; blocks != 1 {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 func xattrCost(attr, value string) int64 { return nameCost(attr) + int64(len(value)) }

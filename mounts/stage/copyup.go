@@ -12,8 +12,9 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 // everything is the length to keep of a file that is copied whole.
@@ -172,7 +173,7 @@ func (s *FS) copyOf(n *node, keep int64) (m meta, content afero.File, err error)
 		if keep > 0 {
 			err = s.copyContent(content, n, min(keep, attr.Size))
 		}
-		if err = errors.Join(err, content.(mounts.AttrSetter).Chtimes(attr.Atime, attr.Mtime)); err != nil {
+		if err = errors.Join(err, content.(capability.AttrSetter).Chtimes(attr.Atime, attr.Mtime)); err != nil {
 			s.removeBlob(m.Blob)
 			return m, nil, errors.Join(err, content.Close())
 		}
@@ -206,13 +207,13 @@ func (s *FS) copyContent(blob afero.File, n *node, size int64) (err error) {
 		defer source.Close()
 	}
 	var from io.Reader = io.NewSectionReader(source, 0, size)
-	if host, ok := source.(mounts.HostFile); ok {
+	if host, ok := source.(capability.HostFile); ok {
 		if _, err := source.Seek(0, io.SeekStart); err != nil {
 			return err
 		}
 		from = io.LimitReader(host.HostFile(), size)
 	}
-	_, err = io.Copy(blob.(mounts.HostFile).HostFile(), from)
+	_, err = io.Copy(blob.(capability.HostFile).HostFile(), from)
 	return err
 }
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 )
 
 // A file is an open node.
@@ -27,9 +27,9 @@ type file struct {
 
 var _ interface {
 	afero.File
-	mounts.AttrSetter
-	mounts.Allocator
-	mounts.Appender
+	capability.AttrSetter
+	capability.Allocator
+	capability.Appender
 } = (*file)(nil)
 
 // inspect calls use, which changes nothing, on the node.
@@ -169,7 +169,7 @@ func (f *file) Allocate(mode uint32, offset, length int64) error {
 		return backend.PathError("fallocate", f.name, syscall.EBADF)
 	}
 	return f.modify("fallocate", everything, func(n *node) error {
-		if blob, ok := n.file.(mounts.Allocator); ok {
+		if blob, ok := n.file.(capability.Allocator); ok {
 			return blob.Allocate(mode, offset, length)
 		}
 		return syscall.ENOTSUP

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 // What a stage's directory holds.

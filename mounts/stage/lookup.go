@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 // isAbsent reports whether err says that a path leads nowhere.

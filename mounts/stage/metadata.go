@@ -8,8 +8,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 // edit changes a node's metadata.
@@ -46,7 +47,7 @@ func (s *FS) chtimes(n *node, atime, mtime time.Time) (err error) {
 	}
 	switch {
 	case n.file != nil:
-		return n.file.(mounts.AttrSetter).Chtimes(atime, mtime)
+		return n.file.(capability.AttrSetter).Chtimes(atime, mtime)
 	case n.Blob != 0:
 		return s.blobs.Chtimes(blobName(n.Blob), atime, mtime)
 	}

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 // vacancy locates a name that must not exist.

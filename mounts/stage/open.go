@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 )
 
 // Create makes or empties a file and opens it for reading and writing.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 func (f *file) Readdir(count int) ([]fs.FileInfo, error) {

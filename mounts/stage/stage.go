@@ -25,9 +25,10 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
-	"github.com/mirage-mount/mirage-mount/mounts/internal/backend"
 )
 
 // ErrBusy is the error of [Open] for a stage that is open already.
@@ -67,7 +68,7 @@ var _ interface {
 	mounts.FlagRenamer
 	mounts.NodeMaker
 	mounts.Xattrer
-	mounts.Statfser
+	capability.Statfser
 	mounts.Watchable
 } = (*FS)(nil)
 
@@ -128,7 +129,7 @@ func (*FS) Name() string { return "stage" }
 func (s *FS) Traits() mounts.Traits { return mounts.Traits{NoFollow: true, TTL: s.baseTraits.TTL} }
 
 // Statfs reports on the disk that holds the changes.
-func (s *FS) Statfs() (mounts.Usage, error) { return s.blobs.Statfs() }
+func (s *FS) Statfs() (capability.Usage, error) { return s.blobs.Statfs() }
 
 // changing runs a call that changes the tree.
 func (s *FS) changing(call func() error) error {

@@ -1,6 +1,6 @@
 // Package approval takes an ask to a person and brings the answer back.
 //
-// A [Queue] is a policy.Approver. While somebody is attached to answer, or a wait is set, it
+// A [Queue] is a chain.Approver. While somebody is attached to answer, or a wait is set, it
 // holds the call; silence is then a no. Otherwise it refuses the call at once as pending and
 // keeps the [Request], and the retry passes once that is allowed.
 //

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -31,7 +32,7 @@ type grants struct {
 }
 
 // apply returns the questions that no earlier answer covers, and the answer if that settles the call.
-func (g *grants) apply(questions []policy.Question, about policy.Subject) (open []policy.Question, settled Answer) {
+func (g *grants) apply(questions []policy.Question, about chain.Subject) (open []policy.Question, settled Answer) {
 	for _, q := range questions {
 		key := coverageOf(about.SessionID, about.Tool, q)
 		switch answer := g.standing[key]; {
@@ -51,7 +52,7 @@ func (g *grants) apply(questions []policy.Question, about policy.Subject) (open 
 	return nil, settled
 }
 
-func (g *grants) coversProcess(key coverage, about policy.Subject) bool {
+func (g *grants) coversProcess(key coverage, about chain.Subject) bool {
 	for _, path := range about.Paths {
 		if !g.processes[processGrant{key, about.Process, path, about.Hook}] {
 			return false

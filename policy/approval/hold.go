@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -30,7 +31,7 @@ func (q *Queue) attended() (bool, <-chan struct{}) {
 }
 
 // Approve returns nil if the call may go ahead, and may hold it until that is known.
-func (q *Queue) Approve(ctx context.Context, questions []policy.Question, about policy.Subject) *policy.Refusal {
+func (q *Queue) Approve(ctx context.Context, questions []policy.Question, about chain.Subject) *policy.Refusal {
 	attended, _ := q.attended()
 	r, e, err := q.enqueue(questions, about, attended && !about.NoHold)
 	switch {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -52,7 +53,7 @@ type Queue struct {
 	changed  chan struct{}
 }
 
-var _ policy.Approver = (*Queue)(nil)
+var _ chain.Approver = (*Queue)(nil)
 
 // An entry is a request and the calls that wait for it.
 type entry struct {
@@ -77,7 +78,7 @@ func (q *Queue) timeout() time.Duration { return cmp.Or(q.opts.Wait, defaultTime
 
 // Enqueue adds a request without waiting for it, and returns it. If an identical one is pending,
 // that one is returned. If standing answers cover it, it comes back answered and with no id.
-func (q *Queue) Enqueue(questions []policy.Question, about policy.Subject) (Request, error) {
+func (q *Queue) Enqueue(questions []policy.Question, about chain.Subject) (Request, error) {
 	if len(questions) == 0 {
 		return Request{}, errors.New("a request needs a question")
 	}
@@ -86,7 +87,7 @@ func (q *Queue) Enqueue(questions []policy.Question, about policy.Subject) (Requ
 }
 
 // enqueue returns an entry to wait for only if hold is set and the request is pending.
-func (q *Queue) enqueue(questions []policy.Question, about policy.Subject, hold bool) (Request, *entry, error) {
+func (q *Queue) enqueue(questions []policy.Question, about chain.Subject, hold bool) (Request, *entry, error) {
 	r, e, err := q.join(questions, about, hold, nil)
 	if !errors.Is(err, errNew) {
 		return r, e, err
@@ -101,7 +102,7 @@ func (q *Queue) enqueue(questions []policy.Question, about policy.Subject, hold 
 
 var errNew = errors.New("no request matches")
 
-func (q *Queue) join(questions []policy.Question, about policy.Subject, hold bool, changes *[]policy.Change) (Request, *entry, error) {
+func (q *Queue) join(questions []policy.Question, about chain.Subject, hold bool, changes *[]policy.Change) (Request, *entry, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.prune()
@@ -222,7 +223,7 @@ func (q *Queue) record(id string, answer Answer) (Request, error) {
 	q.grants.remember(e.Request, e.process)
 	for _, other := range q.entries {
 		if other.Outcome == Pending && answer.Scope == Session {
-			about := policy.Subject{SessionID: other.SessionID, Tool: other.Tool}
+			about := chain.Subject{SessionID: other.SessionID, Tool: other.Tool}
 			if _, standing := q.grants.apply(other.Questions, about); standing.Outcome != Pending {
 				q.resolve(other, standing)
 			}

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -25,8 +26,8 @@ var (
 	denyOnce, denyAlways   = Answer{Outcome: Deny}, Answer{Outcome: Deny, Scope: Session}
 )
 
-func writing(path, process string) policy.Subject {
-	return policy.Subject{SessionID: "s", Tool: "write", Call: policy.CallWrite, Resource: path, Paths: []string{path}, Process: process}
+func writing(path, process string) chain.Subject {
+	return chain.Subject{SessionID: "s", Tool: "write", Call: policy.CallWrite, Resource: path, Paths: []string{path}, Process: process}
 }
 
 func kind(r *policy.Refusal) string {
@@ -50,7 +51,7 @@ func inBubble(t *testing.T, opts Options, test func(tester)) {
 	})
 }
 
-func (t tester) expect(questions []policy.Question, about policy.Subject, want string) (id string) {
+func (t tester) expect(questions []policy.Question, about chain.Subject, want string) (id string) {
 	t.Helper()
 	refusal := t.Approve(t.Context(), questions, about)
 	if kind(refusal) != want {
@@ -70,7 +71,7 @@ func (t tester) answer(id string, answer Answer) {
 }
 
 // hold starts a call and returns once it waits.
-func (t tester) hold(ctx context.Context, about policy.Subject) <-chan string {
+func (t tester) hold(ctx context.Context, about chain.Subject) <-chan string {
 	result := make(chan string, 1)
 	go func() { result <- kind(t.Approve(ctx, ruleA, about)) }()
 	synctest.Wait()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -81,7 +82,7 @@ type Request struct {
 	Answer
 }
 
-func newRequest(questions []policy.Question, about policy.Subject) Request {
+func newRequest(questions []policy.Question, about chain.Subject) Request {
 	reasons := make([]string, len(questions))
 	for i, q := range questions {
 		reasons[i] = q.Reason
@@ -112,7 +113,7 @@ func (r *Request) refusal() *policy.Refusal {
 // A fingerprint is equal for calls that a person would take for the same.
 type fingerprint [sha256.Size]byte
 
-func fingerprintOf(questions []policy.Question, about policy.Subject) fingerprint {
+func fingerprintOf(questions []policy.Question, about chain.Subject) fingerprint {
 	line := about.Line
 	if len(about.Argv) > 0 {
 		line = "" // the command counts, wherever it stands

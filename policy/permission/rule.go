@@ -43,7 +43,7 @@ type Rule struct {
 	Base string `json:"base,omitempty"`
 }
 
-// ParseRule reads "Tool" or "Tool(content)". [New] checks the content.
+// ParseRule reads "Tool" or "Tool(content)". The content is checked when the rule is added.
 func ParseRule(text string, decision Decision, source Source) (Rule, error) {
 	tool, content, hasContent := strings.Cut(strings.TrimSpace(text), "(")
 	content, closed := strings.CutSuffix(content, ")")
@@ -73,16 +73,6 @@ func (r Rule) String() string {
 		return r.Tool
 	}
 	return r.Tool + "(" + r.Content + ")"
-}
-
-// describe names the rule for a person: "deny Bash(prefix:rm) (mirage.yaml:4)".
-func (r Rule) describe() string { return fmt.Sprintf("%s %s (%s)", r.Decision, r, r.place()) }
-
-func (r Rule) place() string {
-	if r.Origin == "" {
-		return r.Source.String()
-	}
-	return r.Origin
 }
 
 // A Mode says what becomes of the calls that no rule decides.

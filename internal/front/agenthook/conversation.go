@@ -4,20 +4,20 @@ import (
 	"bytes"
 	"encoding/json"
 
-	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
+	"github.com/mirage-mount/mirage-mount/internal/policy/classify"
 )
 
 const maxTranscriptBytes = 1 << 20
 
 // conversation reads the end of Claude Code's transcript, and skips any line of another form.
-func (r *Request) conversation() (messages []classifier.Message) {
+func (r *Request) conversation() (messages []classify.Message) {
 	data, _ := readEnd(r.Transcript, maxTranscriptBytes)
 	for line := range bytes.Lines(data) {
 		var entry struct {
 			// These mark text in the user's role that the user did not write.
 			IsMeta, IsSidechain, IsCompactSummary bool
 			Message                               struct {
-				Role    classifier.Role
+				Role    classify.Role
 				Content json.RawMessage
 			}
 		}
@@ -30,8 +30,8 @@ func (r *Request) conversation() (messages []classifier.Message) {
 }
 
 // message reads content that is either text or a list of blocks.
-func (r *Request) message(role classifier.Role, content json.RawMessage) classifier.Message {
-	m := classifier.Message{Role: role}
+func (r *Request) message(role classify.Role, content json.RawMessage) classify.Message {
+	m := classify.Message{Role: role}
 	var blocks []struct {
 		Type, Text, Name string
 		Input            fields

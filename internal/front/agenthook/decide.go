@@ -11,9 +11,11 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/front/control"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
+	"github.com/mirage-mount/mirage-mount/internal/policy/classify"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
-	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
 )
 
 const (
@@ -28,7 +30,7 @@ type hearing struct {
 	ws      *assembly.Workspace
 	session *assembly.Session
 	// checker is nil if no permissions are configured.
-	checker *permission.Session
+	checker *checker.Session
 	memory  *memory
 	caller  policy.Caller
 	wait    time.Duration
@@ -48,7 +50,7 @@ func (r *Request) Decide(ctx context.Context, ws *assembly.Workspace, wait time.
 	if h.checker != nil {
 		h.checker.SetHistory(h.memory.History)
 	}
-	return h.decide(classifier.WithConversation(ctx, r.conversation))
+	return h.decide(classify.WithConversation(ctx, r.conversation))
 }
 
 // conclude gives an answer that counts in the session's memory. Nothing slow may happen in it.
@@ -102,11 +104,11 @@ func (h *hearing) decide(ctx context.Context) (Answer, error) {
 }
 
 // judge returns the word of all the rules, and why the checker allows the request if it says so outright.
-func (h *hearing) judge(ctx context.Context, uses []use) (_ policy.Verdict, allowedBy string, _ error) {
+func (h *hearing) judge(ctx context.Context, uses []use) (_ chain.Verdict, allowedBy string, _ error) {
 	r := &ruling{ws: h.ws, session: h.session}
 	for _, u := range uses {
 		if err := r.add(ctx, u); err != nil {
-			return policy.Verdict{}, "", err
+			return chain.Verdict{}, "", err
 		}
 	}
 	if h.checker != nil {
@@ -161,7 +163,7 @@ func (h *hearing) allow(reason string, revised bool) Answer {
 func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
 	answer := Answer{Decision: permission.Deny, Reason: refusal.Reason}
 	event := policy.Event{Caller: h.caller, Action: "tool", Resource: h.request.Tool, Refusal: refusal}
-	if class := permission.ClassOf(u.Tool); class == permission.ClassFile || class == permission.ClassReadOnly {
+	if class := checker.ClassOf(u.Tool); class == permission.ClassFile || class == permission.ClassReadOnly {
 		event.Path = u.Resource
 	}
 	h.session.Record(event)
@@ -172,7 +174,7 @@ func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
 		answer.Reason += h.checker.Refused(u.Call)
 	}
 	// We never hear the answer to such an agent's own asks, so it is stopped and the count starts again.
-	if history := h.checker.History(); history.Denials >= permission.StopAfter && h.request.agent.Wait == 0 {
+	if history := h.checker.History(); history.Denials >= checker.StopAfter && h.request.agent.Wait == 0 {
 		answer.Stop, history.Denials = true, 0
 		h.checker.SetHistory(history)
 	}
@@ -180,7 +182,7 @@ func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
 }
 
 // hold waits for a person. If the approval gives another input, the request is changed to that.
-func (h *hearing) hold(ctx context.Context, verdict policy.Verdict, uses []use) (revised bool, _ *policy.Refusal, _ error) {
+func (h *hearing) hold(ctx context.Context, verdict chain.Verdict, uses []use) (revised bool, _ *policy.Refusal, _ error) {
 	socket, err := control.Serve(h.ws)
 	if err != nil {
 		return false, nil, err
@@ -209,9 +211,9 @@ func (h *hearing) hold(ctx context.Context, verdict policy.Verdict, uses []use) 
 	return revised, refusal, nil
 }
 
-func (h *hearing) subject(uses []use) policy.Subject {
+func (h *hearing) subject(uses []use) chain.Subject {
 	first := uses[0]
-	about := policy.Subject{
+	about := chain.Subject{
 		SessionID: h.session.ID(), Caller: h.caller, Tool: first.Tool, Resource: cmp.Or(first.Resource, first.Input), Dir: first.Dir,
 		MaxHold: h.wait,
 	}

@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // Imported is what a project's Claude Code settings say, in our spelling.
@@ -71,7 +72,7 @@ func (all *Imported) addRules(texts []string, decision permission.Decision) {
 
 func translate(text string, decision permission.Decision) (permission.Rule, error) {
 	rule, err := permission.ParseRule(text, decision, permission.SourceProject)
-	class := permission.ClassOf(rule.Tool)
+	class := checker.ClassOf(rule.Tool)
 	switch isPath := rule.Content != "" && (class == permission.ClassFile || class == permission.ClassReadOnly); {
 	case err != nil:
 		return rule, err
@@ -82,7 +83,7 @@ func translate(text string, decision permission.Decision) (permission.Rule, erro
 	case isPath:
 		rule.Content = translatePath(rule.Content, decision)
 	}
-	_, err = permission.New(permission.Options{Rules: []permission.Rule{rule}, Roots: rules.Roots{Home: "/"}})
+	_, err = checker.New(checker.Options{Rules: []permission.Rule{rule}, Roots: ruleset.Roots{Home: "/"}})
 	return rule, err
 }
 

@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
-	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
 // shelfLife is how long the memory of an idle session is kept.
@@ -23,8 +24,8 @@ const shelfLife = 7 * 24 * time.Hour
 // A memory carries an agent's session from one run of the hook to the next. An agent runs several at
 // once, so each judges by what it recalled, and adds its own part to the latest in a turn of its own.
 type memory struct {
-	History  permission.History `json:"history"`
-	Standing []standing         `json:"standing,omitempty"`
+	History  checker.History `json:"history"`
+	Standing []standing      `json:"standing,omitempty"`
 
 	// path is "" if the agent names no session.
 	path     string
@@ -83,7 +84,7 @@ func (m *memory) catchUp() (done func(), err error) {
 }
 
 // replay returns the latest history with the changes that led from before to after.
-func replay(latest, before, after permission.History) permission.History {
+func replay(latest, before, after checker.History) checker.History {
 	moved := func(count, from, to int) int {
 		if to < from { // a count only falls by being reset
 			return to
@@ -109,7 +110,7 @@ func replay(latest, before, after permission.History) permission.History {
 }
 
 // apply settles the questions that a person has answered for the session.
-func (m *memory) apply(v *policy.Verdict, tool string) {
+func (m *memory) apply(v *chain.Verdict, tool string) {
 	v.Questions = slices.DeleteFunc(v.Questions, func(q policy.Question) bool {
 		key := keyOf(tool, q)
 		if v.Refusal == nil && slices.Contains(m.Standing, standing{key, approval.Deny}) {

@@ -12,16 +12,18 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/analysis"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 const notAvailable = "%s is not available: treat it as if it did not exist"
 
 // A ruling gathers what the workspace's path, command and network rules say about a request.
 type ruling struct {
-	policy.Verdict
+	chain.Verdict
 	ws      *assembly.Workspace
 	session *assembly.Session
 	// matches holds a call for each file that a glob in a line stands for.
@@ -34,7 +36,7 @@ func (r *ruling) refuse(by, rule, format string, args ...any) {
 }
 
 func (r *ruling) add(ctx context.Context, u use) error {
-	switch class := permission.ClassOf(u.Tool); {
+	switch class := checker.ClassOf(u.Tool); {
 	case u.Resource == "":
 	case class == permission.ClassBash:
 		r.line(ctx, u.Call)
@@ -147,10 +149,10 @@ func (r *ruling) operand(view *dispatcher.View, pattern, name string, write bool
 }
 
 // addMatches applies the tool rules to what the globs match, which the checker cannot see in the line.
-func (r *ruling) addMatches(checker *permission.Session) {
+func (r *ruling) addMatches(judge *checker.Session) {
 	for _, call := range r.matches {
-		v := checker.Judge(call)
-		v.Findings = slices.DeleteFunc(v.Findings, func(f permission.Finding) bool { return f.Rule == "" && f.Danger == "" })
+		v := judge.Judge(call)
+		v.Findings = slices.DeleteFunc(v.Findings, func(f checker.Finding) bool { return f.Rule == "" && f.Danger == "" })
 		if len(v.Findings) == 0 {
 			continue
 		}
@@ -163,7 +165,7 @@ func (r *ruling) addMatches(checker *permission.Session) {
 
 func (r *ruling) command(c *analysis.Command, dir string) {
 	const by = "commands"
-	switch d := r.session.CommandRules().Judge(rules.CommandQuery{Argv: c.Argv, Dir: dir, Paths: slices.Concat(c.Reads, c.Writes)}); {
+	switch d := r.session.CommandRules().Judge(ruleset.CommandQuery{Argv: c.Argv, Dir: dir, Paths: slices.Concat(c.Reads, c.Writes)}); {
 	case d.Unlisted != nil && !c.Inert:
 		r.refuse(by, d.Unlisted.String(), "%s is not on the allow list", c.Program())
 	case d.Deny != nil:

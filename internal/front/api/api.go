@@ -20,6 +20,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/internal/front/admission"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -54,7 +55,7 @@ type Server struct {
 	mux     *http.ServeMux
 	started time.Time
 	// admit has the PreWorkspace hooks.
-	admit *policy.Chain
+	admit *chain.Chain
 	// trusting is set on the control socket, which has checked who calls.
 	trusting bool
 	// draining ends when the server is asked to stop.
@@ -78,7 +79,7 @@ func New(opts Options) (*Server, error) {
 	}
 	s := newServer(opts, slices.Concat(workspaceRoutes(), serverRoutes()))
 	var err error
-	s.admit, err = policy.NewChain(policy.Options{}, append([]policy.Policy{opts.Guard}, opts.Policies...)...)
+	s.admit, err = chain.New(chain.Options{}, append([]policy.Policy{opts.Guard}, opts.Policies...)...)
 	return s, err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/front/admission"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -69,7 +70,7 @@ func (s *Server) Adopt(ws *assembly.Workspace) error {
 // judge consults the PreWorkspace hooks.
 func (s *Server) judge(ctx context.Context, origin, id string, config admission.Document) error {
 	in := policy.WorkspaceContext{Caller: policy.Caller{Door: policy.DoorHTTP}, Origin: origin, ID: id, Config: config.Text()}
-	refusal := s.admit.Settle(ctx, s.admit.PreWorkspace(ctx, in), policy.Subject{})
+	refusal := s.admit.Settle(ctx, s.admit.PreWorkspace(ctx, in), chain.Subject{})
 	if refusal == nil {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/front/api"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
@@ -31,7 +32,7 @@ func TestAsksOverTheSocket(t *testing.T) {
 	ws := must(assembly.Open(assembly.Options{Dir: t.TempDir(), Name: "a.b"}))
 	defer ws.Close()
 	socket := must(Serve(ws))
-	ask := must(ws.Asks().Enqueue([]policy.Question{{Rule: "r"}}, policy.Subject{
+	ask := must(ws.Asks().Enqueue([]policy.Question{{Rule: "r"}}, chain.Subject{
 		Changes: func() []policy.Change { return []policy.Change{{Path: "/f", After: []byte("text")}} },
 	}))
 

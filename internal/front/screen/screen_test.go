@@ -11,6 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
 )
@@ -41,7 +42,7 @@ func TestDiffModes(t *testing.T) {
 }
 
 // shown returns a model that shows a request, on a clock that the test moves.
-func shown(t *testing.T, about policy.Subject, overlay bool) (*approver, *approval.Queue) {
+func shown(t *testing.T, about chain.Subject, overlay bool) (*approver, *approval.Queue) {
 	queue := approval.NewQueue(approval.Options{})
 	if _, err := queue.Enqueue([]policy.Question{{Policy: about.Tool, Rule: about.Tool, Reason: about.Tool}}, about); err != nil {
 		t.Fatal(err)
@@ -57,15 +58,15 @@ func (m *approver) apply(cmd tea.Cmd) {
 	}
 }
 
-func changing(changes ...policy.Change) policy.Subject {
-	return policy.Subject{Tool: "write", Call: policy.CallWrite, Resource: "/f.go", Changes: func() []policy.Change { return changes }}
+func changing(changes ...policy.Change) chain.Subject {
+	return chain.Subject{Tool: "write", Call: policy.CallWrite, Resource: "/f.go", Changes: func() []policy.Change { return changes }}
 }
 
 func TestEverythingFitsAndStaysText(t *testing.T) {
 	const hostile = "\x1b]0;title\a\x1b[2J\r\u202e\u009b\xff日本"
 	named := changing(policy.Change{Kind: policy.Added, Path: "/" + strings.Repeat(hostile, 9), After: []byte(hostile)})
 	named.Resource, named.Caller.Program = hostile, hostile
-	for want, about := range map[string]policy.Subject{
+	for want, about := range map[string]chain.Subject{
 		`\x1b`:        named,
 		`\u202e`:      {Tool: hostile, Resource: hostile, Line: hostile + "\n" + hostile, Argv: []string{hostile}, Dir: hostile},
 		"binary":      changing(modified("a", "\x00")),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/front/admission"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -44,7 +45,7 @@ type Session struct {
 
 // alone returns a view of one backend without rules. No name or link can lead out of it.
 func alone(m mounts.Mount) (*dispatcher.View, error) {
-	table, err := mounts.NewTable(mounts.Mount{Prefix: "/", FS: m.FS, Mode: mounts.Exec})
+	table, err := mounttable.New(mounts.Mount{Prefix: "/", FS: m.FS, Mode: mounts.Exec})
 	if err != nil {
 		return nil, err
 	}

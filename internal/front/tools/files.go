@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
@@ -52,7 +52,7 @@ func (u *use) refresh(name string) {
 	}
 	for _, m := range u.view.Mounts() {
 		if inner, ok := posix.Within(m.Prefix, path.Clean(name)); ok {
-			if cache, ok := m.FS.(mounts.Forgetter); ok {
+			if cache, ok := m.FS.(capability.Forgetter); ok {
 				cache.Forget(inner)
 			}
 			return

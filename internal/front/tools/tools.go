@@ -16,10 +16,10 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // ErrUnknown is the error for a tool that the session does not have.
@@ -50,7 +50,7 @@ func New(session *assembly.Session) *Box {
 // grep only if the session may run that command.
 func (b *Box) List() []Tool {
 	writable := slices.ContainsFunc(b.session.View().Mounts(), func(m mounts.Mount) bool { return m.Mode >= mounts.Write })
-	unlisted := b.session.CommandRules().Judge(rules.CommandQuery{Argv: grepArgs{}.argv()}).Unlisted != nil
+	unlisted := b.session.CommandRules().Judge(ruleset.CommandQuery{Argv: grepArgs{}.argv()}).Unlisted != nil
 	return slices.DeleteFunc(catalogue(), func(t Tool) bool { return t.Access == Writes && !writable || t.Name == "grep" && unlisted })
 }
 

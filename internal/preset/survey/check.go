@@ -9,6 +9,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -52,7 +53,7 @@ type PathRule struct {
 
 	// alone is the rule compiled by itself, so that it counts where another one wins. It is
 	// nil for a preset's rule.
-	alone *rules.Set
+	alone *ruleset.Set
 	last  string
 }
 
@@ -86,14 +87,14 @@ func Check(s *config.Settings, view *dispatcher.View) (*Report, error) {
 	return r, nil
 }
 
-func (r *Report) addPaths(layer config.Layer, roots rules.Roots) error {
+func (r *Report) addPaths(layer config.Layer, roots ruleset.Roots) error {
 	for _, rule := range layer.Paths {
 		pattern, isException := strings.CutPrefix(rule.Pattern, "!")
 		own := roots
 		own.StarCrossesSlash = roots.StarCrossesSlash && !isException && rule.Effect != rules.Show
 		// The empty braces keep a second "!" from being read as an exception again.
 		probe := rules.PathRule{Effect: rules.Deny, Pattern: "{}" + pattern, Base: rule.Base}
-		alone, err := rules.Compile(own, rules.Layer{Paths: []rules.PathRule{probe}})
+		alone, err := ruleset.Compile(own, ruleset.Layer{Paths: []rules.PathRule{probe}})
 		if err != nil {
 			return err
 		}
@@ -135,7 +136,7 @@ func (r *Report) match(view *dispatcher.View) error {
 	}
 	written := r.Paths
 	w.visit = func(name string, attr mounts.Attr) bool {
-		q := rules.Query{Path: name, Dir: attr.Mode&(fs.ModeDir|fs.ModeSymlink) != 0}
+		q := ruleset.Query{Path: name, Dir: attr.Mode&(fs.ModeDir|fs.ModeSymlink) != 0}
 		for _, rule := range written {
 			if rule.alone.Judge(q).Read.Deny != nil {
 				rule.note(name)
@@ -173,7 +174,7 @@ func (p *PathRule) note(name string) {
 	}
 }
 
-func (r *Report) addNotes(s *config.Settings, set *rules.Set) {
+func (r *Report) addNotes(s *config.Settings, set *ruleset.Set) {
 	note := func(format string, args ...any) { r.Notes = append(r.Notes, fmt.Sprintf(format, args...)) }
 	for _, dir := range s.File.Direct {
 		note("under run, no rule applies in %s, and nothing there is logged: it is direct (%s)", dir.Text, dir.Source)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -46,7 +47,7 @@ func UntrackedKeys(project string) ([]string, error) {
 
 	var keys []string
 	w.visit = func(name string, attr mounts.Attr) bool {
-		d := set.Judge(rules.Query{Path: name, Dir: attr.Mode.IsDir()})
+		d := set.Judge(ruleset.Query{Path: name, Dir: attr.Mode.IsDir()})
 		if d.Hidden != nil || !attr.Mode.IsRegular() || d.Read.Allows() || len(keys) == maxKeys {
 			return d.Hidden == nil
 		}
@@ -61,8 +62,8 @@ func UntrackedKeys(project string) ([]string, error) {
 
 // keyRules sorts names by the effect on them: hidden ones are passed over, denied ones are
 // keys, and asked ones are to be looked into.
-func keyRules(project string) (*rules.Set, error) {
-	var layer rules.Layer
+func keyRules(project string) (*ruleset.Set, error) {
+	var layer ruleset.Layer
 	for effect, patterns := range map[rules.Effect]string{
 		rules.Hide: ".git/ " + preset.SecretNames + " " + strings.ReplaceAll(preset.ForeignDirs, "!", ""),
 		rules.Deny: keyNames,
@@ -72,7 +73,7 @@ func keyRules(project string) (*rules.Set, error) {
 			layer.Paths = append(layer.Paths, rules.PathRule{Effect: effect, Pattern: pattern})
 		}
 	}
-	return rules.Compile(rules.Roots{Project: project}, layer)
+	return ruleset.Compile(ruleset.Roots{Project: project}, layer)
 }
 
 func (w *walker) holdsKey(name string) bool {

@@ -12,8 +12,9 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // maxEntries bounds a walk, since a mount may be a whole disk.
@@ -28,7 +29,7 @@ type walker struct {
 }
 
 func newWalker(list ...mounts.Mount) (*walker, error) {
-	table, err := mounts.NewTable(list...)
+	table, err := mounttable.New(list...)
 	if err != nil {
 		return nil, err
 	}
@@ -53,14 +54,14 @@ func (w *walker) walk(dir string) bool {
 
 // Tracked returns the files in git's index that the rules hide, and those that the secrets
 // preset spares for being there. History holds the content of both kinds.
-func Tracked(project string, set *rules.Set) (hidden, spared []string) {
+func Tracked(project string, set *ruleset.Set) (hidden, spared []string) {
 	repo, index := indexOf(project)
 	for _, entry := range index.Entries {
 		name := path.Join(repo.WorkTree, entry.Path)
 		if _, inside := posix.Within(project, name); !inside {
 			continue
 		}
-		switch d := set.Judge(rules.Query{Path: name}); {
+		switch d := set.Judge(ruleset.Query{Path: name}); {
 		case d.Hidden != nil:
 			hidden = append(hidden, name)
 		case d.Waived:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
@@ -63,7 +64,7 @@ func (c *copier) copyOrdinary(source, name string, attr mounts.Attr) (*mounts.At
 	var made mounts.Attr
 	err := c.copyContent(source, name, attr.Mode, func(to afero.File) error {
 		c.copyXattrs(source, name)
-		if err := ifSupported(to.(mounts.AttrSetter).Chtimes(attr.Atime, attr.Mtime)); err != nil {
+		if err := ifSupported(to.(capability.AttrSetter).Chtimes(attr.Atime, attr.Mtime)); err != nil {
 			return err
 		}
 		info, err := to.Stat()

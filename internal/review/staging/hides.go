@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -23,7 +24,7 @@ type hide struct {
 
 // RememberHides adds the hides of some layers to those under which the present changes were
 // staged, and returns them all. An apply then honours a flag or profile that it was not given.
-func (s *Set) RememberHides(layers []rules.Layer) ([]rules.Layer, error) {
+func (s *Set) RememberHides(layers []ruleset.Layer) ([]ruleset.Layer, error) {
 	if len(s.layers) == 0 {
 		return nil, nil
 	}
@@ -45,7 +46,7 @@ func (s *Set) RememberHides(layers []rules.Layer) ([]rules.Layer, error) {
 	if !slices.EqualFunc(all, stored, slices.Equal) {
 		err = writeJSON(name, all)
 	}
-	remembered := make([]rules.Layer, len(all))
+	remembered := make([]ruleset.Layer, len(all))
 	for i, list := range all {
 		for _, h := range list {
 			rule := rules.PathRule{Effect: rules.Hide, Pattern: h.Pattern, Base: h.Base, Source: name}
@@ -69,7 +70,7 @@ func readHides(name string) (lists [][]hide, err error) {
 	return lists, err
 }
 
-func hidesOf(layer rules.Layer) (list []hide) {
+func hidesOf(layer ruleset.Layer) (list []hide) {
 	for _, rule := range layer.Paths {
 		if rule.Effect == rules.Hide || rule.Effect == rules.Show {
 			list = append(list, hide{rule.Pattern, rule.Base, rule.Effect == rules.Show})

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -16,7 +17,7 @@ const maxGitFile = 16 << 20
 // An ignorer knows what git ignores. It reads only the real files, so that a staged
 // .gitignore cannot take a change out of sight.
 type ignorer struct {
-	rules *rules.Set // nil if nothing is ignored
+	rules *ruleset.Set // nil if nothing is ignored
 	index *gitindex.Index
 }
 
@@ -42,12 +43,12 @@ func newIgnorer(base afero.Fs, changes []stage.Change) (ig ignorer) {
 			return ig
 		}
 	}
-	ig.rules, _ = rules.Compile(ignoreRoots, rules.Layer{Paths: list})
+	ig.rules, _ = ruleset.Compile(ignoreRoots, ruleset.Layer{Paths: list})
 	return ig
 }
 
 // The rules see the mount at a directory of its own, since "/" cannot be a rule's base.
-var ignoreRoots = rules.Roots{Project: "/mount"}
+var ignoreRoots = ruleset.Roots{Project: "/mount"}
 
 // ignoreRules turns a file of git's patterns into hides, which are in the same dialect but for
 // braces and a leading slash.
@@ -63,7 +64,7 @@ func ignoreRules(base afero.Fs, dir, file string) (list []rules.PathRule) {
 			pattern = "./" + strings.TrimPrefix(pattern, "/")
 		}
 		rule := rules.PathRule{Effect: rules.Hide, Pattern: pattern, Base: path.Join(ignoreRoots.Project, dir)}
-		if _, err := rules.Compile(ignoreRoots, rules.Layer{Paths: []rules.PathRule{rule}}); err != nil {
+		if _, err := ruleset.Compile(ignoreRoots, ruleset.Layer{Paths: []rules.PathRule{rule}}); err != nil {
 			continue
 		}
 		if exception {
@@ -77,7 +78,7 @@ func ignoreRules(base afero.Fs, dir, file string) (list []rules.PathRule) {
 }
 
 func (ig ignorer) ignores(name string, dir bool) bool {
-	return ig.rules.Judge(rules.Query{Path: ignoreRoots.Project + name, Dir: dir}).Hidden != nil
+	return ig.rules.Judge(ruleset.Query{Path: ignoreRoots.Project + name, Dir: dir}).Hidden != nil
 }
 
 // foldInto returns the directory whose line counts an ignored change, or "".

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -57,7 +58,7 @@ func (l *linker) openBlobs(e stage.Editor) bool {
 }
 
 func hostFile(file afero.File) *os.File {
-	if host, ok := file.(mounts.HostFile); ok {
+	if host, ok := file.(capability.HostFile); ok {
 		return host.HostFile()
 	}
 	return nil

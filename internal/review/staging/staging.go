@@ -23,6 +23,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -149,7 +150,7 @@ func (s *Set) frozen(do func([]stage.Editor) error) error {
 // forgetBases empties the caches of remote mounts, which would hide a conflict.
 func (s *Set) forgetBases() {
 	for _, l := range s.layers {
-		if cache, ok := l.base.(mounts.Forgetter); ok {
+		if cache, ok := l.base.(capability.Forgetter); ok {
 			cache.Forget("/")
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -95,7 +96,7 @@ func (a agent) stateDir(home string) string {
 func beneath(dir, patterns string, model rules.PathRule) []rules.PathRule {
 	var list []rules.PathRule
 	for pattern := range strings.FieldsSeq(patterns) {
-		model.Pattern = rules.Escape(dir) + "/" + pattern
+		model.Pattern = ruleset.Escape(dir) + "/" + pattern
 		list = append(list, model)
 	}
 	return list
@@ -107,20 +108,20 @@ func (a agent) asking() rules.PathRule {
 	}
 }
 
-func (a agent) protect(site preset.Site) []rules.Layer {
+func (a agent) protect(site preset.Site) []ruleset.Layer {
 	home := realOrSame(site.Home)
 	dir := a.stateDir(home)
 	if dir == "" {
 		return nil
 	}
 	hide := rules.PathRule{Effect: rules.Hide, Reason: "it belongs to the copy that runs outside", Source: preset.Source(a.name)}
-	layers := []rules.Layer{{Paths: append(beneath(dir, a.protected, a.asking()), beneath(dir, a.hidden, hide)...)}}
+	layers := []ruleset.Layer{{Paths: append(beneath(dir, a.protected, a.asking()), beneath(dir, a.hidden, hide)...)}}
 	if a.name == "claude" {
 		state := beneath(dir, claudeState, a.asking())
 		if home != "" {
 			state = append(state, beneath(home, claudeState, a.asking())...)
 		}
-		layers = append(layers, rules.Layer{Paths: state, Waiver: stateWaiver{site.Files}})
+		layers = append(layers, ruleset.Layer{Paths: state, Waiver: stateWaiver{site.Files}})
 	}
 	return layers
 }

@@ -8,9 +8,9 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 const maxStateSize = 128 << 20
@@ -19,11 +19,11 @@ const maxStateSize = 128 << 20
 // the new one names no MCP server that the old one lacked.
 type stateWaiver struct{ files *dispatcher.View }
 
-var _ rules.Waiver = stateWaiver{}
+var _ ruleset.Waiver = stateWaiver{}
 
 func (stateWaiver) Changed(string) {}
 
-func (w stateWaiver) Waives(q rules.Query) bool {
+func (w stateWaiver) Waives(q ruleset.Query) bool {
 	if q.From == "" {
 		return q.Call == policy.CallSetAttr
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // Fittings is what a sandbox gets past the dispatcher.
@@ -22,7 +22,7 @@ type Fittings struct {
 // Fittings leaves out whatever one of the rules has a say about: it is then shown through the
 // dispatcher if it lies in a window, and otherwise not at all. Set is the rules that the person
 // wrote, without those that hide HOME.
-func (v *View) Fittings(set *rules.Set) Fittings {
+func (v *View) Fittings(set *ruleset.Set) Fittings {
 	f := Fittings{Env: []string{"TMPDIR=/tmp", "XDG_CACHE_HOME=" + CacheDir + "/xdg"}}
 	if v.home != "" && !v.mounted(v.home) && !Reserved(v.home) {
 		f.Entries = append(f.Entries, confine.Entry{Kind: confine.Dir, Path: v.home})
@@ -47,11 +47,11 @@ func (v *View) Fittings(set *rules.Set) Fittings {
 	return f
 }
 
-func (v *View) mayBind(e confine.Entry, set *rules.Set) bool {
+func (v *View) mayBind(e confine.Entry, set *ruleset.Set) bool {
 	if v.mounted(e.Path) && (e.Kind == confine.Link || !v.inNarrowWindow(e.Path)) {
 		return false // The mount shows it already.
 	}
-	query := rules.Query{Path: e.Path, Dir: true}
+	query := ruleset.Query{Path: e.Path, Dir: true}
 	d := set.Judge(query)
 	return d.Hidden == nil && !d.WayIn && d.Read.Allows() && set.Beneath(query).Allows()
 }

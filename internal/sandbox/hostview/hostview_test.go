@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -109,7 +110,7 @@ func fittingsOf(t *testing.T, home, program string, own ...rules.PathRule) Fitti
 	if err != nil {
 		t.Fatal(err)
 	}
-	set, err := rules.Compile(settings.Roots(), rules.Layer{Paths: own})
+	set, err := ruleset.Compile(settings.Roots(), ruleset.Layer{Paths: own})
 	if err != nil {
 		t.Fatal(err)
 	}

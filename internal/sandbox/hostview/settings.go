@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 const maxSettingsSize = 1 << 20
@@ -19,12 +19,12 @@ const maxSettingsSize = 1 << 20
 type copier struct {
 	view     *View
 	fittings *Fittings
-	rules    *rules.Set
+	rules    *ruleset.Set
 	// seen holds the files that are being read, so that includes cannot go round.
 	seen []string
 }
 
-func (v *View) copySettings(f *Fittings, file settingsFile, set *rules.Set) {
+func (v *View) copySettings(f *Fittings, file settingsFile, set *ruleset.Set) {
 	c := &copier{view: v, fittings: f, rules: set}
 	var text string
 	for _, from := range file.from {
@@ -50,7 +50,7 @@ func (c *copier) put(name, text string) string {
 }
 
 func (c *copier) withheld(name string) bool {
-	d := c.rules.Judge(rules.Query{Path: name})
+	d := c.rules.Judge(ruleset.Query{Path: name})
 	return d.Hidden != nil || !d.Read.Allows()
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -55,7 +56,7 @@ type Window struct {
 type View struct {
 	Windows []Window
 	// Layer hides what the windows are not meant to show.
-	Layer rules.Layer
+	Layer ruleset.Layer
 
 	Request
 	home   string // with links resolved
@@ -145,7 +146,7 @@ func (v *View) inNarrowWindow(name string) bool {
 }
 
 func (v *View) rule(model rules.PathRule, name string) {
-	model.Pattern = rules.Escape(name)
+	model.Pattern = ruleset.Escape(name)
 	v.Layer.Paths = append(v.Layer.Paths, model)
 }
 

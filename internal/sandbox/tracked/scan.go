@@ -16,9 +16,9 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 const (
@@ -98,11 +98,11 @@ func (p Project) survey(s *Survey, workTree string, depth int) {
 	}
 }
 
-func (p Project) judge(f File) rules.Decision {
-	return p.Session.Session().Rules.Judge(rules.Query{Path: f.Path(), Dir: f.Dir})
+func (p Project) judge(f File) ruleset.Decision {
+	return p.Session.Session().Rules.Judge(ruleset.Query{Path: f.Path(), Dir: f.Dir})
 }
 
-func withholds(d rules.Decision) bool { return d.Hidden != nil || d.Read.Deny != nil }
+func withholds(d ruleset.Decision) bool { return d.Hidden != nil || d.Read.Deny != nil }
 
 // scan costs the same for any size of index, unless that or the rules have changed.
 func (p Project) scan(repo gitindex.Repo) (scan, error) {

@@ -1,3 +1,4 @@
+// Package classifier has the clients of the models that decide routine tool calls. [Register] adds a provider.
 package classifier
 
 import (
@@ -29,6 +30,9 @@ type Reply struct {
 	Finished bool
 	Usage    Usage
 }
+
+// Usage counts tokens. Input includes CacheRead.
+type Usage struct{ Input, Output, CacheRead int }
 
 // The providers that are built in.
 const (

@@ -133,7 +133,7 @@ func TestProviders(t *testing.T) {
 			t.Errorf("%+v was accepted", e)
 		}
 	}
-	own := &scripted{}
+	own := &gemini{}
 	Register("own", func(Endpoint) (Model, error) { return own, nil })
 	if model, err := NewModel(Endpoint{Provider: "own"}); model != own {
 		t.Errorf("got %v, %v", model, err)

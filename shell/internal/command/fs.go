@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -30,7 +31,7 @@ type FS interface {
 	// Access reports whether the rules, the mount and the mode bits permit a use.
 	Access(name string, use Use) error
 	// Statfs returns the size and the prefix of the mount that holds name.
-	Statfs(name string) (usage mounts.Usage, prefix string, err error)
+	Statfs(name string) (usage capability.Usage, prefix string, err error)
 
 	Mkdir(name string, perm fs.FileMode) error
 	Symlink(text, name string) error

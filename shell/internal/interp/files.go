@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp/stream"
@@ -166,12 +167,14 @@ func (f shellFS) Lchtimes(name string, atime, mtime time.Time) error {
 	return f.host.Lchtimes(f.abs(name), atime, mtime)
 }
 
-func (f shellFS) Statfs(name string) (mounts.Usage, string, error) { return f.host.Statfs(f.abs(name)) }
-func (f shellFS) Mkdir(name string, perm fs.FileMode) error        { return f.host.Mkdir(f.abs(name), perm) }
-func (f shellFS) Symlink(text, name string) error                  { return f.host.Symlink(text, f.abs(name)) }
-func (f shellFS) Unlink(name string) error                         { return f.host.Unlink(f.abs(name)) }
-func (f shellFS) Rmdir(name string) error                          { return f.host.Rmdir(f.abs(name)) }
-func (f shellFS) Chmod(name string, mode fs.FileMode) error        { return f.host.Chmod(f.abs(name), mode) }
+func (f shellFS) Statfs(name string) (capability.Usage, string, error) {
+	return f.host.Statfs(f.abs(name))
+}
+func (f shellFS) Mkdir(name string, perm fs.FileMode) error { return f.host.Mkdir(f.abs(name), perm) }
+func (f shellFS) Symlink(text, name string) error           { return f.host.Symlink(text, f.abs(name)) }
+func (f shellFS) Unlink(name string) error                  { return f.host.Unlink(f.abs(name)) }
+func (f shellFS) Rmdir(name string) error                   { return f.host.Rmdir(f.abs(name)) }
+func (f shellFS) Chmod(name string, mode fs.FileMode) error { return f.host.Chmod(f.abs(name), mode) }
 
 func (f shellFS) Link(oldname, newname string) error {
 	return f.host.Link(f.abs(oldname), f.abs(newname))

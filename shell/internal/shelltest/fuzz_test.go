@@ -19,6 +19,9 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
 	"github.com/mirage-mount/mirage-mount/netgate"
@@ -136,7 +139,7 @@ func fuzzWords(f *testing.F, seeds []string, wordsOf func(string) []string) {
 
 func guardedView(files afero.Fs) *dispatcher.View {
 	contents := map[string]string{"/in": plainText, "/dir/in": plainText, "/json": `{"a": [1, null, 2.5], "b": {"c": true}, "s": "aéb"} 7`}
-	var layer rules.Layer
+	var layer ruleset.Layer
 	for name, effect := range guardedFiles {
 		contents[name] = guardedContent(name)
 		layer.Paths = append(layer.Paths, rules.PathRule{Effect: effect, Pattern: name})
@@ -145,8 +148,8 @@ func guardedView(files afero.Fs) *dispatcher.View {
 	for name, content := range contents {
 		must(0, afero.WriteFile(files, name, []byte(content), 0o644))
 	}
-	table := must(mounts.NewTable(mounts.Mount{Prefix: "/", FS: files, Mode: mounts.Exec}))
-	return dispatcher.New(table, nil).View(dispatcher.Session{Rules: must(rules.Compile(rules.Roots{}, layer))})
+	table := must(mounttable.New(mounts.Mount{Prefix: "/", FS: files, Mode: mounts.Exec}))
+	return dispatcher.New(table, nil).View(dispatcher.Session{Rules: must(ruleset.Compile(ruleset.Roots{}, layer))})
 }
 
 // A fakeNetwork has one allowed host, which answers over a pipe. It opens no socket.
@@ -159,7 +162,7 @@ const allowedHost, allowedAddress = "allowed.test", "203.0.113.1"
 
 func (n *fakeNetwork) gate() *netgate.Gate {
 	return netgate.New(netgate.Options{
-		Rules:  must(netgate.Compile(netgate.Layer{Allow: []netgate.Rule{{Pattern: allowedHost + ":80"}}})),
+		Rules:  must(netrules.Compile(netrules.Layer{Allow: []netrules.Rule{{Pattern: allowedHost + ":80"}}})),
 		Uplink: netgate.Uplink{Resolver: n, Dial: n.dial, Proxy: func(*url.URL) (*url.URL, error) { return nil, nil }},
 	})
 }

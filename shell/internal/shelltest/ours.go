@@ -7,6 +7,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/shell"
@@ -37,7 +38,7 @@ func runOnOurs(ctx context.Context, sh *shell.Shell, base, line string) (result,
 		return result{}, err
 	}
 	defer files.Close()
-	tree, err := mounts.NewTable(mounts.Mount{Prefix: root, FS: files, Mode: mounts.Exec})
+	tree, err := mounttable.New(mounts.Mount{Prefix: root, FS: files, Mode: mounts.Exec})
 	if err != nil {
 		return result{}, err
 	}

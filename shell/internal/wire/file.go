@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
@@ -130,7 +131,7 @@ type FileResult struct {
 	// Listings answers the first few of the Names that came with a ReadDir.
 	Listings [][]command.Entry
 	Contents []command.Content
-	Usage    *mounts.Usage
+	Usage    *capability.Usage
 }
 
 // Code implements [Message].
@@ -183,7 +184,7 @@ func codeContent(c *Codec, content *command.Content) {
 	}
 }
 
-func codeUsage(c *Codec, u *mounts.Usage) {
+func codeUsage(c *Codec, u *capability.Usage) {
 	number(c, &u.BlockSize)
 	number(c, &u.Blocks)
 	number(c, &u.FreeBlocks)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -130,10 +131,10 @@ func (f files) Realpath(name string) (string, error) {
 	return result.Text, err
 }
 
-func (f files) Statfs(name string) (mounts.Usage, string, error) {
+func (f files) Statfs(name string) (capability.Usage, string, error) {
 	result, err := f.do(&wire.FileCall{Method: wire.Statfs, Name: name})
 	if err != nil {
-		return mounts.Usage{}, "", err
+		return capability.Usage{}, "", err
 	}
 	return *result.Usage, result.Text, nil
 }

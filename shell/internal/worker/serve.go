@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mirage-mount/mirage-mount/policy/rules"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -75,7 +75,7 @@ func newSession(setup *wire.Setup, gates wire.Gates, machine *command.Host) (*se
 	s := &session{Setup: setup, machine: machine}
 	var hooks interp.VarHooks
 	if len(setup.HiddenVars) > 0 {
-		hidden, err := rules.CompileVars(setup.HiddenVars...)
+		hidden, err := ruleset.CompileVars(setup.HiddenVars...)
 		if err != nil {
 			return nil, err
 		}

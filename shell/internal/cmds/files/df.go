@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
-	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/units"
@@ -24,7 +24,7 @@ func dfCommand() command.Command {
 
 // A mountUsage is one row of df.
 type mountUsage struct {
-	mounts.Usage
+	capability.Usage
 	file, prefix string
 }
 

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -29,14 +31,14 @@ func (s story) run(t *testing.T, sh *shell.Shell) {
 	for prefix, capacity := range map[string]int64{"/w": 0, "/w/in/nested": 0, "/m": 0, "/small": 64 << 10} {
 		all = append(all, mounts.Mount{Prefix: prefix, FS: ram.New(capacity), Mode: mounts.Write})
 	}
-	door := dispatcher.New(must(mounts.NewTable(all...)), nil)
-	ruled := must(rules.Compile(rules.Roots{Project: "/"}, rules.Layer{Paths: []rules.PathRule{
+	door := dispatcher.New(must(mounttable.New(all...)), nil)
+	ruled := must(ruleset.Compile(ruleset.Roots{Project: "/"}, ruleset.Layer{Paths: []rules.PathRule{
 		{Effect: rules.Hide, Pattern: "*.key"},
 		{Effect: rules.Hide, Pattern: "/w/box/private"},
 		{Effect: rules.Deny, Pattern: "*.db"},
 		{Effect: rules.DenyWrite, Pattern: "*.sum"},
 	}}))
-	expect := func(set *rules.Set, line, want string) {
+	expect := func(set *ruleset.Set, line, want string) {
 		session := must(sh.NewSession(shell.SessionOptions{View: door.View(dispatcher.Session{Rules: set}), Dir: "/w"}))
 		got := must(session.Run(t.Context(), shell.Line{Text: line, Runtime: shell.Workspace, Final: true}))
 		if output := string(got.Stdout) + string(got.Stderr); output != want {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -242,7 +243,7 @@ func epochSeconds(f job.Field, t time.Time) string {
 
 type mountStatus struct {
 	name  string
-	usage mounts.Usage
+	usage capability.Usage
 }
 
 func (s mountStatus) expand(f job.Field, letters string) string {

@@ -17,6 +17,10 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -78,17 +82,17 @@ func (s *site) run(t *testing.T, dir, line string, with setup) shell.Result {
 	files, err := disk.Open(dir)
 	must(t, err)
 	defer files.Close()
-	table, err := mounts.NewTable(mounts.Mount{Prefix: "/test", FS: files, Mode: mounts.Exec})
+	table, err := mounttable.New(mounts.Mount{Prefix: "/test", FS: files, Mode: mounts.Exec})
 	must(t, err)
-	paths, err := rules.Compile(rules.Roots{Project: "/test"}, rules.Layer{Paths: with.paths})
+	paths, err := ruleset.Compile(ruleset.Roots{Project: "/test"}, ruleset.Layer{Paths: with.paths})
 	must(t, err)
-	chain, err := policy.NewChain(policy.Options{}, with.policies...)
+	chain, err := chain.New(chain.Options{}, with.policies...)
 	must(t, err)
-	allowed := []netgate.Rule{{Pattern: "unknown.test"}, {Pattern: s.closed}}
+	allowed := []netrules.Rule{{Pattern: "unknown.test"}, {Pattern: s.closed}}
 	for _, server := range []*httptest.Server{s.plain, s.other, s.secure} {
-		allowed = append(allowed, netgate.Rule{Pattern: server.Listener.Addr().String()})
+		allowed = append(allowed, netrules.Rule{Pattern: server.Listener.Addr().String()})
 	}
-	hosts, err := netgate.Compile(netgate.Layer{Allow: allowed})
+	hosts, err := netrules.Compile(netrules.Layer{Allow: allowed})
 	must(t, err)
 
 	direct := func(*url.URL) (*url.URL, error) { return nil, nil }
