@@ -90,15 +90,6 @@ func (v *View) Scope() policy.Scope {
 // Session returns the policy that the view was made with.
 func (v *View) Session() Session { return *v.session }
 
-// Mounts returns the mounts, longest prefix first, with the modes that this session has.
-func (v *View) Mounts() []mounts.Mount {
-	var list []mounts.Mount
-	for _, m := range v.d.table.Mounts() {
-		list = append(list, mounts.Mount{Prefix: m.Prefix, FS: m.FS, Mode: v.mountMode(m)})
-	}
-	return list
-}
-
 func (v *View) mountMode(m *mounts.Mount) mounts.Mode {
 	if lowered, ok := v.session.Modes[m.Prefix]; ok {
 		return min(m.Mode, lowered)

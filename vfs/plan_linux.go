@@ -26,8 +26,8 @@ type plan struct {
 }
 
 // mountsUnder returns the mounts that hold some of the tree at root.
-func mountsUnder(view *dispatcher.View, root string) []mounts.Mount {
-	var under []mounts.Mount
+func mountsUnder(view *dispatcher.View, root string) []dispatcher.Mount {
+	var under []dispatcher.Mount
 	for _, m := range view.Mounts() {
 		if _, holdsRoot := posix.Within(m.Prefix, root); holdsRoot {
 			return append(under, m)
@@ -39,7 +39,7 @@ func mountsUnder(view *dispatcher.View, root string) []mounts.Mount {
 	return under
 }
 
-func makePlan(session dispatcher.Session, under []mounts.Mount, opts Options, watches *watches) plan {
+func makePlan(session dispatcher.Session, under []dispatcher.Mount, opts Options, watches *watches) plan {
 	var p plan
 	check := func(format string, args ...any) {
 		if p.checked == "" {
@@ -69,20 +69,20 @@ func makePlan(session dispatcher.Session, under []mounts.Mount, opts Options, wa
 			check("changes to %s go unannounced: %s", m.Prefix, why)
 			p.listingsExpire = true
 		}
-		if m.Traits().LateErrors {
+		if m.Traits.LateErrors {
 			check("a write to %s can fail as late as close", m.Prefix)
 			p.lateErrors = true
 		}
 	}
 
-	executes := func(m mounts.Mount) bool { return m.Mode == mounts.Exec }
+	executes := func(m dispatcher.Mount) bool { return m.Mode == mounts.Exec }
 	p.noExec = !slices.ContainsFunc(under, executes)
-	if i := slices.IndexFunc(under, func(m mounts.Mount) bool { return !executes(m) }); i >= 0 && !p.noExec && !opts.ExecEnforced {
+	if i := slices.IndexFunc(under, func(m dispatcher.Mount) bool { return !executes(m) }); i >= 0 && !p.noExec && !opts.ExecEnforced {
 		check("%s may not execute while other mounts may", under[i].Prefix)
 		p.checkExec = true
 	}
 	// A show can exceed the mode that a profile gave, so a lowered mount may still be written.
-	p.readOnly = len(session.Modes) == 0 && !slices.ContainsFunc(under, func(m mounts.Mount) bool { return m.Mode > mounts.Read })
+	p.readOnly = len(session.Modes) == 0 && !slices.ContainsFunc(under, func(m dispatcher.Mount) bool { return m.Mode > mounts.Read })
 	return p
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
@@ -41,20 +42,19 @@ type watches struct {
 	mu      sync.Mutex
 }
 
-func newWatches(under []mounts.Mount, stale *invalidator) *watches {
+func newWatches(under []dispatcher.Mount, stale *invalidator) *watches {
 	w := &watches{}
 	for _, m := range under {
-		s := &source{prefix: m.Prefix, dirs: map[mounts.WatchID][]*node{}, timeout: cmp.Or(m.Traits().TTL, shortTimeout)}
-		backend, watchable := m.FS.(mounts.Watchable)
+		s := &source{prefix: m.Prefix, dirs: map[mounts.WatchID][]*node{}, timeout: cmp.Or(m.Traits.TTL, shortTimeout)}
 		switch {
-		case watchable:
-			watcher, err := backend.Watch(func(notice mounts.Notice) { w.deliver(s, notice, stale) })
+		case m.Watch != nil:
+			watcher, err := m.Watch(func(notice mounts.Notice) { w.deliver(s, notice, stale) })
 			if err != nil {
 				s.why = err.Error()
 				break
 			}
 			s.watcher = watcher
-		case m.Traits().Private:
+		case m.Traits.Private:
 			s.timeout = forever
 		default:
 			s.why = "its backend cannot be watched"

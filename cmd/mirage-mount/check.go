@@ -36,7 +36,7 @@ func check(ws *assembly.Workspace, session *assembly.Session, asJSON bool) error
 			return err
 		}
 	}
-	report, err := survey.Check(ws.Settings(), session.View())
+	report, err := survey.Check(ws.Settings(), session.View(), ws.Backends())
 	if err != nil {
 		return err
 	}

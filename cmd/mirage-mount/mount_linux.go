@@ -93,7 +93,7 @@ type liveMount struct {
 }
 
 func (m *liveMount) serve(ws *assembly.Workspace, session *assembly.Session, stop <-chan os.Signal) error {
-	if err := m.checkOutsideSources(session); err != nil {
+	if err := m.checkOutsideSources(ws); err != nil {
 		return err
 	}
 	server, err := vfs.Mount(session.View(), m.mountpoint, vfs.Options{Root: ws.Root(), Checked: ws.Settings().File.Checked})
@@ -118,8 +118,8 @@ func (m *liveMount) serve(ws *assembly.Workspace, session *assembly.Session, sto
 }
 
 // checkOutsideSources refuses a mount that would show itself, and so wait on itself.
-func (m *liveMount) checkOutsideSources(session *assembly.Session) error {
-	for _, source := range session.View().Mounts() {
+func (m *liveMount) checkOutsideSources(ws *assembly.Workspace) error {
+	for _, source := range ws.Backends() {
 		backend, ok := source.FS.(interface{ Root() string })
 		if !ok {
 			continue

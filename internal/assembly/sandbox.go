@@ -59,7 +59,7 @@ func (w *Workspace) agentHosts() netrules.Layer {
 func (s *Session) Sandbox() sandbox.Config {
 	w, b := s.workspace, s.binding
 	c := sandbox.Config{
-		View: s.view, Gate: s.Gate(), Host: w.tree.host, HiddenVars: b.vars,
+		View: s.view, Backends: w.Backends(), Gate: s.Gate(), Host: w.tree.host, HiddenVars: b.vars,
 		OwnRules: func() (*ruleset.Set, error) {
 			guardAndOwn := b.pathLayers[:1+len(b.layers)]
 			return ruleset.Compile(w.settings.Roots(), guardAndOwn...)

@@ -183,6 +183,15 @@ func (w *Workspace) Flagged() []string {
 	return w.watchlist.Changed()
 }
 
+// Backends returns the mounts, longest prefix first, with their backends. No call on one is
+// judged, so they are for the operator's own work, and never for what an agent asks.
+func (w *Workspace) Backends() (list []mounts.Mount) {
+	for _, m := range w.tree.table.Mounts() {
+		list = append(list, *m)
+	}
+	return list
+}
+
 // Settings returns the configuration that was read.
 func (w *Workspace) Settings() *config.Settings { return w.settings }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
+	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -14,8 +15,10 @@ import (
 // Config is one session, as a sandbox needs it.
 type Config struct {
 	View *dispatcher.View
-	Gate *netgate.Gate
-	Host *hostview.View
+	// Backends are those of the mounts, in the order of View.Mounts. No call on one is judged.
+	Backends []mounts.Mount
+	Gate     *netgate.Gate
+	Host     *hostview.View
 	// OwnRules compiles the path rules without the presets and the hiding of HOME.
 	OwnRules func() (*ruleset.Set, error)
 	Git      tracked.Project

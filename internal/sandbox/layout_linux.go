@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
@@ -48,7 +49,7 @@ func (c Config) served() ([]confine.Entry, error) {
 	var entries []confine.Entry
 	all := c.View.Mounts()
 	for i, m := range all {
-		outer := slices.IndexFunc(all[i+1:], func(o mounts.Mount) bool { return o.Prefix != "/" && posix.Holds(o.Prefix, m.Prefix) })
+		outer := slices.IndexFunc(all[i+1:], func(o dispatcher.Mount) bool { return o.Prefix != "/" && posix.Holds(o.Prefix, m.Prefix) })
 		noExec := m.Mode < mounts.Exec
 		if outer >= 0 && noExec == (all[i+1+outer].Mode < mounts.Exec) {
 			continue
@@ -67,7 +68,7 @@ func (c Config) served() ([]confine.Entry, error) {
 }
 
 // pathsOf returns where a mount shows. Of one at "/", that is each name that the system leaves free.
-func (c Config) pathsOf(m mounts.Mount) ([]string, error) {
+func (c Config) pathsOf(m dispatcher.Mount) ([]string, error) {
 	taken := func(name string) bool { return hostview.Reserved(name) || slices.Contains(confine.SystemDirs(), name) }
 	if m.Prefix != "/" {
 		if hostview.Reserved(m.Prefix) {
@@ -78,7 +79,7 @@ func (c Config) pathsOf(m mounts.Mount) ([]string, error) {
 	entries, err := c.View.Quiet().ReadDir("/")
 	var paths []string
 	for _, e := range entries {
-		isMount := slices.ContainsFunc(c.View.Mounts(), func(o mounts.Mount) bool { return o.Prefix == "/"+e.Name })
+		isMount := slices.ContainsFunc(c.View.Mounts(), func(o dispatcher.Mount) bool { return o.Prefix == "/"+e.Name })
 		if (e.Attr.Mode.IsDir() || e.Attr.Mode.IsRegular()) && !taken("/"+e.Name) && !isMount {
 			paths = append(paths, "/"+e.Name)
 		}
@@ -93,8 +94,8 @@ func (c Config) masks() []confine.Entry {
 	for _, name := range append([]string{s.Dirs.State, s.Dirs.Runtime, s.Home}, c.Host.Roots...) {
 		name, err := filepath.EvalSymlinks(name)
 		inSystem := func(dir string) bool { return dir != name && posix.Holds(dir, name) }
-		isServed := func(m mounts.Mount) bool { return m.Prefix != "/" && posix.Holds(m.Prefix, name) }
-		holdsMount := func(m mounts.Mount) bool { return posix.Holds(name, m.Prefix) }
+		isServed := func(m dispatcher.Mount) bool { return m.Prefix != "/" && posix.Holds(m.Prefix, name) }
+		holdsMount := func(m dispatcher.Mount) bool { return posix.Holds(name, m.Prefix) }
 		if err != nil || !slices.ContainsFunc(confine.SystemDirs(), inSystem) || slices.ContainsFunc(c.View.Mounts(), isServed) {
 			continue
 		}
@@ -164,13 +165,13 @@ func (c Config) cache() (confine.Entry, error) {
 func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 	all := c.View.Mounts()
 	for _, e := range entries {
-		i := slices.IndexFunc(all, func(m mounts.Mount) bool { return posix.Holds(m.Prefix, e.Path) })
+		i := slices.IndexFunc(all, func(m dispatcher.Mount) bool { return posix.Holds(m.Prefix, e.Path) })
 		if i < 0 || all[i].Prefix != "/tmp" || slices.Contains(c.Host.Taken, "/tmp") {
 			continue
 		}
 		inner, _ := posix.Within("/tmp", e.Path)
-		err := all[i].FS.MkdirAll(path.Dir(inner), 0o755)
-		if linker, ok := all[i].FS.(afero.Linker); ok && err == nil && e.Kind == confine.Link {
+		err := c.Backends[i].FS.MkdirAll(path.Dir(inner), 0o755)
+		if linker, ok := c.Backends[i].FS.(afero.Linker); ok && err == nil && e.Kind == confine.Link {
 			err = linker.SymlinkIfPossible(e.Source, inner)
 		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {

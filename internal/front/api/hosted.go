@@ -56,7 +56,7 @@ func (s *Server) host(id string, ws *assembly.Workspace, config *admission.Docum
 	h.life, h.end = context.WithCancel(s.draining)
 	first, err := h.newSession(sessionSpec{ID: h.defaultSession}, nil)
 	if err == nil {
-		h.opened, err = first.View().Mounts(), h.add(first)
+		h.opened, err = ws.Backends(), h.add(first)
 	}
 	return h, err
 }

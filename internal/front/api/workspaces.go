@@ -117,7 +117,7 @@ func (s *Server) build(ctx context.Context, origin, id string, config admission.
 }
 
 // mounts returns the mounts, with the modes that the default session has.
-func (h *hosted) mounts() []mounts.Mount {
+func (h *hosted) mounts() []dispatcher.Mount {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if s := h.sessions[h.defaultSession]; s != nil {

@@ -14,8 +14,6 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/internal/base/posix"
-	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
@@ -44,25 +42,9 @@ func (u *use) versionOf(name string) (realPath string, _ version, err error) {
 	return realPath, version{info.Size(), info.ModTime().UnixNano()}, nil
 }
 
-// refresh has a remote mount ask its server about a file, so that a change is not built on what
-// the mount remembers of it.
-func (u *use) refresh(name string) {
-	if realPath, err := u.view.Quiet().Realpath(name); err == nil {
-		name = realPath
-	}
-	for _, m := range u.view.Mounts() {
-		if inner, ok := posix.Within(m.Prefix, path.Clean(name)); ok {
-			if cache, ok := m.FS.(capability.Forgetter); ok {
-				cache.Forget(inner)
-			}
-			return
-		}
-	}
-}
-
 // current returns the version that a file has now, or the zero one.
 func (u *use) current(name string) version {
-	u.refresh(name)
+	u.view.Refresh(name)
 	_, now, _ := u.versionOf(name)
 	return now
 }

@@ -49,7 +49,7 @@ func New(session *assembly.Session) *Box {
 // List returns the tools that can be of use: none that writes if every mount is read-only, and
 // grep only if the session may run that command.
 func (b *Box) List() []Tool {
-	writable := slices.ContainsFunc(b.session.View().Mounts(), func(m mounts.Mount) bool { return m.Mode >= mounts.Write })
+	writable := slices.ContainsFunc(b.session.View().Mounts(), func(m dispatcher.Mount) bool { return m.Mode >= mounts.Write })
 	unlisted := b.session.CommandRules().Judge(ruleset.CommandQuery{Argv: grepArgs{}.argv()}).Unlisted != nil
 	return slices.DeleteFunc(catalogue(), func(t Tool) bool { return t.Access == Writes && !writable || t.Name == "grep" && unlisted })
 }

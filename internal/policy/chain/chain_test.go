@@ -147,7 +147,7 @@ func TestAnswersCombine(t *testing.T) {
 	}
 
 	for other, refused := range map[string]bool{"x": false, "y": true} {
-		v = chainOf(t, Options{}, says("a", policy.Route{Runtime: "x"}), says("b", policy.Route{other})).PreExecute(t.Context(), policy.ExecuteContext{})
+		v = chainOf(t, Options{}, says("a", policy.Route{Runtime: "x"}), says("b", policy.Route{Runtime: other})).PreExecute(t.Context(), policy.ExecuteContext{})
 		if v.Clear() == refused || (v.Runtime == "x") == refused {
 			t.Errorf("routes x and %s: %+v", other, v)
 		}

@@ -29,7 +29,9 @@ func TestRules(t *testing.T) {
 		{"* 169.254.7.7", "", "169.254.7.7", "169.254.7.8 fe80::1"},
 	} {
 		rules, err := netrules.Compile(netrules.Layer{Allow: ruleList(c.allow), Deny: ruleList(c.deny)})
-		must(t, err)
+		if err != nil {
+			t.Fatal(err)
+		}
 		for targets, want := range map[string]bool{c.allowed: true, c.refused: false} {
 			for target := range strings.FieldsSeq(targets) {
 				if d, err := rules.Judge(target); err != nil || (d.Refusal == nil) != want {

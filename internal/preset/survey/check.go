@@ -58,7 +58,7 @@ type PathRule struct {
 }
 
 // Check reports on the default profile of a workspace, of which view is a session's.
-func Check(s *config.Settings, view *dispatcher.View) (*Report, error) {
+func Check(s *config.Settings, view *dispatcher.View, backends []mounts.Mount) (*Report, error) {
 	profile, layers, err := s.Layers("")
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func Check(s *config.Settings, view *dispatcher.View) (*Report, error) {
 		r.Presets = append(r.Presets, name.Text)
 	}
 	for _, m := range view.Mounts() {
-		r.Mounts = append(r.Mounts, Mount{m.Prefix, m.FS.Name(), m.Mode.String()})
+		r.Mounts = append(r.Mounts, Mount{m.Prefix, m.Backend, m.Mode.String()})
 	}
 	slices.SortFunc(r.Mounts, func(a, b Mount) int { return strings.Compare(a.Prefix, b.Prefix) })
 	for _, layer := range layers {
@@ -80,7 +80,7 @@ func Check(s *config.Settings, view *dispatcher.View) (*Report, error) {
 		}
 		r.addOthers(layer)
 	}
-	if err := r.match(view); err != nil {
+	if err := r.match(view, backends); err != nil {
 		return nil, err
 	}
 	r.addNotes(s, view.Session().Rules)
@@ -129,8 +129,8 @@ func (r *Report) addOthers(layer config.Layer) {
 	}
 }
 
-func (r *Report) match(view *dispatcher.View) error {
-	w, err := newWalker(view.Mounts()...)
+func (r *Report) match(view *dispatcher.View, backends []mounts.Mount) error {
+	w, err := newWalker(backends...)
 	if err != nil {
 		return err
 	}
