@@ -20,6 +20,11 @@ const promisedFile = "../docs/go-api.txt"
 
 var promise = flag.Bool("promise", false, "add newly exported names to "+promisedFile)
 
+// workers are the packages that do the work where they stand. Go cannot hide a package of the top
+// level, so these also export what they need of each other. Only what is listed is promised, and
+// -promise lists nothing of theirs.
+var workers = []string{"dispatcher", "vfs", "shell", "netgate", "mounts/disk", "mounts/ram", "mounts/stage"}
+
 // TestExportedAPI holds what is exported outside internal/ to the listing of what is promised.
 // -promise only ever adds to that.
 func TestExportedAPI(t *testing.T) {
@@ -29,25 +34,42 @@ func TestExportedAPI(t *testing.T) {
 	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 	exported := exportedAPI(t)
 
-	unnameable := regexp.MustCompile(`\binternal/|\w\.[a-z]`)
 	for _, line := range exported {
-		if declaration, _, _ := strings.Cut(line, `"`); unnameable.MatchString(declaration) {
-			t.Errorf("another module cannot name a type in: %s", line)
-		} else if *promise {
+		pkg, _, _ := strings.Cut(line, ":")
+		switch {
+		case slices.Contains(promised, line), slices.Contains(workers, pkg):
+		case strings.Contains(line, "internal/"): // no other module can use it
+		case *promise:
 			promised = append(promised, line)
-		} else if !slices.Contains(promised, line) {
-			t.Errorf("unexport this, or promise it for good with -promise: %s", line)
+		default:
+			t.Errorf("move this inside, or show it in the manual and promise it with -promise: %s", line)
 		}
 	}
 	for _, line := range promised {
 		if !slices.Contains(exported, line) {
 			t.Errorf("this is promised, but has gone or changed: %s", line)
 		}
+		for _, needed := range typesIn(line) {
+			if !slices.ContainsFunc(promised, func(other string) bool { return strings.HasPrefix(other, needed+" type ") }) {
+				t.Errorf("%s is not promised, but is needed by %s", needed, line)
+			}
+		}
 	}
 	if *promise {
 		slices.Sort(promised)
-		must(t, os.WriteFile(promisedFile, []byte(strings.Join(slices.Compact(promised), "\n")+"\n"), 0o644))
+		must(t, os.WriteFile(promisedFile, []byte(strings.Join(promised, "\n")+"\n"), 0o644))
 	}
+}
+
+var ourType = regexp.MustCompile(`\b((?:dispatcher|internal|mounts|netgate|policy|shell|vfs|workspace)[\w/]*)\.(\w+)`)
+
+// typesIn returns the types of ours that a line of the listing mentions, as "package: Name".
+func typesIn(line string) (names []string) {
+	declaration, _, _ := strings.Cut(line, `"`)
+	for _, match := range ourType.FindAllStringSubmatch(declaration, -1) {
+		names = append(names, match[1]+": "+match[2])
+	}
+	return names
 }
 
 // exportedAPI has a line for each constant, variable, function, type, field and method.

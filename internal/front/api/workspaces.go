@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/front/admission"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"

@@ -47,7 +47,9 @@ func TestANarrowingLayerGrantsNothing(t *testing.T) {
 		netrules.Layer{Allow: ruleList("a.test b.test 127.0.0.1:5432 127.0.0.1:6379")},
 		netrules.Layer{Allow: ruleList("a.test:22 a.test:443 c.test 127.0.0.1:5432"), Narrows: true},
 	)
-	must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for host, want := range map[string][]int{"A.test.": {22, 443}, "b.test": nil, "c.test": nil} {
 		if listed, others := rules.Ports(host); !slices.Equal(listed, want) || others {
 			t.Errorf("%s is allowed on %v, and on others: %v", host, listed, others)
