@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 )
 
 var ownUID, ownGID = uint32(os.Getuid()), uint32(os.Getgid())
@@ -20,6 +22,8 @@ type Attr struct {
 	// Blocks counts 512-byte blocks in use.
 	Blocks              int64
 	Atime, Mtime, Ctime time.Time
+	// Links is set for a regular file of the host that has several names.
+	Links detail.Links
 }
 
 // AttrOf returns what info knows, with plain defaults for the rest.

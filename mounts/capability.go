@@ -68,4 +68,3 @@ type Xattrer interface {
 	SetXattr(name, attr string, value []byte, flags XattrFlags) error
 	RemoveXattr(name, attr string) error
 }
-

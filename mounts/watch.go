@@ -1,8 +1,10 @@
 package mounts
 
+import "github.com/mirage-mount/mirage-mount/internal/mounts/detail"
+
 // A Watchable backend announces changes, whoever makes them.
 type Watchable interface {
-	// Watch starts a watcher that calls notify, from one goroutine, for each change.
+	// Watch starts a watcher that calls notify for each change, one call at a time.
 	// It fails if changes could be missed, as on a network filesystem.
 	Watch(notify func(Notice)) (Watcher, error)
 }
@@ -26,6 +28,8 @@ type Notice struct {
 	Dir  WatchID
 	// Name is the entry that changed, or "" for the directory itself.
 	Name string
+	// Event, if set, is repeated to the programs that watch a mount.
+	Event detail.Event
 }
 
 // A NoticeKind says what changed.

@@ -3,7 +3,8 @@
 // No call follows a symbolic link or leaves the directory, even if its contents are
 // swapped in mid-call: the kernel resolves each path beneath a descriptor of the root
 // and refuses links as it goes, and the call then acts on the descriptor that it got.
-// FIFOs, sockets and devices are refused without being opened.
+// FIFOs, sockets and devices are refused without being opened. A file that has a hard link
+// outside the directory is copied before its first change, which that other name then never sees.
 //
 // It needs Linux 5.6 and /proc. On macOS it has no extended attributes, rename flags,
 // FIFOs or change notices.
@@ -15,6 +16,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/afero"
@@ -28,8 +30,11 @@ import (
 
 // FS is a directory of the host.
 type FS struct {
-	root     descriptor
-	rootPath string
+	root      descriptor
+	rootPath  string
+	links     linkIndex
+	copies    copies
+	spellings spellings
 }
 
 var _ interface {
@@ -38,6 +43,7 @@ var _ interface {
 	mounts.Describer
 	mounts.HardLinker
 	capability.Statfser
+	capability.CaseIgnorer
 } = (*FS)(nil)
 
 // Open returns the backend on an existing directory. Links in root itself are followed,
@@ -55,7 +61,10 @@ func Open(root string) (*FS, error) {
 		closeFD(fd)
 		return nil, err
 	}
-	return &FS{root: descriptor{fd: fd}, rootPath: rootPath}, nil
+	return &FS{
+		root: descriptor{fd: fd}, rootPath: rootPath, links: linkIndex{files: map[fileID]*knownNames{}},
+		copies: copies{open: map[fileID][]*file{}, numbers: map[fileID]uint64{}},
+	}, nil
 }
 
 func realPath(name string) (string, error) {
@@ -101,10 +110,27 @@ func (f *FS) resolve(name string, flags int, mode uint32) (fd int, err error) {
 		relative = "."
 	}
 	err = f.root.use(func(root int) (err error) {
-		fd, err = openBeneath(root, relative, flags|unix.O_CLOEXEC, mode)
+		fd, err = openInSteps(root, relative, flags|unix.O_CLOEXEC, mode)
 		return err
 	})
 	return fd, err
+}
+
+// openInSteps is openBeneath for a path of any length, as a program can make by going down a tree.
+func openInSteps(root int, name string, flags int, mode uint32) (int, error) {
+	if len(name) < unix.PathMax {
+		return openBeneath(root, name, flags, mode)
+	}
+	slash := strings.LastIndexByte(name[:unix.PathMax], '/')
+	if slash < 0 {
+		return -1, unix.ENAMETOOLONG
+	}
+	dir, err := openBeneath(root, name[:slash], lookupOnly|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer closeFD(dir)
+	return openInSteps(dir, name[slash+1:], flags, mode)
 }
 
 // at calls do with the directory that holds name, and the last element of name: never
@@ -131,7 +157,7 @@ func (f *FS) Stat(name string) (fs.FileInfo, error) {
 	if err := f.lstat(name, &st); err != nil {
 		return nil, backend.PathError("lstat", name, err)
 	}
-	return infoOf(&st, path.Base(name)), nil
+	return f.infoOf(&st, path.Base(name)), nil
 }
 
 func (f *FS) lstatInParent(name string, st *unix.Stat_t) error {
@@ -145,12 +171,16 @@ func (f *FS) LstatIfPossible(name string) (fs.FileInfo, bool, error) {
 }
 
 //nolint:unconvert // the types differ between systems
-func infoOf(st *unix.Stat_t, name string) fs.FileInfo {
-	return mounts.Attr{
-		Dev: uint64(st.Dev), Ino: st.Ino, Mode: posix.FileMode(uint32(st.Mode)),
+func (f *FS) infoOf(st *unix.Stat_t, name string) fs.FileInfo {
+	attr := mounts.Attr{
+		Dev: uint64(st.Dev), Ino: f.copies.numberOf(idOf(st)), Mode: posix.FileMode(uint32(st.Mode)),
 		Nlink: uint32(st.Nlink), UID: st.Uid, GID: st.Gid, Size: st.Size, Blocks: st.Blocks,
 		Atime: time.Unix(st.Atim.Unix()), Mtime: time.Unix(st.Mtim.Unix()), Ctime: time.Unix(st.Ctim.Unix()),
-	}.Info(name)
+	}
+	if isLinked(st) {
+		attr.Links = f.linkedFile(st)
+	}
+	return attr.Info(name)
 }
 
 // ReadlinkIfPossible returns the target of a symbolic link.
@@ -164,9 +194,18 @@ func (f *FS) ReadlinkIfPossible(name string) (target string, err error) {
 	return target, backend.PathError("readlink", name, err)
 }
 
+// setAttr calls change once the file at name has no other name outside the tree.
+func (f *FS) setAttr(op, name string, change func() error) error {
+	err := f.unshareName(name, wholeFile)
+	if err == nil {
+		err = change()
+	}
+	return backend.PathError(op, name, err)
+}
+
 // Chmod sets the permission bits.
 func (f *FS) Chmod(name string, mode fs.FileMode) error {
-	return backend.PathError("chmod", name, f.chmod(name, permissions(mode)))
+	return f.setAttr("chmod", name, func() error { return f.chmod(name, permissions(mode)) })
 }
 
 const permissionBits = 0o7777
@@ -175,20 +214,22 @@ func permissions(mode fs.FileMode) uint32 { return posix.UnixMode(mode) & permis
 
 // Chown sets the owner and group; -1 leaves one as it is.
 func (f *FS) Chown(name string, uid, gid int) error {
-	return backend.PathError("chown", name, f.at(name, func(dir int, base string) error {
-		return unix.Fchownat(dir, base, uid, gid, unix.AT_SYMLINK_NOFOLLOW)
-	}))
+	return f.setAttr("chown", name, func() error {
+		return f.at(name, func(dir int, base string) error { return unix.Fchownat(dir, base, uid, gid, unix.AT_SYMLINK_NOFOLLOW) })
+	})
 }
 
 // Chtimes sets the access and modification times; a zero time leaves one as it is.
 func (f *FS) Chtimes(name string, atime, mtime time.Time) error {
-	return backend.PathError("chtimes", name, f.at(name, func(dir int, base string) error {
+	return f.setAttr("chtimes", name, func() error {
 		times, err := timespecs(atime, mtime)
 		if err != nil {
 			return err
 		}
-		return unix.UtimesNanoAt(dir, base, times[:], unix.AT_SYMLINK_NOFOLLOW)
-	}))
+		return f.at(name, func(dir int, base string) error {
+			return unix.UtimesNanoAt(dir, base, times[:], unix.AT_SYMLINK_NOFOLLOW)
+		})
+	})
 }
 
 func timespecs(atime, mtime time.Time) (specs [2]unix.Timespec, err error) {
@@ -217,18 +258,42 @@ func (f *FS) Open(name string) (afero.File, error) { return f.OpenFile(name, os.
 // O_NONBLOCK is for a caller that has just seen a regular file at name, and is faster. Should a FIFO
 // have taken its place since, that is opened for an instant before it is refused.
 func (f *FS) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, error) {
-	fd, err := f.open(name, flag, permissions(perm))
+	if flag&unix.O_TRUNC != 0 && flag&unix.O_EXCL == 0 && backend.Writable(flag) {
+		if err := f.unshareName(name, 0); err != nil {
+			return nil, backend.PathError("open", name, err)
+		}
+	}
+	opened, err := f.openFile(name, flag, permissions(perm))
 	if err != nil {
 		return nil, backend.PathError("open", name, err)
 	}
-	return &file{descriptor: descriptor{fd: fd}, name: name}, nil
+	return opened, nil
+}
+
+// lastingFlags are the flags of an open that last as long as the file.
+const lastingFlags = unix.O_ACCMODE | unix.O_APPEND | unix.O_SYNC | unix.O_DSYNC
+
+func (f *FS) openFile(name string, flag int, mode uint32) (*file, error) {
+	fd, err := f.open(name, flag, mode)
+	if err != nil {
+		return nil, err
+	}
+	var st unix.Stat_t
+	if err := uninterrupted(func() error { return unix.Fstat(fd, &st) }); err != nil {
+		closeFD(fd)
+		return nil, err
+	}
+	opened := &file{descriptor: descriptor{fd: fd}, fs: f, name: name, flags: flag & lastingFlags}
+	opened.wasLinked.Store(isLinked(&st))
+	f.copies.track(opened, idOf(&st))
+	return opened, nil
 }
 
 // createAttempts bounds the race with somebody who keeps making and removing a name.
 const createAttempts = 100
 
 func (f *FS) open(name string, flag int, mode uint32) (fd int, err error) {
-	flags := flag & (unix.O_ACCMODE | unix.O_APPEND | unix.O_SYNC | unix.O_DSYNC)
+	flags := flag & lastingFlags
 	if backend.Writable(flag) {
 		flags |= flag & unix.O_TRUNC
 	}

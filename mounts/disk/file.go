@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/afero"
@@ -18,15 +19,27 @@ import (
 // A file is an open regular file or directory.
 type file struct {
 	descriptor
+	fs      *FS
 	name    string
+	flags   int
 	listing backend.Listing
 	wrap    sync.Once
+
+	id fileID // guarded by fs.copies.mu
+	// wasLinked is set if it had several names. The one that is left may lie outside the tree.
+	wasLinked atomic.Bool
+
+	// swapping is shared by writes, and held alone to put another open file under the descriptor.
+	swapping sync.RWMutex
+	yielded  bool
 }
 
 var _ interface {
 	afero.File
 	capability.AttrSetter
 	capability.HostFile
+	capability.Lockable
+	capability.Yielder
 } = (*file)(nil)
 
 func (f *file) call(op string, do func(fd int) error) error {
@@ -34,8 +47,12 @@ func (f *file) call(op string, do func(fd int) error) error {
 }
 
 func (f *file) Name() string { return f.name }
-func (f *file) Close() error { return backend.PathError("close", f.name, f.close()) }
 func (f *file) Sync() error  { return f.call("sync", unix.Fsync) }
+
+func (f *file) Close() error {
+	f.fs.copies.untrack(f)
+	return backend.PathError("close", f.name, f.close())
+}
 
 // HostFile returns nil if the file was closed before the first call.
 func (f *file) HostFile() *os.File {
@@ -53,7 +70,7 @@ func (f *file) Stat() (fs.FileInfo, error) {
 	if err := f.call("stat", func(fd int) error { return unix.Fstat(fd, &st) }); err != nil {
 		return nil, err
 	}
-	return infoOf(&st, path.Base(f.name)), nil
+	return f.fs.infoOf(&st, path.Base(f.name)), nil
 }
 
 func (f *file) Read(p []byte) (n int, err error) {
@@ -96,7 +113,7 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *file) writeAll(total int, write func(fd, done int) (int, error)) (done int, err error) {
-	err = f.call("write", func(fd int) error {
+	err = f.modify("write", wholeFile, func(fd int) error {
 		for done < total {
 			n, err := write(fd, done)
 			if err != nil {
@@ -129,19 +146,19 @@ func (f *file) Seek(offset int64, whence int) (position int64, err error) {
 }
 
 func (f *file) Truncate(size int64) error {
-	return f.call("truncate", func(fd int) error { return unix.Ftruncate(fd, size) })
+	return f.modify("truncate", max(size, 0), func(fd int) error { return unix.Ftruncate(fd, size) })
 }
 
 func (f *file) Chmod(mode fs.FileMode) error {
-	return f.call("chmod", func(fd int) error { return unix.Fchmod(fd, permissions(mode)) })
+	return f.setAttr("chmod", func(fd int) error { return unix.Fchmod(fd, permissions(mode)) })
 }
 
 func (f *file) Chown(uid, gid int) error {
-	return f.call("chown", func(fd int) error { return unix.Fchown(fd, uid, gid) })
+	return f.setAttr("chown", func(fd int) error { return unix.Fchown(fd, uid, gid) })
 }
 
 func (f *file) Chtimes(atime, mtime time.Time) error {
-	return f.call("chtimes", func(fd int) error {
+	return f.setAttr("chtimes", func(fd int) error {
 		times, err := timespecs(atime, mtime)
 		if err != nil {
 			return err
@@ -183,5 +200,5 @@ func (f *file) Lookup(name string) (fs.FileInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return infoOf(&st, name), nil
+	return f.fs.infoOf(&st, name), nil
 }

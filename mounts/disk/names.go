@@ -79,15 +79,26 @@ func (f *FS) atBoth(op, oldname, newname string, call pairCall) error {
 
 // Rename moves a file or directory, replacing what rename(2) would.
 func (f *FS) Rename(oldname, newname string) error {
-	return f.atBoth("rename", oldname, newname, unix.Renameat)
+	return f.rename(oldname, newname, unix.Renameat)
+}
+
+func (f *FS) rename(oldname, newname string, call pairCall) error {
+	if err := f.atBoth("rename", oldname, newname, call); err != nil {
+		return err
+	}
+	f.noteMove(oldname, newname)
+	return nil
 }
 
 // Link implements [mounts.HardLinker].
 func (f *FS) Link(oldname, newname string) error {
-	if _, err := f.Stat(oldname); err != nil { // link(2) looks the old name up first
-		return err
+	var old unix.Stat_t
+	if err := f.lstat(oldname, &old); err != nil { // link(2) looks the old name up first
+		return backend.PathError("lstat", oldname, err)
 	}
-	return f.atBoth("link", oldname, newname, func(oldDir int, oldBase string, newDir int, newBase string) error {
-		return unix.Linkat(oldDir, oldBase, newDir, newBase, 0)
-	})
+	return f.links.link(&old, oldname, newname, func() error { return f.atBoth("link", oldname, newname, linkAt) })
+}
+
+func linkAt(oldDir int, oldBase string, newDir int, newBase string) error {
+	return unix.Linkat(oldDir, oldBase, newDir, newBase, 0)
 }

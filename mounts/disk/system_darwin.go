@@ -57,3 +57,12 @@ func (f *FS) chmod(name string, mode uint32) error {
 		return unix.Fchmodat(dir, base, mode, unix.AT_SYMLINK_NOFOLLOW)
 	})
 }
+
+func replaceFD(with, fd int) error {
+	defer unix.CloseOnExec(fd)
+	return unix.Dup2(with, fd)
+}
+
+func copyXattrs(int, int) {}
+
+func mayIgnoreCase(int) bool { return true }

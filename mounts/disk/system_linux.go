@@ -42,6 +42,8 @@ func openBeneath(root int, name string, flags int, mode uint32) (int, error) {
 // the result acts on the link.
 func pathOf(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
+func replaceFD(with, fd int) error { return unix.Dup3(with, fd, unix.O_CLOEXEC) }
+
 // setTimesOf is futimens, which x/sys has only by way of /proc.
 func setTimesOf(fd int, times *[2]unix.Timespec) error {
 	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(fd), 0, uintptr(unsafe.Pointer(times)), 0, 0, 0); errno != 0 {
@@ -103,7 +105,7 @@ func (f *FS) RenameWith(oldname, newname string, flags mounts.RenameFlags) error
 	if flags&^(mounts.NoReplace|mounts.Exchange) != 0 {
 		return backend.LinkError("rename", oldname, newname, unix.EINVAL)
 	}
-	return f.atBoth("rename", oldname, newname, func(oldDir int, oldBase string, newDir int, newBase string) error {
+	return f.rename(oldname, newname, func(oldDir int, oldBase string, newDir int, newBase string) error {
 		return unix.Renameat2(oldDir, oldBase, newDir, newBase, uint(flags))
 	})
 }
@@ -125,5 +127,5 @@ func (f *file) WriteAtEnd(p []byte) (int, error) {
 }
 
 func (f *file) Allocate(mode uint32, offset, length int64) error {
-	return f.call("fallocate", func(fd int) error { return unix.Fallocate(fd, mode, offset, length) })
+	return f.modify("fallocate", wholeFile, func(fd int) error { return unix.Fallocate(fd, mode, offset, length) })
 }

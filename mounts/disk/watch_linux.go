@@ -6,16 +6,25 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
-var _ mounts.Watchable = (*FS)(nil)
+var (
+	_ mounts.Watchable       = (*FS)(nil)
+	_ capability.Flusher     = (*watcher)(nil)
+	_ capability.FileWatcher = (*watcher)(nil)
+)
 
 const (
 	contentEvents = unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CLOSE_WRITE
@@ -61,6 +70,14 @@ type watcher struct {
 	// stop is an eventfd that becomes readable at Close.
 	stop descriptor
 	done chan struct{}
+
+	// reading is held from a read of events until the last of them is announced.
+	reading sync.Mutex
+	buffer  []byte
+	notify  func(mounts.Notice)
+
+	mu    sync.Mutex
+	files map[mounts.WatchID]struct{}
 }
 
 // Watch implements [mounts.Watchable] on inotify.
@@ -77,31 +94,79 @@ func (f *FS) Watch(notify func(mounts.Notice)) (mounts.Watcher, error) {
 		closeFD(fd)
 		return nil, os.NewSyscallError("eventfd", err)
 	}
-	w := &watcher{fs: f, inotify: descriptor{fd: fd}, stop: descriptor{fd: stop}, done: make(chan struct{})}
-	go w.run(notify)
+	w := &watcher{
+		fs: f, inotify: descriptor{fd: fd}, stop: descriptor{fd: stop}, done: make(chan struct{}),
+		buffer: make([]byte, 32<<10), notify: notify, files: map[mounts.WatchID]struct{}{},
+	}
+	go w.run()
 	return w, nil
 }
 
-func (w *watcher) Add(dir string) (mounts.WatchID, error) {
-	var id int
-	err := w.fs.pinned(dir, unix.O_DIRECTORY, func(pin int) (err error) {
+func (w *watcher) Add(dir string) (id mounts.WatchID, err error) {
+	err = w.fs.pinned(dir, unix.O_DIRECTORY, func(pin int) (err error) {
 		if err := checkWatchable(pin); err != nil {
 			return err
 		}
-		err = w.inotify.use(func(fd int) (err error) {
-			id, err = unix.InotifyAddWatch(fd, pathOf(pin), contentEvents|entryEvents|unix.IN_EXCL_UNLINK)
-			return err
-		})
-		if errors.Is(err, unix.ENOSPC) {
-			return fmt.Errorf("no inotify watches are left (raise fs.inotify.max_user_watches): %w", err)
-		}
+		id, err = w.add(pin, contentEvents|entryEvents|unix.IN_EXCL_UNLINK)
 		return err
 	})
-	return mounts.WatchID(id), backend.PathError("watch", dir, err)
+	return id, backend.PathError("watch", dir, err)
+}
+
+func (w *watcher) add(pin int, events uint32) (mounts.WatchID, error) {
+	var id int
+	err := w.inotify.use(func(fd int) (err error) {
+		id, err = unix.InotifyAddWatch(fd, pathOf(pin), events)
+		return err
+	})
+	if errors.Is(err, unix.ENOSPC) {
+		err = fmt.Errorf("no inotify watches are left (raise fs.inotify.max_user_watches): %w", err)
+	}
+	return mounts.WatchID(id), err
+}
+
+// maxFileWatches leaves most of the user's watches to directories, and to other programs.
+var maxFileWatches = sync.OnceValue(func() int64 {
+	text, _ := os.ReadFile("/proc/sys/user/max_inotify_watches") // without it, no file is watched
+	inNamespace, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	text, _ = os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
+	inAll, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	return min(inNamespace, inAll) / 8
+})
+
+// fileWatches counts those of the whole process.
+var fileWatches atomic.Int64
+
+// AddFile implements [capability.FileWatcher].
+func (w *watcher) AddFile(name string) (id mounts.WatchID, err error) {
+	if fileWatches.Load() >= maxFileWatches() {
+		return 0, backend.PathError("watch", name, unix.ENOSPC)
+	}
+	err = w.fs.pinned(name, 0, func(pin int) (err error) {
+		if err := checkOpenable(pin, false); err != nil {
+			return err
+		}
+		id, err = w.add(pin, contentEvents)
+		return err
+	})
+	if err != nil {
+		return 0, backend.PathError("watch", name, err)
+	}
+	w.changeFiles(func() { w.files[id] = struct{}{} })
+	return id, nil
+}
+
+func (w *watcher) changeFiles(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	before := len(w.files)
+	change()
+	fileWatches.Add(int64(len(w.files) - before))
 }
 
 // Remove ignores errors: the watch of a removed directory is gone already.
 func (w *watcher) Remove(id mounts.WatchID) {
+	w.changeFiles(func() { delete(w.files, id) })
 	_ = w.inotify.use(func(fd int) error {
 		_, err := unix.InotifyRmWatch(fd, uint32(id))
 		return err
@@ -116,6 +181,9 @@ func (w *watcher) Close() error {
 		return err
 	}
 	<-w.done
+	w.changeFiles(func() { clear(w.files) })
+	w.reading.Lock()
+	defer w.reading.Unlock()
 	return errors.Join(w.stop.close(), closeWithoutWaiting(&w.inotify))
 }
 
@@ -140,26 +208,53 @@ func closeWithoutWaiting(d *descriptor) error {
 	return d.close()
 }
 
-func (w *watcher) run(notify func(mounts.Notice)) {
+func (w *watcher) run() {
 	defer close(w.done)
-	buffer := make([]byte, 32<<10)
 	stop, events := unix.PollFd{Fd: int32(w.stop.fd), Events: unix.POLLIN}, unix.PollFd{Fd: int32(w.inotify.fd), Events: unix.POLLIN}
 	for wait := []unix.PollFd{stop, events}; wait[0].Revents == 0; {
-		switch n, err := unix.Read(w.inotify.fd, buffer); {
-		case err == nil:
-			announce(buffer[:n], notify)
-			pause := int(burstTime.Milliseconds())
-			if n > len(buffer)/2 {
-				pause = 0 // more is waiting
-			}
-			_, _ = unix.Poll(wait[:1], pause) // a signal only cuts it short
-		case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
-			_, _ = unix.Poll(wait, -1)
-		default:
-			notify(mounts.Notice{Kind: mounts.NoticesLost})
+		_, _ = unix.Poll(wait, -1) // a signal only cuts either wait short
+		w.Flush()
+		_, _ = unix.Poll(wait[:1], int(burstTime.Milliseconds()))
+	}
+}
+
+// Flush implements [capability.Flusher].
+func (w *watcher) Flush() {
+	const maxEvent = unix.SizeofInotifyEvent + unix.NAME_MAX + 1
+	w.reading.Lock()
+	defer w.reading.Unlock()
+	for size := len(w.buffer); size > len(w.buffer)-maxEvent; { // while more may be waiting
+		err := w.inotify.use(func(fd int) (err error) {
+			size, err = unix.Read(fd, w.buffer)
+			return err
+		})
+		switch {
+		case errors.Is(err, unix.EAGAIN) || errors.Is(err, os.ErrClosed):
+			return
+		case err != nil:
+			w.notify(mounts.Notice{Kind: mounts.NoticesLost})
 			return
 		}
+		announce(w.buffer[:size], w.notify)
 	}
+}
+
+func opOf(mask uint32) detail.Op {
+	switch mask &^ unix.IN_ISDIR {
+	case unix.IN_CREATE:
+		return detail.Created
+	case unix.IN_DELETE:
+		return detail.Removed
+	case unix.IN_MOVED_FROM:
+		return detail.MovedAway
+	case unix.IN_MOVED_TO:
+		return detail.MovedHere
+	case unix.IN_CLOSE_WRITE:
+		return detail.Closed
+	case unix.IN_ATTRIB:
+		return detail.Touched
+	}
+	return detail.Written
 }
 
 // announce passes on the events of one read. All of them happened before the first is
@@ -170,9 +265,12 @@ func announce(events []byte, notify func(mounts.Notice)) {
 		id, mask := binary.NativeEndian.Uint32(events), binary.NativeEndian.Uint32(events[4:])
 		end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
 		name := bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")
+		notice := mounts.Notice{
+			Dir: mounts.WatchID(id), Name: string(name),
+			Event: detail.Event{Op: opOf(mask), IsDir: mask&unix.IN_ISDIR != 0, Move: binary.NativeEndian.Uint32(events[8:])},
+		}
 		events = events[end:]
 
-		notice := mounts.Notice{Dir: mounts.WatchID(id), Name: string(name)}
 		switch {
 		case mask&lostEvents != 0:
 			notice = mounts.Notice{Kind: mounts.NoticesLost}

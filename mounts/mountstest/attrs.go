@@ -156,7 +156,7 @@ func watch(b subject) {
 		for {
 			select {
 			case got := <-notices:
-				if got == want {
+				if got.Kind == want.Kind && got.Dir == want.Dir && got.Name == want.Name {
 					return
 				}
 			case <-deadline:

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/mountstest"
@@ -212,7 +213,7 @@ func TestWatch(t *testing.T) {
 	id, err := w.Add("/moved")
 	check(t, err)
 	check(t, base.Remove("/dir/inner"))
-	expect(t, "from the base", <-notices, mounts.Notice{Kind: mounts.EntryChanged, Dir: id, Name: "inner"})
+	expect(t, "from the base", <-notices, mounts.Notice{Kind: mounts.EntryChanged, Dir: id, Name: "inner", Event: detail.Event{Op: detail.Removed}})
 }
 
 // A kill leaves the log cut at some byte. Each call must then have happened whole or not at all.
