@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/net/proxy"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/httpreply"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -174,7 +175,7 @@ func (t *transfer) requestTunnel(upstream *url.URL) error {
 		return err
 	}
 	conn := buffer(t.Conn)
-	head, err := readHead(conn.reader)
+	head, err := httpreply.ReadHead(conn.reader)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
 	"os"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/net/websocket"
 
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -53,7 +56,7 @@ func TestProxyRefusesWithoutConnecting(t *testing.T) {
 		"CONNECT other.test:443 HTTP/1.1\r\nHost: example.com\r\n\r\n": {"HTTP/1.1 403", "--allow-net other.test:443"},
 		"CONNECT example.com HTTP/1.1\r\n\r\n":                         {"HTTP/1.1 400", "port"},
 		"GET / HTTP/1.1\r\nHost: example.com\r\n\r\n":                  {"HTTP/1.1 400", "this is a proxy"},
-		"GET " + strings.Repeat("x", 400<<10):                          {"HTTP/1.1 400", "too large"},
+		"GET " + strings.Repeat("x", 400<<10):                          {"HTTP/1.1 431"},
 		"\x05\x01\x00\x05\x01\x00\x03\x0aother.test\x01\xbb":           {"\x05\x00\x05\x02"},
 		"\x05\x01\x00\x05\x03\x00\x03\x0bexample.com\x01\xbb":          {"\x05\x00\x05\x07"},
 		"\x05\x01\x02": {"\x05\xff"},
@@ -73,6 +76,59 @@ func TestProxyForwardsABodyButNotItsOwnHeaders(t *testing.T) {
 		"POST http://example.com/echo?a;b HTTP/1.1\r\nHost: x\r\nProxy-Authorization: secret\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\nbody")
 	if !strings.HasPrefix(reply, "HTTP/1.1 100 ") || !strings.HasSuffix(reply, `/echo?a;b "" body`) {
 		t.Errorf("got %q", reply)
+	}
+}
+
+func TestProxyRelaysAWebSocket(t *testing.T) {
+	for _, scheme := range []string{"http", "ws"} {
+		w := newWorld(t, "example.com", "")
+		w.plain.Config.Handler = websocket.Handler(func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) })
+		conn, err := net.Dial("tcp", w.serveProxy(t))
+		must(t, err)
+		must(t, conn.SetDeadline(time.Now().Add(patience)))
+		config, err := websocket.NewConfig("ws://example.com/chat", "http://example.com")
+		must(t, err)
+		config.Location.Scheme, config.Location.Opaque = scheme, "//example.com/chat" // so that the whole URL is sent
+		socket, err := websocket.NewClient(config, conn)
+		must(t, err)
+		for _, message := range []string{"one", strings.Repeat("two", 10_000)} {
+			must(t, websocket.Message.Send(socket, message))
+			echo := make([]byte, len(message))
+			if _, err := io.ReadFull(socket, echo); err != nil || string(echo) != message {
+				t.Fatalf("the echo is %.20q, %v", echo, err)
+			}
+		}
+		socket.Close()
+		if end := w.soleEnd(t); end.URL != "http://example.com/chat" || end.BytesSent < 30_000 || end.BytesReceived < 30_000 {
+			t.Errorf("PostNetwork saw %+v", end)
+		}
+	}
+}
+
+func TestProxyOpensNoOtherTunnelForAPlainRequest(t *testing.T) {
+	for _, upgrade := range []string{"", "Connection: Upgrade\r\nUpgrade: h2c\r\n"} {
+		w := newWorld(t, "example.com", "")
+		w.plain.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Connection", "Upgrade")
+			w.Header().Set("Upgrade", r.Header.Get("Upgrade"))
+			w.WriteHeader(http.StatusSwitchingProtocols)
+		})
+		reply := talk(t, w.serveProxy(t), "GET http://example.com/ HTTP/1.1\r\nHost: example.com\r\n"+upgrade+"\r\n")
+		if w.soleEnd(t); !strings.HasPrefix(reply, "HTTP/1.1 502") {
+			t.Errorf("%q got %q", upgrade, reply)
+		}
+	}
+}
+
+func TestProxyAddsAndDropsNoHeaderOfTheEnds(t *testing.T) {
+	w := newWorld(t, "example.com", "")
+	w.plain.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
+		_ = r.Header.Write(w)
+	})
+	reply := talk(t, w.serveProxy(t), "GET http://example.com/ HTTP/1.1\r\nHost: example.com\r\nX-Forwarded-For: a\r\n\r\n")
+	if want := "HTTP/1.1 200 OK\r\nContent-Length: 39\r\nConnection: close\r\n\r\nConnection: close\r\nX-Forwarded-For: a\r\n"; reply != want {
+		t.Errorf("got %q, want %q", reply, want)
 	}
 }
 

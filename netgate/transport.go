@@ -1,8 +1,6 @@
 package netgate
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -13,18 +11,16 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/textproto"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/httpreply"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 )
-
-// maxHead bounds the start line and headers of a request or response.
-const maxHead = 300 << 10
 
 // A Transport sends HTTP/1.1 requests through a gate. Each has a connection of its own,
 // so its bytes are counted exactly, and each redirect is judged afresh.
@@ -37,15 +33,33 @@ type Transport struct {
 	TLS *tls.Config
 	// ConnectTimeout, if set, bounds the connection, and again the TLS handshake.
 	ConnectTimeout time.Duration
-	// OnHead, if set, is given each response's status line and headers as they arrived.
-	OnHead func(head []byte)
 }
 
 var _ http.RoundTripper = (*Transport)(nil)
 
-// RoundTrip judges and sends one request. Of an httptrace.ClientTrace it calls
-// GotConn, then TLSHandshakeDone and the hooks of Request.Write.
+// RoundTrip judges and sends one request. If the server agrees to an upgrade, the body is an
+// io.ReadWriteCloser, as with an http.Transport.
 func (tr *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	x, err := tr.Send(req)
+	if err != nil {
+		return nil, err
+	}
+	resp, _, err := httpreply.Read(x, req)
+	if err == nil && httpreply.Upgraded(resp) {
+		resp.Body = upgraded{resp.Body, x.(*exchange)}
+	}
+	return resp, err
+}
+
+type upgraded struct {
+	io.ReadCloser
+	io.Writer
+}
+
+// Send is RoundTrip for a caller that has the response read elsewhere. The result's End returns the
+// refusal of a PostNetwork hook. Of an httptrace.ClientTrace it calls GotConn, then TLSHandshakeDone
+// and the hooks of Request.Write.
+func (tr *Transport) Send(req *http.Request) (httpreply.Source, error) {
 	t, conn, err := tr.connect(req)
 	if err != nil {
 		if req.Body != nil {
@@ -54,16 +68,10 @@ func (tr *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(req.Context())
-	x := &exchange{transfer: t, ctx: ctx, cancel: cancel}
-	context.AfterFunc(ctx, func() { _ = x.finish(context.Cause(ctx)) }) // whoever reads next gets the result
-	go x.write(req, conn)
-
-	resp, err := tr.readResponse(bufio.NewReaderSize(conn, 64<<10), req)
-	if err != nil {
-		return nil, x.finish(err)
-	}
-	resp.Body = &responseBody{x, resp.Body, resp.Body == http.NoBody}
-	return resp, nil
+	x := &exchange{transfer: t, conn: conn, ctx: ctx, cancel: cancel}
+	context.AfterFunc(ctx, func() { _ = x.End(context.Cause(ctx)) }) // whoever reads next gets the result
+	go x.send(req)
+	return x, nil
 }
 
 func (tr *Transport) connect(req *http.Request) (*transfer, net.Conn, error) {
@@ -122,65 +130,38 @@ func (tr *Transport) handshake(ctx context.Context, t *transfer) (*tls.Conn, err
 	return conn, conn.HandshakeContext(ctx)
 }
 
-// readResponse passes over interim responses. It fails with io.EOF if nothing arrives.
-func (tr *Transport) readResponse(r *bufio.Reader, req *http.Request) (*http.Response, error) {
-	const maxInterim = 16
-	for range maxInterim {
-		if start, _ := r.Peek(len("HTTP/")); string(start) != "HTTP/"[:len(start)] {
-			return nil, http.ErrNotSupported
-		}
-		head, err := readHead(r)
-		if err != nil {
-			return nil, err
-		}
-		resp, err := http.ReadResponse(bufio.NewReader(io.MultiReader(bytes.NewReader(head), r)), req)
-		if err != nil {
-			return nil, textproto.ProtocolError(err.Error())
-		}
-		if tr.OnHead != nil {
-			tr.OnHead(head)
-		}
-		if resp.StatusCode >= http.StatusOK || resp.StatusCode == http.StatusSwitchingProtocols {
-			return resp, nil
-		}
-	}
-	return nil, textproto.ProtocolError("too many interim responses")
-}
-
-// readHead reads up to and including the first empty line.
-func readHead(r *bufio.Reader) ([]byte, error) {
-	var head []byte
-	for !bytes.HasSuffix(head, []byte("\n\r\n")) && !bytes.HasSuffix(head, []byte("\n\n")) {
-		line, err := r.ReadSlice('\n')
-		switch head = append(head, line...); {
-		case len(head) > maxHead:
-			return nil, textproto.ProtocolError("the headers are too large")
-		case errors.Is(err, io.EOF) && len(head) > 0:
-			return nil, io.ErrUnexpectedEOF
-		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
-			return nil, err
-		}
-	}
-	return head, nil
-}
-
 // An exchange is a request on its way, and the response to it.
 type exchange struct {
 	transfer *transfer
+	conn     net.Conn
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	// sending is held during each write, so that the count of bytes is final at the end.
 	sending sync.Mutex
-	once    sync.Once
-	result  error
+	// unheard is set once a write has failed.
+	unheard atomic.Bool
+	first   sync.Once
+	refusal error
 }
 
-type writerFunc func([]byte) (int, error)
+func (x *exchange) Read(p []byte) (int, error) {
+	n, err := x.conn.Read(p)
+	if err != nil {
+		err = cmp.Or(context.Cause(x.ctx), err)
+	}
+	return n, err
+}
 
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+func (x *exchange) Write(p []byte) (int, error) {
+	x.sending.Lock()
+	defer x.sending.Unlock()
+	n, err := x.conn.Write(p)
+	x.unheard.Store(err != nil)
+	return n, err
+}
 
-// write runs beside the reading of the response, which may come before the request is through.
-func (x *exchange) write(req *http.Request, conn net.Conn) {
+// send runs beside the reading of the response, which may come before the request is through.
+func (x *exchange) send(req *http.Request) {
 	t := x.transfer
 	out := req.Clone(req.Context())
 	// An upstream proxy must get the host that was judged, in the spelling that was judged.
@@ -194,58 +175,20 @@ func (x *exchange) write(req *http.Request, conn net.Conn) {
 		authorize(out, t.upstream)
 		send = out.WriteProxy
 	}
-	var connErr error
-	err := send(writerFunc(func(p []byte) (n int, _ error) {
-		x.sending.Lock()
-		defer x.sending.Unlock()
-		n, connErr = conn.Write(p)
-		return n, connErr
-	}))
 	// A server that has stopped listening may still have answered.
-	if err != nil && connErr == nil {
+	if err := send(x); err != nil && !x.unheard.Load() {
 		x.cancel(err)
 	}
 }
 
-// finish ends the transfer, and returns what the caller is to be told.
-func (x *exchange) finish(cause error) error {
-	x.once.Do(func() {
-		if cause != nil {
-			cause = cmp.Or(context.Cause(x.ctx), cause)
-		}
+// End ends the transfer, and returns the refusal of a PostNetwork hook.
+func (x *exchange) End(cause error) error {
+	defer x.cancel(nil)
+	x.first.Do(func() {
 		x.transfer.hangUp()
 		x.sending.Lock()
 		x.sending.Unlock() //nolint:staticcheck // it only waits for the write that the hang-up broke
-		x.result = cmp.Or(x.transfer.end(cause), cause)
-		x.cancel(nil)
+		x.refusal = x.transfer.end(cause)
 	})
-	return x.result
-}
-
-var errAbandoned = errors.New("the response was closed before its end")
-
-type responseBody struct {
-	exchange *exchange
-	source   io.Reader
-	empty    bool
-}
-
-func (b *responseBody) Read(p []byte) (int, error) {
-	n, err := b.source.Read(p)
-	switch {
-	case errors.Is(err, io.EOF):
-		err = cmp.Or(b.exchange.finish(nil), io.EOF)
-	case err != nil:
-		err = cmp.Or(b.exchange.finish(err), err)
-	}
-	return n, err
-}
-
-func (b *responseBody) Close() error {
-	cause := errAbandoned
-	if b.empty {
-		cause = nil
-	}
-	_ = b.exchange.finish(cause) // Close reports only a refusal
-	return b.exchange.transfer.refusal
+	return x.refusal
 }

@@ -10,6 +10,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/httpreply"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 )
 
@@ -53,6 +54,11 @@ func (g *Gate) tunnel(ctx context.Context, client *bufferedConn, name string, po
 	if answer(err); err != nil {
 		return err
 	}
+	return t.relay(ctx, client)
+}
+
+// relay passes bytes both ways until both sides have finished, and ends the transfer.
+func (t *transfer) relay(ctx context.Context, client *bufferedConn) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	stop := context.AfterFunc(ctx, func() {
@@ -73,7 +79,8 @@ func (g *Gate) tunnel(ctx context.Context, client *bufferedConn, name string, po
 	directions.Wait()
 
 	cause := context.Cause(ctx)
-	if err = cmp.Or(t.end(cause), cause); err != nil {
+	err := cmp.Or(t.end(cause), cause)
+	if err != nil {
 		client.abort()
 	}
 	return err
@@ -126,7 +133,7 @@ func serverName(client net.Conn, heard *bytes.Buffer) (name string, ok bool) {
 		name, ok = hello.ServerName, true
 		return nil, io.EOF
 	}}
-	source := io.TeeReader(io.LimitReader(client, maxHead), heard)
+	source := io.TeeReader(io.LimitReader(client, httpreply.MaxHead), heard)
 	_ = tls.Server(eavesdropper{client, source}, config).Handshake() // it is made to fail after the hello
 	return name, ok
 }

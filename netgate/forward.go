@@ -1,0 +1,69 @@
+package netgate
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+)
+
+// forward sends a client's plain request through the gate, and relays the response.
+func (g *Gate) forward(w http.ResponseWriter, r *http.Request, client *bufferedConn) {
+	_ = http.NewResponseController(w).EnableFullDuplex()      // HTTP/1 has it
+	w.Header()["Content-Type"], w.Header()["Date"] = nil, nil // or net/http would add its own
+	whole := false
+	var body io.Closer = http.NoBody
+	defer func() {
+		if body.Close(); !whole {
+			client.abort() // so that a break does not look like the end
+		}
+	}()
+	proxy := httputil.ReverseProxy{
+		Transport: &Transport{Gate: g}, Rewrite: asSent, FlushInterval: -1, ErrorLog: unlogged,
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { answerFailure(w, err) },
+		ModifyResponse: func(resp *http.Response) (err error) {
+			switch body = resp.Body; {
+			case resp.StatusCode == http.StatusSwitchingProtocols:
+			case resp.ContentLength == 0 || r.Method == http.MethodHead:
+				_, err = io.ReadAll(resp.Body) // the headers are all there is, so they wait for PostNetwork
+				resp.Body = http.NoBody
+			default:
+				resp.Body = withholder{resp.Body}
+			}
+			return err
+		},
+	}
+	proxy.ServeHTTP(w, r) // it panics if the body breaks off
+	whole = true
+}
+
+// asSent puts back what a reverse proxy takes out of a request, and a forward proxy must not.
+func asSent(r *httputil.ProxyRequest) {
+	out := r.Out
+	out.URL.RawQuery = r.In.URL.RawQuery
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		out.Header[name] = r.In.Header[name]
+	}
+	if scheme := out.URL.Scheme; scheme == "ws" || scheme == "wss" {
+		out.URL.Scheme = strings.Replace(scheme, "ws", "http", 1)
+	}
+	out.Header.Del("Expect") // our own server answers it
+	// After an upgrade to h2c, further requests would pass the hooks unseen.
+	if !strings.EqualFold(out.Header.Get("Upgrade"), "websocket") {
+		out.Header.Del("Upgrade")
+		out.Header.Set("Connection", "close")
+	}
+}
+
+// A withholder drops the bytes that come with an error. They are the last of the body, so
+// a client whose transfer PostNetwork refuses sees it break.
+type withholder struct{ io.ReadCloser }
+
+func (w withholder) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	return n, err
+}
