@@ -41,6 +41,7 @@ type run struct {
 	traffic wire.Traffic
 	out     *output
 	reading sync.Mutex
+	fetches sync.Map // the worker's id to *fetch
 
 	mu      sync.Mutex
 	runtime string
@@ -172,7 +173,7 @@ func (r *run) call(p *process, start *state, outcome *wire.Outcome) error {
 	}
 	if limits := r.shell.limits; p.holds != start {
 		request.Setup = &wire.Setup{
-			State: start.State, HiddenVars: r.opts.HiddenVars.Patterns(), MaxState: limits.State,
+			State: start.State, HiddenVars: r.opts.HiddenVars.Patterns(), MaxState: limits.State, MaxBody: cmp.Or(r.opts.MaxBody, defaultMaxBody),
 			Limits: interp.Limits{Depth: limits.Depth, Jobs: limits.Jobs, ValueSize: limits.ValueSize},
 		}
 	}

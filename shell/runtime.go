@@ -97,11 +97,6 @@ func (r *run) provider(word string) (Command, Runtime) {
 	if captor := r.opts.Captures[name]; runtime == Auto && captor != "" {
 		runtime = captor
 	}
-	if runtime == Auto || runtime == Workspace {
-		if hosted := r.hosted(name); hosted != nil {
-			return hosted, nil
-		}
-	}
 	if runtime == Auto {
 		runtime = Sandbox
 	}

@@ -35,6 +35,10 @@ func (r *run) handle(f wire.Frame) (*wire.Task, error) {
 		return answer(r, f, r.readInput)
 	case wire.OpFile:
 		return task(r, f, r.serveFile)
+	case wire.OpFetch:
+		return task(r, f, r.serveFetch)
+	case wire.OpFetchEnd:
+		return answer(r, f, r.endFetch)
 	}
 	return nil, fmt.Errorf("%w: op %d", wire.ErrMalformed, f.Op)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/sed"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/system"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/text"
+	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/web"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
@@ -34,6 +35,7 @@ func families() [][]command.Command {
 		sed.Commands(),
 		system.Commands(),
 		text.Commands(),
+		web.Commands(),
 	}
 }
 

@@ -62,7 +62,8 @@ type Proc struct {
 	// given no input either. rg then searches the working directory.
 	NoInput bool
 
-	FS FS
+	FS      FS
+	Network Network
 	// Spawn runs another command, judged like any other, as exec would: functions and
 	// aliases do not count. It reports a failure to start on the child's Stderr and
 	// returns 126 or 127. Start from [Proc.Child]; to run shell text, spawn sh -c.

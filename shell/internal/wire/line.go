@@ -23,8 +23,10 @@ const (
 	OpLookup   // Lookup, Lookup
 	OpInput    // Chunk, Chunk
 	OpFile     // FileCall, FileResult
+	OpFetch    // Fetch, FetchResult
+	OpFetchEnd // FetchEnd, Failure
 
-	// Calls from the parent. All but the first serve a command during OpExec.
+	// Calls from the parent. All but the first serve a command during OpExec or OpFetch.
 	OpRun    // Line, Outcome
 	OpRead   // Chunk, Chunk
 	OpUnread // Chunk, Chunk
@@ -82,6 +84,8 @@ type Setup struct {
 	Limits     interp.Limits
 	// MaxState bounds the encoded State that a line may leave.
 	MaxState int
+	// MaxBody bounds what one response may deliver.
+	MaxBody int64
 }
 
 func codeSetup(c *Codec, m *Setup) {
@@ -91,6 +95,7 @@ func codeSetup(c *Codec, m *Setup) {
 	number(c, &m.Limits.Jobs)
 	number(c, &m.Limits.ValueSize)
 	number(c, &m.MaxState)
+	number(c, &m.MaxBody)
 }
 
 // State is a session's state as a message.

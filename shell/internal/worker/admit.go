@@ -120,7 +120,7 @@ func (a *admission) Run(p *command.Proc) int {
 	if strings.Contains(p.Args[0], "/") {
 		p.Args = slices.Concat([]string{builtin.Name}, p.Args[1:])
 	}
-	p.Host = a.session.machine
+	p.Host, p.Network = a.session.machine, a
 	a.ahead = &lookahead{}
 	spawn := p.Spawn
 	p.Spawn = func(child command.Child) int {

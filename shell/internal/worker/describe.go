@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds"
-	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/web"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -24,9 +23,6 @@ func describe(cmd *wire.Command, redirects []interp.Redirect) {
 	}
 	name, args := BareName(cmd.Args[0]), cmd.Args[1:]
 	builtin, ours := cmds.Lookup(name)
-	if !ours {
-		builtin, ours = web.Network{}.Lookup(name)
-	}
 	switch {
 	case ours && builtin.Operands != nil:
 		operands := builtin.Operands(args)

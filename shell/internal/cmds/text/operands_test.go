@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds"
-	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/web"
 )
 
 // Rules judge a command by its operands, so a file that is written has ">" before it here.
@@ -21,10 +20,7 @@ func TestOperands(t *testing.T) {
 		"wget --post-file a -P dir host/name":                                      "a >dir/name",
 	} {
 		args := strings.Fields(line)
-		c, found := cmds.Lookup(args[0])
-		if !found {
-			c, _ = web.Network{}.Lookup(args[0])
-		}
+		c, _ := cmds.Lookup(args[0])
 		var got []string
 		for _, operand := range c.Operands(args[1:]).Paths {
 			if operand.Write {

@@ -24,7 +24,6 @@ import (
 // A curl is one run of the command.
 type curl struct {
 	*job.Job
-	network Network
 	// request is what each URL's fetch starts from.
 	request fetch
 	// query is the data that -G moves to the URL, and report the format of -w.
@@ -50,8 +49,8 @@ type attempt struct {
 	failure             *curlError
 }
 
-func (n Network) curl(j *job.Job) error {
-	c := &curl{Job: j, network: n}
+func runCurl(j *job.Job) error {
+	c := &curl{Job: j}
 	urls, outputs := targets(j.Flags)
 	if len(urls) == 0 {
 		return job.Usagef("no URL specified!")
@@ -231,7 +230,6 @@ func (a *attempt) readFile() error {
 	}
 	file, size, err := open(a.Job, u.Path)
 	if err != nil {
-		a.network.Failed(err)
 		return curlErrorf(curlNoFile, "Couldn't open file %s", u.Path)
 	}
 	defer file.Close()

@@ -59,7 +59,6 @@ func (a *attempt) explain(err error) *curlError {
 	if known, ok := errors.AsType[*curlError](err); ok || err == nil {
 		return known
 	}
-	a.network.Failed(err)
 	switch local, isLocal := errors.AsType[*localError](err); {
 	case isLocal && local.writing:
 		return curlErrorf(curlCannotWrite, "Failure writing output to destination: %v", local)

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"crypto/tls"
 	"math"
 	"net/http"
 	"path"
@@ -103,9 +102,8 @@ func fileOperands(read, written []string) command.Operands {
 func (c *curl) configure() error {
 	f := &c.request
 	f.job, f.header, f.follow = c.Job, http.Header{}, c.Flags.Has("L")
-	f.transport.Gate = c.network.Gate
 	var errs [7]error
-	f.transport.ConnectTimeout, errs[0] = parseSeconds(c.Job, "connect-timeout")
+	f.connection.Timeout, errs[0] = parseSeconds(c.Job, "connect-timeout")
 	c.maxTime, errs[1] = parseSeconds(c.Job, "m")
 	c.retryDelay, errs[2] = parseSeconds(c.Job, "retry-delay")
 	c.retryTime, errs[3] = parseSeconds(c.Job, "retry-max-time")
@@ -130,19 +128,16 @@ func (c *curl) configureLimit() error {
 	if !ok {
 		return job.Usagef("option --max-filesize: expected a proper numerical parameter")
 	}
-	c.limit = min(cmp.Or(limit, math.MaxInt64), c.network.MaxBody)
+	c.limit = min(cmp.Or(limit, math.MaxInt64), c.Network.MaxBody())
 	return nil
 }
 
-func (c *curl) configureTLS() error {
-	config, err := tlsConfig(c.Job, c.ValueOr("cacert", ""), c.Flags.Has("k"))
-	if err != nil {
+func (c *curl) configureTLS() (err error) {
+	how := &c.request.connection
+	how.Insecure, how.OnlyTLS13 = c.Flags.Has("k"), c.Flags.Has("tlsv1.3")
+	if how.Authorities, err = readAuthorities(c.Job, c.ValueOr("cacert", "")); err != nil {
 		return curlErrorf(curlBadAuthorities, "error setting certificate file: %s", c.ValueOr("cacert", ""))
 	}
-	if c.Flags.Has("tlsv1.3") {
-		config.MinVersion = tls.VersionTLS13
-	}
-	c.request.transport.TLS = config
 	return nil
 }
 

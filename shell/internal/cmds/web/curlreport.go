@@ -18,7 +18,7 @@ func (a *attempt) variables() map[string]string {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	seconds := func(at time.Time) string { return fmt.Sprintf("%.6f", max(0, at.Sub(f.started).Seconds())) }
 	failure, u := cmp.Or(a.failure, new(curlError)), cmp.Or(f.url, new(url.URL))
-	ip, port, _ := net.SplitHostPort(f.address) // both are empty without a connection
+	ip, port, _ := net.SplitHostPort(f.Address) // both are empty without a connection
 	version, redirect := "0", ""
 	if a.response != nil {
 		version = strings.TrimSuffix(strings.TrimPrefix(a.response.Proto, "HTTP/"), ".0")
@@ -38,9 +38,9 @@ func (a *attempt) variables() map[string]string {
 		"exitcode": strconv.Itoa(failure.code), "errormsg": failure.text,
 		"size_download": number(a.received), "size_header": number(a.headBytes), "size_upload": number(f.uploaded),
 		"speed_download": number(int64(float64(a.received) / max(time.Since(f.started).Seconds(), 1e-6))),
-		"time_connect":   seconds(f.connected), "time_appconnect": seconds(f.secured),
-		"time_pretransfer": seconds(cmp.Or(f.secured, f.connected)), "time_starttransfer": seconds(f.firstByte),
-		"time_namelookup": seconds(f.resolved), "time_redirect": seconds(f.redirected), "time_total": seconds(time.Now()),
+		"time_connect":   seconds(f.Connected), "time_appconnect": seconds(f.Secured),
+		"time_pretransfer": seconds(cmp.Or(f.Secured, f.Connected)), "time_starttransfer": seconds(f.firstByte),
+		"time_namelookup": seconds(f.Resolved), "time_redirect": seconds(f.redirected), "time_total": seconds(time.Now()),
 	}
 }
 

@@ -3,11 +3,9 @@ package web
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,8 +14,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/internal/base/httpreply"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 var (
@@ -29,12 +28,12 @@ var (
 
 // A fetch is one request and the redirects that follow from it.
 type fetch struct {
-	job       *job.Job
-	transport netgate.Transport
-	url       *url.URL
-	method    string
-	header    http.Header
-	body      payload
+	job        *job.Job
+	connection command.Connection
+	url        *url.URL
+	method     string
+	header     http.Header
+	body       payload
 	// bodyType is the Content-Type of the body, unless header has one.
 	bodyType string
 	jar      *cookieJar
@@ -55,10 +54,10 @@ type fetch struct {
 type progress struct {
 	hops    int
 	reached stage
-	address string
+	command.Contact
 	// uploaded is the length of the last request's body.
-	uploaded                                                     int64
-	started, redirected, resolved, connected, secured, firstByte time.Time
+	uploaded                       int64
+	started, redirected, firstByte time.Time
 }
 
 // A stage is a step of one request.
@@ -127,14 +126,20 @@ func (f *fetch) send(ctx context.Context, trusted bool) (*http.Response, error) 
 	if !slices.Contains(f.schemes, f.url.Scheme) {
 		return nil, errScheme
 	}
-	req, err := f.request(f.traced(ctx), trusted)
+	req, err := f.request(ctx, trusted)
 	if err != nil {
 		return nil, err
 	}
 	f.onRequest(req)
-	var head []byte
-	f.transport.OnHead = func(more []byte) { head = append(head, more...) }
-	resp, err := f.transport.RoundTrip(req)
+	source, contact, err := f.job.Network.Send(req, f.connection)
+	if f.Contact = contact; err != nil {
+		if contact.Address != "" {
+			f.reached = securing
+		}
+		return nil, err
+	}
+	f.reached = waiting
+	resp, head, err := httpreply.Read(source, req)
 	if err != nil {
 		return nil, err
 	}
@@ -145,22 +150,6 @@ func (f *fetch) send(ctx context.Context, trusted bool) (*http.Response, error) 
 		return nil, err
 	}
 	return resp, nil
-}
-
-func (f *fetch) traced(ctx context.Context) context.Context {
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		DNSDone: func(httptrace.DNSDoneInfo) { f.resolved = time.Now() },
-		GotConn: func(info httptrace.GotConnInfo) {
-			if f.reached, f.address, f.connected = waiting, info.Conn.RemoteAddr().String(), time.Now(); f.url.Scheme == "https" {
-				f.reached = securing
-			}
-		},
-		TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
-			if err == nil {
-				f.reached, f.secured = waiting, time.Now()
-			}
-		},
-	})
 }
 
 func (f *fetch) request(ctx context.Context, trusted bool) (*http.Request, error) {
@@ -184,7 +173,7 @@ func (f *fetch) request(ctx context.Context, trusted bool) (*http.Request, error
 	var err error
 	req.Body, req.ContentLength, err = f.body.open(f.job)
 	if f.uploaded = max(0, req.ContentLength); req.ContentLength < 0 || header.Get("Transfer-Encoding") == "chunked" {
-		req.ContentLength, req.TransferEncoding = -1, []string{"chunked"}
+		req.ContentLength = -1
 	}
 	return req, err
 }

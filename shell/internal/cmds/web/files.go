@@ -52,6 +52,9 @@ func open(j *job.Job, name string) (io.ReadCloser, int64, error) {
 		file.Close()
 		return nil, 0, &localError{name: name, cause: err}
 	}
+	if !attr.Mode.IsRegular() {
+		return file, -1, nil
+	}
 	return file, attr.Size, nil
 }
 

@@ -1,11 +1,9 @@
-// Package web holds curl and wget. They run beside the network gate rather than in the
-// worker, so they stream, and bound all that they hold in memory.
+// Package web holds curl and wget. They stream, and bound all that they hold in memory.
 package web
 
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -15,29 +13,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
-// A Network is what the commands reach beyond their files.
-type Network struct {
-	Gate *netgate.Gate
-	// MaxBody bounds what one response may deliver.
-	MaxBody int64
-	// Failed is told of each failure, since the reason for a refusal is never printed.
-	Failed func(error)
-}
-
-// Lookup returns the command of that name. Its Operands needs no network.
-func (n Network) Lookup(name string) (command.Command, bool) {
-	switch name {
-	case "curl":
-		return job.Definition{Name: name, Parse: parseCurl, Run: n.curl, Operands: curlOperands, Fatal: curlUsage}.Command(), true
-	case "wget":
-		return job.Definition{Name: name, Options: wgetOptions, Run: n.wget, Operands: wgetOperands, Fatal: wgetUsage}.Command(), true
-	}
-	return command.Command{}, false
+// Commands returns the family.
+func Commands() []command.Command {
+	return job.Commands([]job.Definition{
+		{Name: "curl", Parse: parseCurl, Run: runCurl, Operands: curlOperands, Fatal: curlUsage},
+		{Name: "wget", Options: wgetOptions, Run: runWget, Operands: wgetOperands, Fatal: wgetUsage},
+	})
 }
 
 // parseURL takes a URL without a scheme for http.
@@ -106,15 +91,14 @@ func pause(ctx context.Context, length time.Duration) bool {
 	}
 }
 
-// tlsConfig trusts the certificates in a file, if one is named, and anybody if insecure.
-func tlsConfig(j *job.Job, authorities string, insecure bool) (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: insecure}
-	if authorities == "" {
-		return config, nil
+// readAuthorities returns the certificates in a file, if one is named.
+func readAuthorities(j *job.Job, name string) ([]byte, error) {
+	if name == "" {
+		return nil, nil
 	}
-	data, err := readAll(j, authorities)
-	if config.RootCAs = x509.NewCertPool(); err == nil && !config.RootCAs.AppendCertsFromPEM(data) {
+	data, err := readAll(j, name)
+	if err == nil && !x509.NewCertPool().AppendCertsFromPEM(data) {
 		err = errors.New("it holds no certificate")
 	}
-	return config, err
+	return data, err
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
-	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
@@ -72,7 +71,6 @@ func localName(args getopt.Args, u *url.URL) string {
 // A wget is one run of the command.
 type wget struct {
 	*job.Job
-	network Network
 	request fetch
 	// document is the output of -O, which all URLs share.
 	document *sink
@@ -83,13 +81,13 @@ type wget struct {
 	keepsExisting      bool
 }
 
-func (n Network) wget(j *job.Job) error {
-	w := &wget{Job: j, network: n, quiet: j.Flags.Has("q")}
+func runWget(j *job.Job) error {
+	w := &wget{Job: j, quiet: j.Flags.Has("q")}
 	if len(j.Operands) == 0 {
 		j.Failf("missing URL\nUsage: wget [OPTION]... [URL]...")
 		return nil
 	}
-	w.request = fetch{job: j, transport: netgate.Transport{Gate: n.Gate}, follow: true, schemes: []string{"http", "https"}, jar: new(cookieJar)}
+	w.request = fetch{job: j, follow: true, schemes: []string{"http", "https"}, jar: new(cookieJar)}
 	if err := cmp.Or(w.configure(), w.configureRequest()); err != nil {
 		return err
 	}
@@ -100,7 +98,6 @@ func (n Network) wget(j *job.Job) error {
 			return nil
 		}
 		if err := w.document.touch(); err != nil {
-			n.Failed(err)
 			j.Failf("%v", err)
 			return nil
 		}
@@ -132,7 +129,8 @@ func (w *wget) configure() error {
 	w.longWait, errs[1] = parseSeconds(w.Job, "waitretry")
 	w.tries, errs[2] = w.Number("t", 20, 0, "--tries: Invalid number")
 	w.request.maxHops, errs[3] = w.Number("max-redirect", 20, 0, "--max-redirect: Invalid number")
-	w.request.transport.TLS, errs[4] = tlsConfig(w.Job, w.ValueOr("ca-certificate", ""), w.Flags.Has("no-check-certificate"))
+	w.request.connection.Authorities, errs[4] = readAuthorities(w.Job, w.ValueOr("ca-certificate", ""))
+	w.request.connection.Insecure = w.Flags.Has("no-check-certificate")
 	if !w.Flags.Has("waitretry") {
 		w.longWait = 10 * time.Second
 	}

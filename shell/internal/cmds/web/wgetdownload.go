@@ -92,7 +92,7 @@ func (d *download) prepare(alive func()) {
 func (d *download) now() string { return time.Now().In(datetime.Zone(d.Proc)).Format(time.DateTime) }
 
 func (d *download) save(resp *http.Response, alive func()) error {
-	if resp.ContentLength > d.network.MaxBody {
+	if resp.ContentLength > d.Network.MaxBody() {
 		return errTooLarge
 	}
 	if resp.StatusCode != http.StatusPartialContent { // the server starts from the beginning
@@ -108,7 +108,7 @@ func (d *download) save(resp *http.Response, alive func()) error {
 	}
 	d.chatf("Saving to: ‘%s’", d.out.name)
 	m := newMeter(d.Job, resp.ContentLength, !d.quiet && !d.terse || d.Flags.Has("show-progress"))
-	err := copyBody(d.out, resp.Body, d.network.MaxBody-d.have, func(count int) {
+	err := copyBody(d.out, resp.Body, d.Network.MaxBody()-d.have, func(count int) {
 		alive()
 		m.advance(count)
 	})
@@ -131,9 +131,8 @@ func (d *download) explain(err error) (status int, again bool) {
 	if err == nil {
 		return 0, false
 	}
-	d.network.Failed(err)
 	u := d.fetch.url
-	refused := is[*policy.Refusal](err) && !is[*localError](err)
+	refused := is[*policy.Refusal](err)
 	switch response, answered := errors.AsType[*statusError](err); {
 	case answered && response.code == http.StatusUnauthorized:
 		d.logf("Username/Password Authentication Failed.")
