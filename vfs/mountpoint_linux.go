@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 )
 
 const (
@@ -23,7 +24,7 @@ var ErrNotMounted = errors.New("no workspace is mounted")
 // Unmount removes the mount of ours at mountpoint, whichever process serves it. A live one that
 // is in use stays; a dead one goes regardless.
 func Unmount(mountpoint string) error {
-	mountpoint, err := realMountpoint(mountpoint)
+	mountpoint, err := symlink.Real(mountpoint)
 	if err != nil {
 		return err
 	}
@@ -35,7 +36,7 @@ func Unmount(mountpoint string) error {
 
 // prepareMountpoint returns the real path of a directory that is fit to be mounted on.
 func prepareMountpoint(name string) (string, error) {
-	name, err := realMountpoint(name)
+	name, err := symlink.Real(name)
 	if err != nil {
 		return "", err
 	}
@@ -59,22 +60,6 @@ func prepareMountpoint(name string) (string, error) {
 		return "", fmt.Errorf("the mountpoint cannot be used: %w", err)
 	case len(entries) > 0:
 		return "", fmt.Errorf("the mountpoint %s is not empty, and a mount would cover its files: choose an empty directory", name)
-	}
-	return name, nil
-}
-
-// realMountpoint resolves links as far as it can. A dead mount cannot be looked at, and a
-// missing directory is reported later.
-func realMountpoint(name string) (string, error) {
-	name, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
-	}
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved, nil
-	}
-	if dir, err := filepath.EvalSymlinks(filepath.Dir(name)); err == nil {
-		return filepath.Join(dir, filepath.Base(name)), nil
 	}
 	return name, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -49,7 +50,7 @@ func mount(c *cli.Context) error {
 	if c.Bool("daemon") && parent == nil {
 		return startDaemon()
 	}
-	mountpoint, err := realMountpoint(name)
+	mountpoint, err := symlink.Real(name)
 	if err != nil {
 		return err
 	}
@@ -155,20 +156,6 @@ func (m *liveMount) announce(ws *assembly.Workspace, session *assembly.Session, 
 		return nil
 	}
 	return leaveParent(m.parent, settings.Dirs.Messages(instance))
-}
-
-// realMountpoint resolves the links in a name. The last part may be missing, or a dead mount.
-func realMountpoint(name string) (string, error) {
-	name, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
-	}
-	for _, known := range []string{name, filepath.Dir(name)} {
-		if resolved, err := filepath.EvalSymlinks(known); err == nil {
-			return filepath.Join(resolved, name[len(known):]), nil
-		}
-	}
-	return name, nil
 }
 
 // checkFUSE makes a real mount, which is the only test that covers every cause.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/vfs"
 )
@@ -32,7 +33,7 @@ func unmount(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	mountpoint, err := realMountpoint(name)
+	mountpoint, err := symlink.Real(name)
 	if err != nil {
 		return err
 	}

@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
-
-const maxLinks = 40
 
 // A resolver follows the symbolic links that exist now, and reads each only once.
 type resolver struct {
@@ -34,27 +33,21 @@ func newResolver(readlink func(string) (string, error)) *resolver {
 // followed, for as long as follow agrees. The file need not exist.
 func (r *resolver) names(name string, follow func(link string) bool) []string {
 	names := []string{name}
-	at, rest := "/", name
-	for links := 0; rest != "" && links < maxLinks; {
-		part, after, _ := strings.Cut(rest, "/")
-		next := path.Join(at, part)
-		answer := r.read(next)
-		if errors.Is(answer.err, fs.ErrNotExist) {
-			break
+	last, _ := symlink.Follow(name, func(at, rest string) (string, error) { // what is left unresolved stands as it is
+		answer := r.read(at)
+		switch {
+		case errors.Is(answer.err, fs.ErrNotExist):
+			return "", answer.err
+		case answer.err != nil:
+			return "", nil
 		}
-		if answer.err != nil {
-			at, rest = next, after
-			continue
+		names = append(names, path.Join(at, rest))
+		if !follow(at) {
+			return "", fs.SkipAll
 		}
-		names = append(names, path.Join(next, after))
-		if !follow(next) {
-			return slices.Compact(names)
-		}
-		if links, rest = links+1, answer.text+"/"+after; path.IsAbs(answer.text) {
-			at = "/"
-		}
-	}
-	return slices.Compact(append(names, path.Join(at, rest)))
+		return answer.text, nil
+	})
+	return slices.Compact(append(names, last))
 }
 
 func (r *resolver) read(name string) linkAnswer {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -100,16 +101,12 @@ func outside(m config.Mount, dir string) error {
 
 // locate finds the allowed root that holds dir, which need not exist yet.
 func (g Guard) locate(dir string) (root, inner string, ok bool) {
-	existing, rest := dir, ""
-	for _, err := os.Lstat(existing); err != nil && existing != "/"; _, err = os.Lstat(existing) {
-		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
-	}
-	resolved, err := filepath.EvalSymlinks(existing)
+	resolved, err := symlink.Real(dir)
 	if err != nil {
 		return "", "", false
 	}
 	for _, root := range g.Roots {
-		if inner, ok := posix.Within(root, filepath.Join(resolved, rest)); ok {
+		if inner, ok := posix.Within(root, resolved); ok {
 			return root, filepath.Join(".", inner), true
 		}
 	}

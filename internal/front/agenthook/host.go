@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 )
 
 // expand returns a path and, if it is a pattern, what a shell would put in its place.
@@ -23,20 +25,7 @@ func expand(pattern string) []string {
 
 // realPath follows the links in an absolute name, also one to a file that is still to be made.
 func realPath(name string) string {
-	const maxLinks = 40
-	resolved, rest := "/", strings.Split(name, "/")
-	for links := 0; len(rest) > 0; {
-		next := path.Join(resolved, rest[0])
-		rest = rest[1:]
-		target, err := os.Readlink(next)
-		if err != nil || links == maxLinks {
-			resolved = next
-			continue
-		}
-		if links, rest = links+1, append(strings.Split(target, "/"), rest...); path.IsAbs(target) {
-			resolved = "/"
-		}
-	}
+	resolved, _ := symlink.Real(name) // a loop leads to no file, so its own name will do
 	return resolved
 }
 

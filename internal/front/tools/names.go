@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
@@ -84,22 +85,15 @@ func (u *use) glob(args globArgs) (Result, error) {
 }
 
 // alternatives spells out each {a,b} of a pattern.
-func alternatives(pattern string) (done []string, err error) {
-	for open := []string{pattern}; len(open) > 0; open = open[1:] {
-		if len(pattern) > maxPatternBytes || len(open)+len(done) > maxAlternatives {
-			return nil, errors.New("the pattern is too long, or has too many alternatives: split the search")
-		}
-		head, tail, closed := strings.Cut(open[0], "}")
-		brace := strings.LastIndex(head, "{")
-		if !closed || brace < 0 {
-			done = append(done, open[0])
-			continue
-		}
-		for choice := range strings.SplitSeq(head[brace+1:], ",") {
-			open = append(open, head[:brace]+choice+tail)
-		}
+func alternatives(pattern string) ([]string, error) {
+	if len(pattern) > maxPatternBytes {
+		return nil, errors.New("the pattern is too long: split the search")
 	}
-	return done, nil
+	all, err := fnmatch.ExpandBraces(pattern, maxAlternatives)
+	if err != nil {
+		return nil, fmt.Errorf("the pattern cannot be used: %w", err)
+	}
+	return all, nil
 }
 
 type search struct {

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 )
 
 const (
@@ -69,7 +71,7 @@ func parse(text, base string, roots Roots) ([]pattern, error) {
 	case strings.ContainsRune(text, 0):
 		return nil, errors.New("it holds a NUL byte, which no path does")
 	}
-	alternatives, err := expandBraces(text)
+	alternatives, err := fnmatch.ExpandBraces(text, maxAlternatives)
 	if err != nil {
 		return nil, err
 	}
@@ -182,50 +184,3 @@ func literalSegments(dir string) []segment {
 }
 
 var errTooManyAlternatives = fmt.Errorf("it stands for more than %d patterns: split it into simpler ones", maxAlternatives)
-
-// expandBraces turns a{b,c} into ab and ac. Alternatives may hold slashes, so this comes
-// before a pattern is split into components.
-func expandBraces(text string) ([]string, error) {
-	start, choices, end, err := firstBraces(text)
-	if err != nil || start < 0 {
-		return []string{text}, err
-	}
-	var all []string
-	for _, choice := range choices {
-		more, err := expandBraces(text[:start] + choice + text[end+1:])
-		if err != nil {
-			return nil, err
-		}
-		if all = append(all, more...); len(all) > maxAlternatives {
-			return nil, errTooManyAlternatives
-		}
-	}
-	return all, nil
-}
-
-// firstBraces finds the first outermost pair of braces; start is -1 if there is none.
-func firstBraces(text string) (start int, choices []string, end int, err error) {
-	depth, from := 0, 0
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '[':
-			i += max(classLength(text[i:])-1, 0)
-		case c == '{':
-			if depth++; depth == 1 {
-				start, from = i, i+1
-			}
-		case c == ',' && depth == 1:
-			choices, from = append(choices, text[from:i]), i+1
-		case c == '}' && depth > 0:
-			if depth--; depth == 0 {
-				return start, append(choices, text[from:i]), i, nil
-			}
-		}
-	}
-	if depth > 0 {
-		return 0, nil, 0, errors.New(`a "{" is never closed: add "}", or write "\{" for the character`)
-	}
-	return -1, nil, 0, nil
-}

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/gobwas/glob"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 )
 
 const (
@@ -138,7 +140,7 @@ func tokenize(text string) ([]token, error) {
 		case '?':
 			next.wildcard = true
 		case '[':
-			if size = classLength(text); size == 0 {
+			if size = fnmatch.ClassLength(text); size == 0 {
 				return nil, errors.New(`a "[" is never closed: add "]", or write "\[" for the character`)
 			}
 			class, err := translateClass(text[1 : size-1])
@@ -160,25 +162,6 @@ func tokenize(text string) ([]token, error) {
 		text = text[size:]
 	}
 	return tokens, nil
-}
-
-// classLength returns the length of the class that text starts with, or 0 if it has no end.
-func classLength(text string) int {
-	first := 1
-	if strings.HasPrefix(text, "[!") || strings.HasPrefix(text, "[^") {
-		first = 2
-	}
-	for i := first; i < len(text); i++ {
-		switch {
-		case text[i] == '\\':
-			i++
-		case strings.HasPrefix(text[i:], "[:") && strings.Contains(text[i+2:], ":]"):
-			i += strings.Index(text[i+2:], ":]") + 3
-		case text[i] == ']' && i > first:
-			return i + 1
-		}
-	}
-	return 0
 }
 
 var namedClasses = strings.NewReplacer(

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 )
 
 // Vars is the compiled names of hidden variables. A nil value hides none.
@@ -25,7 +27,7 @@ func CompileVars(patterns ...string) (*Vars, error) {
 }
 
 func (v *Vars) add(pattern string) error {
-	alternatives, err := expandBraces(pattern)
+	alternatives, err := fnmatch.ExpandBraces(pattern, maxAlternatives)
 	if err != nil {
 		return err
 	}

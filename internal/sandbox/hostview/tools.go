@@ -8,10 +8,9 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 )
-
-const maxLinks = 40
 
 // A toolset is what was found of the toolchains.
 type toolset struct {
@@ -95,31 +94,26 @@ func (v *View) locate(p place) string {
 // if it is missing, or if the way leads into what the sandbox can change: no link there may
 // choose what is shown.
 func (v *View) trace(name string) (links []confine.Entry, target string) {
-	at, rest := "/", name
-	for rest != "" && path.IsAbs(name) && len(links) < maxLinks {
-		var part string
-		part, rest, _ = strings.Cut(rest, "/")
-		next := path.Join(at, part)
-		isLink, err := v.isLink(next)
-		if err != nil || withinAny(v.changeable, next) {
-			return links, ""
-		}
-		if !isLink {
-			if at = next; rest == "" {
-				return links, at
-			}
-			continue
-		}
-		text, err := os.Readlink(next)
-		if err != nil {
-			break
-		}
-		links = append(links, confine.Entry{Kind: confine.Link, Path: next, Source: text})
-		if rest = text + "/" + rest; path.IsAbs(text) {
-			at = "/"
-		}
+	if !path.IsAbs(name) {
+		return nil, ""
 	}
-	return links, ""
+	target, err := symlink.Follow(name, func(at, _ string) (string, error) {
+		if withinAny(v.changeable, at) {
+			return "", os.ErrPermission
+		}
+		if isLink, err := v.isLink(at); !isLink {
+			return "", err
+		}
+		text, err := os.Readlink(at)
+		if err == nil {
+			links = append(links, confine.Entry{Kind: confine.Link, Path: at, Source: text})
+		}
+		return text, err
+	})
+	if err != nil {
+		return links, ""
+	}
+	return links, target
 }
 
 func (v *View) isLink(name string) (bool, error) {

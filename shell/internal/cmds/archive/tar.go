@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
 	"github.com/mirage-mount/mirage-mount/shell/internal/filemode"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 )
 
 const tarOptions getopt.Spec = "+ c|create x|extract|get t|list r|append u|update f|file= C|directory= v|verbose " +

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 )
 
 // An unpacker lists or extracts an archive.

@@ -14,11 +14,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
 

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 	"github.com/mirage-mount/mirage-mount/shell/internal/vercmp"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -115,8 +116,6 @@ func existenceOf(option string) existence {
 	return allButLast
 }
 
-const maxLinks = 40
-
 // A resolver makes names absolute and free of links, also those that do not exist.
 type resolver struct {
 	job       *job.Job
@@ -150,25 +149,17 @@ func (r resolver) resolve(name string) (string, error) {
 }
 
 func (r resolver) stepwise(name string) (string, error) {
-	resolved, links := "/", 0
-	for name != "" {
-		var component string
-		component, name, _ = strings.Cut(strings.TrimLeft(name, "/"), "/")
-		next := path.Join(resolved, component)
-		text, err := r.job.FS.Readlink(next)
-		switch last := strings.Trim(name, "/") == ""; {
-		case err == nil && links < maxLinks:
-			if links++; path.IsAbs(text) {
-				resolved = "/"
-			}
-			name = text + "/" + name
-		case r.need == nothing || job.Is(err, syscall.EINVAL) || last && job.Is(err, syscall.ENOENT):
-			resolved = next
-		default:
-			return "", cmp.Or(err, error(syscall.ELOOP))
+	resolved, err := symlink.Follow(name, func(at, rest string) (string, error) {
+		text, err := r.job.FS.Readlink(at)
+		if last := strings.Trim(rest, "/") == ""; r.need == nothing || job.Is(err, syscall.EINVAL) || last && job.Is(err, syscall.ENOENT) {
+			return text, nil
 		}
+		return text, err
+	})
+	if r.need == nothing {
+		return resolved, nil
 	}
-	return resolved, nil
+	return resolved, err
 }
 
 // isWithin reports whether name is dir or lies beneath it. Both are clean.

@@ -9,12 +9,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitignore"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/filemode"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
-	"github.com/mirage-mount/mirage-mount/shell/internal/ignore"
 	"github.com/mirage-mount/mirage-mount/shell/internal/records"
 	"github.com/mirage-mount/mirage-mount/shell/internal/vercmp"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
@@ -44,7 +44,7 @@ type branch struct {
 	note    string
 	size    int64
 	// ignored is the .gitignore of a directory.
-	ignored ignore.List
+	ignored gitignore.List
 }
 
 func (b *branch) isDir() bool { return b.Attr.Mode.IsDir() || b.leadsTo.IsDir() }
@@ -122,8 +122,8 @@ func (t *treePrinter) ignores(b *branch) bool {
 	}
 	names := []string{b.Name}
 	for _, dir := range slices.Backward(t.open[:b.Depth]) {
-		if verdict := dir.ignored.Judge(names, b.isDir()); verdict != ignore.Unmatched {
-			return verdict == ignore.Matched
+		if verdict := dir.ignored.Judge(names, b.isDir()); verdict != gitignore.Unmatched {
+			return verdict == gitignore.Matched
 		}
 		names = slices.Insert(names, 0, dir.Name)
 	}
@@ -178,7 +178,7 @@ func (t *treePrinter) visit(n *walk.Node) walk.Step {
 func (t *treePrinter) listed(dir *walk.Node, entries []command.Entry) []command.Entry {
 	if t.Flags.Has("gitignore") && slices.ContainsFunc(entries, isGitignore) {
 		data, _ := records.ReadFile(t.Proc, walk.Join(dir.Path, ".gitignore")) // unread, it ignores nothing
-		t.open[dir.Depth].ignored = ignore.Parse(data)
+		t.open[dir.Depth].ignored = gitignore.Parse(data, gitignore.Git)
 	}
 	if t.fileLimit == 0 {
 		return entries

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/filemode"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 	"github.com/mirage-mount/mirage-mount/shell/internal/regex"
 	"github.com/mirage-mount/mirage-mount/shell/internal/units"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitignore"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
-	"github.com/mirage-mount/mirage-mount/shell/internal/ignore"
 	"github.com/mirage-mount/mirage-mount/shell/internal/records"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
@@ -19,11 +19,11 @@ const maxIgnoreFile = 16 << 20
 // A chooser picks the files that rg searches.
 type chooser struct {
 	proc        *command.Proc
-	overrides   ignore.List // -g
-	onlyMatched bool        // a file must match one of overrides
+	overrides   gitignore.List // -g
+	onlyMatched bool           // a file must match one of overrides
 	types       fileTypes
-	ignoreFiles []string    // names to look for in each directory, the strongest first
-	extra       ignore.List // --ignore-file
+	ignoreFiles []string       // names to look for in each directory, the strongest first
+	extra       gitignore.List // --ignore-file
 	hidden      bool
 	parents     bool
 	requireGit  bool
@@ -35,8 +35,8 @@ type chooser struct {
 // A scope is the ignore files of one directory.
 type scope struct {
 	parent     *scope
-	depth      int           // the number of names in its absolute path
-	lists      []ignore.List // one for each of chooser.ignoreFiles
+	depth      int              // the number of names in its absolute path
+	lists      []gitignore.List // one for each of chooser.ignoreFiles
 	repoRoot   bool
 	withinRepo bool
 }
@@ -71,7 +71,7 @@ func (c *chooser) configure(p *command.Proc, args getopt.Args) error {
 			if err != nil {
 				return describeAsRipgrep(o.Value, err)
 			}
-			c.extra = append(c.extra, ignore.Parse(data)...)
+			c.extra = append(c.extra, gitignore.Parse(data, gitignore.Ripgrep)...)
 		}
 	}
 	return c.types.configure(args)
@@ -149,7 +149,7 @@ func (c *chooser) outerScopes(names []string) (s *scope) {
 }
 
 func (c *chooser) readScope(parent *scope, dir string, depth int, mayHave func(name string) bool) *scope {
-	s := &scope{parent: parent, depth: depth, lists: make([]ignore.List, len(c.ignoreFiles)), repoRoot: mayHave(".git")}
+	s := &scope{parent: parent, depth: depth, lists: make([]gitignore.List, len(c.ignoreFiles)), repoRoot: mayHave(".git")}
 	s.withinRepo = s.repoRoot || parent != nil && parent.withinRepo
 	var paths []string
 	var kinds []int
@@ -160,7 +160,7 @@ func (c *chooser) readScope(parent *scope, dir string, depth int, mayHave func(n
 	}
 	if len(paths) > 0 {
 		for i, content := range c.proc.FS.ReadFiles(paths, command.ReadOptions{Limit: maxIgnoreFile}) {
-			s.lists[kinds[i]] = ignore.Parse(content.Data)
+			s.lists[kinds[i]] = gitignore.Parse(content.Data, gitignore.Ripgrep)
 		}
 	}
 	return s
@@ -175,31 +175,31 @@ func (c *chooser) chooses(n *walk.Node, names []string, s *scope) bool {
 	var typed []string // the path that -g and --ignore-file see
 	if len(c.overrides)+len(c.extra) > 0 {
 		typed = splitPath(strings.TrimPrefix(strings.TrimPrefix(n.Path, c.proc.Dir+"/"), "./"))
-		if v := c.overrides.Judge(typed, isDir); v != ignore.Unmatched || c.onlyMatched && !isDir {
-			return v == ignore.Matched
+		if v := c.overrides.Judge(typed, isDir); v != gitignore.Unmatched || c.onlyMatched && !isDir {
+			return v == gitignore.Matched
 		}
 	}
 	ignored := c.ignores(names, isDir, s)
-	if ignored == ignore.Unmatched {
+	if ignored == gitignore.Unmatched {
 		ignored = c.extra.Judge(typed, isDir)
 	}
-	if ignored == ignore.Matched {
+	if ignored == gitignore.Matched {
 		return false
 	}
-	if v := c.types.chosen.Judge(names, false); !isDir && (v != ignore.Unmatched || c.types.onlyChosen) {
-		return v == ignore.Matched
+	if v := c.types.chosen.Judge(names, false); !isDir && (v != gitignore.Unmatched || c.types.onlyChosen) {
+		return v == gitignore.Matched
 	}
-	return c.hidden || ignored == ignore.Excepted || !strings.HasPrefix(n.Name, ".")
+	return c.hidden || ignored == gitignore.Excepted || !strings.HasPrefix(n.Name, ".")
 }
 
-func (c *chooser) ignores(names []string, isDir bool, innermost *scope) ignore.Verdict {
+func (c *chooser) ignores(names []string, isDir bool, innermost *scope) gitignore.Verdict {
 	for kind, file := range c.ignoreFiles {
 		ofGit := strings.HasPrefix(file, ".git")
 		if ofGit && c.requireGit && !innermost.withinRepo {
 			continue
 		}
 		for s := innermost; s != nil; s = s.parent {
-			if v := s.lists[kind].Judge(names[s.depth:], isDir); v != ignore.Unmatched {
+			if v := s.lists[kind].Judge(names[s.depth:], isDir); v != gitignore.Unmatched {
 				return v
 			}
 			if ofGit && s.repoRoot {
@@ -207,5 +207,5 @@ func (c *chooser) ignores(names []string, isDir bool, innermost *scope) ignore.V
 			}
 		}
 	}
-	return ignore.Unmatched
+	return gitignore.Unmatched
 }

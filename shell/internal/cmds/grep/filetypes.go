@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
-	"github.com/mirage-mount/mirage-mount/shell/internal/ignore"
+	"github.com/mirage-mount/mirage-mount/internal/git/gitignore"
 )
 
 // knownTypes has a line for each type: its names, then its globs.
@@ -96,7 +96,7 @@ zsh *.zsh {.,}{zlogin,zlogout,zprofile,zshenv,zshrc}`
 // fileTypes is what -t, -T and --type-add say.
 type fileTypes struct {
 	defined    map[string][]string
-	chosen     ignore.List
+	chosen     gitignore.List
 	onlyChosen bool
 }
 
@@ -142,7 +142,7 @@ func (t *fileTypes) configure(args getopt.Args) error {
 
 func (t *fileTypes) define(name string, patterns ...string) {
 	for _, pattern := range patterns {
-		t.defined[name] = append(t.defined[name], ignore.ExpandBraces(pattern)...)
+		t.defined[name] = append(t.defined[name], gitignore.Ripgrep.Spellings(pattern)...)
 	}
 }
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 	"github.com/mirage-mount/mirage-mount/shell/internal/regex"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
 )
 
 const copyBuffer = 128 << 10

@@ -2,7 +2,8 @@ package pattern
 
 import (
 	"strings"
-	"unicode"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 )
 
 // classEnd returns the offset of the "]" that closes the "[" that text starts with, or -1.
@@ -48,7 +49,7 @@ func (p *Pattern) inClass(items string, r rune) bool {
 	}
 	for items != "" {
 		if name, length := namedItem(items); length > 0 && items[1] == ':' {
-			if InClass(name, r) {
+			if fnmatch.InClass(name, r) {
 				return !negated
 			}
 			items = items[length:]
@@ -76,45 +77,4 @@ func (p *Pattern) item(items string) (r rune, rest string) {
 	}
 	r, size := p.char(items)
 	return r, items[size:]
-}
-
-// InClass reports whether r is in the class [:name:]. A negative r, which is an invalid byte, is in none.
-func InClass(name string, r rune) bool {
-	if r < 0 {
-		return false
-	}
-	digit := '0' <= r && r <= '9'
-	alnum := digit || unicode.IsLetter(r)
-	graph := unicode.IsGraphic(r) && !unicode.IsSpace(r)
-	switch name {
-	case "alpha":
-		return unicode.IsLetter(r)
-	case "digit":
-		return digit
-	case "alnum":
-		return alnum
-	case "word":
-		return alnum || r == '_'
-	case "upper":
-		return unicode.IsUpper(r)
-	case "lower":
-		return unicode.IsLower(r)
-	case "space":
-		return unicode.IsSpace(r)
-	case "blank":
-		return r == ' ' || r == '\t'
-	case "punct":
-		return graph && !alnum
-	case "graph":
-		return graph
-	case "print":
-		return unicode.IsGraphic(r)
-	case "cntrl":
-		return unicode.IsControl(r)
-	case "xdigit":
-		return digit || 'a' <= r|0x20 && r|0x20 <= 'f'
-	case "ascii":
-		return r <= unicode.MaxASCII
-	}
-	return false
 }

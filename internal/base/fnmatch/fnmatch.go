@@ -1,13 +1,12 @@
 // Package fnmatch matches the wildcards that commands take as arguments, as in
-// find -name and grep --include. They are those of fnmatch(3), not of path rules.
+// find -name and grep --include. They are those of fnmatch(3), not of path rules. It also spells
+// out the braces of any glob but the shell's own, whose quoting and sequences belong to its grammar.
 package fnmatch
 
 import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	shellpattern "github.com/mirage-mount/mirage-mount/shell/internal/interp/pattern"
 )
 
 // Flags change what matches.
@@ -104,7 +103,7 @@ func matchBracket(set string, c rune, flags Flags) (rest string, ok, closed bool
 			return set[1:], ok != negated, true
 		}
 		if name, after, found := strings.Cut(set, ":]"); found && strings.HasPrefix(name, "[:") {
-			ok, set = ok || shellpattern.InClass(name[2:], c), after
+			ok, set = ok || InClass(name[2:], c), after
 			continue
 		}
 		var low, high rune

@@ -1,11 +1,11 @@
-// Package ignore matches paths against globs in the dialect of .gitignore, for rg and tree.
-package ignore
+// Package gitignore matches paths against globs in the dialect of .gitignore.
+package gitignore
 
 import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/shell/internal/fnmatch"
+	"github.com/mirage-mount/mirage-mount/internal/base/fnmatch"
 )
 
 // maxAlternatives bounds what the braces of one glob may expand to.
@@ -33,15 +33,36 @@ type glob struct {
 // A List is globs, of which the last that matches decides.
 type List []glob
 
-// Add returns the list with one more glob.
-func (list List) Add(text string, flags fnmatch.Flags) List {
+// A Dialect says what braces mean.
+type Dialect uint8
+
+// The dialects.
+const (
+	Git     Dialect = iota // they are plain characters
+	Ripgrep                // {a,b} is a choice
+)
+
+// Spellings returns the globs that one stands for. One whose braces make no sense stands for itself.
+func (d Dialect) Spellings(text string) []string {
+	if d == Ripgrep {
+		if all, err := fnmatch.ExpandBraces(text, maxAlternatives); err == nil {
+			return all
+		}
+	}
+	return []string{text}
+}
+
+// Add returns the list with one more of rg's globs.
+func (list List) Add(text string, flags fnmatch.Flags) List { return list.add(text, flags, Ripgrep) }
+
+func (list List) add(text string, flags fnmatch.Flags, dialect Dialect) List {
 	g := glob{verdict: Matched, flags: flags}
 	if rest, negated := strings.CutPrefix(text, "!"); negated {
 		text, g.verdict = rest, Excepted
 	}
 	text, g.dirsOnly = strings.CutSuffix(text, "/")
 	g.anchored = strings.Contains(text, "/")
-	for _, alternative := range ExpandBraces(strings.TrimPrefix(text, "/")) {
+	for _, alternative := range dialect.Spellings(strings.TrimPrefix(text, "/")) {
 		g.segments = strings.Split(alternative, "/")
 		list = append(list, g)
 	}
@@ -49,39 +70,16 @@ func (list List) Add(text string, flags fnmatch.Flags) List {
 }
 
 // Parse reads an ignore file.
-func Parse(data []byte) (list List) {
-	for text := range strings.Lines(string(data)) {
+func Parse(data []byte, dialect Dialect) (list List) {
+	for text := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
 		if text = strings.TrimRight(text, "\r\n"); !strings.HasSuffix(text, `\ `) {
 			text = strings.TrimRight(text, " \t")
 		}
 		if text != "" && text[0] != '#' {
-			list = list.Add(text, 0)
+			list = list.add(text, 0, dialect)
 		}
 	}
 	return list
-}
-
-// ExpandBraces returns the globs that one with {a,b} stands for.
-func ExpandBraces(text string) []string {
-	results := []string{""}
-	for {
-		before, rest, _ := strings.Cut(text, "{")
-		choices, after, closed := strings.Cut(rest, "}")
-		if !closed || strings.HasSuffix(before, `\`) || len(results)*strings.Count(choices, ",") > maxAlternatives {
-			break
-		}
-		var longer []string
-		for _, result := range results {
-			for choice := range strings.SplitSeq(choices, ",") {
-				longer = append(longer, result+before+choice)
-			}
-		}
-		results, text = longer, after
-	}
-	for i := range results {
-		results[i] += text
-	}
-	return results
 }
 
 // Judge returns the verdict of the last glob that matches a path, given as its names.
