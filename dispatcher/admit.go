@@ -208,7 +208,7 @@ func (v *View) apply(c *call, act func() error) error {
 	waived := slices.DeleteFunc([]*target{&c.at, c.to}, func(t *target) bool { return t == nil || !t.Waived })
 	for _, t := range waived {
 		// The host may have put a secret there while the call was held.
-		now := v.session.Rules.Judge(ruleset.Query{Path: t.path, Dir: mayLeadOn(t.attr.Mode), Argv: v.caller.Argv})
+		now := v.policy.Paths.Judge(ruleset.Query{Path: t.path, Dir: mayLeadOn(t.attr.Mode), Argv: v.caller.Argv})
 		if now.Hidden != nil {
 			t.Decision = now
 			return v.conceal(c, t, syscall.EACCES)
@@ -218,7 +218,7 @@ func (v *View) apply(c *call, act func() error) error {
 		return err
 	}
 	for _, t := range waived {
-		v.session.Rules.Changed(t.path)
+		v.policy.Paths.Changed(t.path)
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func (v *View) MkdirAll(name string, perm fs.FileMode) error {
 
 // Remove removes a file or an empty directory.
 func (v *View) Remove(name string) error {
-	if t, err := v.resolve(name, theName); err == nil && t.isDir() {
+	if t, err := v.current().resolve(name, theName); err == nil && t.isDir() {
 		return v.Rmdir(name)
 	}
 	return v.Unlink(name)

@@ -1,13 +1,14 @@
 package dispatcher
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
-	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -34,15 +35,14 @@ func New(table *mounttable.Table, recorder policy.Recorder) *Dispatcher {
 	return d
 }
 
-// A Session is the policy under which a view's calls are judged. The zero value restricts
-// nothing beyond the mounts' modes.
+// A Session is who makes a view's calls, and what judges them.
 type Session struct {
 	ID string
 	// State is handed to hooks.
-	State    policy.Session
-	Rules    *ruleset.Set
-	Policies *chain.Chain
-	// Modes lowers the mode of mounts, by prefix.
+	State policy.Session
+	// Policy may be nil, to restrict nothing beyond the mounts' modes.
+	Policy *inforce.Slot
+	// Modes lowers the mode of mounts, by prefix, further than the policy does.
 	Modes map[string]mounts.Mode
 }
 
@@ -53,6 +53,9 @@ type View struct {
 	session *Session
 	ctx     context.Context
 	caller  policy.Caller
+	// policy judges the call under way. Unless pinned is set, each call starts with [View.current].
+	policy *inforce.Policy
+	pinned bool
 
 	// cache is set on the view of a kernel mount, which has followed links itself.
 	cache *cache
@@ -62,13 +65,16 @@ type View struct {
 
 // View returns the workspace as the session sees it.
 func (d *Dispatcher) View(s Session) *View {
-	return &View{d: d, session: &s, ctx: context.Background(), caller: policy.Caller{Door: policy.DoorGo}}
+	if s.Policy == nil {
+		s.Policy = inforce.NewSlot(inforce.Policy{})
+	}
+	return &View{d: d, session: &s, policy: s.Policy.Load(), ctx: context.Background(), caller: policy.Caller{Door: policy.DoorGo}}
 }
 
 // As returns the same view for another caller. Hooks and asks give up when ctx ends.
 func (v *View) As(ctx context.Context, caller policy.Caller) *View {
 	other := *v
-	other.ctx, other.caller = ctx, caller
+	other.ctx, other.caller, other.policy = ctx, caller, v.Policy()
 	return &other
 }
 
@@ -83,18 +89,42 @@ func (v *View) Quiet() *View {
 // Scope returns what every hook is told of this session and caller.
 func (v *View) Scope() policy.Scope {
 	files := v.Quiet()
-	files.cache = nil
+	files.cache, files.pinned = nil, false
 	return policy.Scope{SessionID: v.session.ID, Caller: v.namedCaller(), Session: v.session.State, VFS: files}
 }
 
-// Session returns the policy that the view was made with.
+// Session returns the session that the view was made for.
 func (v *View) Session() Session { return *v.session }
 
-func (v *View) mountMode(m *mounts.Mount) mounts.Mode {
-	if lowered, ok := v.session.Modes[m.Prefix]; ok {
-		return min(m.Mode, lowered)
+// Policy returns the policy that a call made now would meet.
+func (v *View) Policy() *inforce.Policy {
+	if v.pinned {
+		return v.policy
 	}
-	return m.Mode
+	return v.session.Policy.Load()
+}
+
+// Under returns a view that keeps to one policy, for a judgement that takes several calls. It must
+// not outlast that judgement, and neither must a file that it opens.
+func (v *View) Under(p *inforce.Policy) *View {
+	other := *v
+	other.policy, other.pinned = p, true
+	return &other
+}
+
+// current returns the view on which to make one call, all of it under the policy now in force.
+func (v *View) current() *View {
+	p := v.Policy()
+	if p == v.policy {
+		return v
+	}
+	other := *v
+	other.policy = p
+	return &other
+}
+
+func (v *View) mountMode(m *mounts.Mount) mounts.Mode {
+	return min(m.Mode, cmp.Or(v.policy.Modes[m.Prefix], m.Mode), cmp.Or(v.session.Modes[m.Prefix], m.Mode))
 }
 
 // policies returns the chain that judges this view's calls.
@@ -102,7 +132,7 @@ func (v *View) policies() *chain.Chain {
 	if v.quiet {
 		return nil
 	}
-	return v.session.Policies
+	return v.policy.Hooks
 }
 
 func (v *View) hooked(call policy.Call) bool {

@@ -46,6 +46,7 @@ type Explanation struct {
 // Explain says what opening name for reading or writing would meet, whether or not the file
 // exists. It consults the pre hooks, but opens nothing, asks nobody and records nothing.
 func (v *View) Explain(name string, write bool) (_ Explanation, err error) {
+	v = v.current()
 	defer blame(&err, "explain", name)
 	at, err := v.resolveMissing(name, follow)
 	if err != nil {
@@ -91,6 +92,7 @@ func (e Explanation) byRule(outcome Outcome, rule *rules.PathRule) Explanation {
 // that judges a command by its operands. The file and its directories may be missing.
 // It consults no hook and records nothing.
 func (v *View) Rule(name string, followLast bool) (resolved string, d ruleset.Decision, err error) {
+	v = v.current()
 	defer blame(&err, "resolve", name)
 	last := noFollow
 	if followLast {

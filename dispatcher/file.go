@@ -54,7 +54,7 @@ func (f *File) Close() (err error) {
 
 func (f *File) Read(p []byte) (int, error) {
 	var offset int64
-	if f.backend != nil && f.view.hooked(policy.CallRead) {
+	if f.backend != nil && f.view.current().hooked(policy.CallRead) {
 		offset, _ = f.backend.Seek(0, io.SeekCurrent) // only to inform the hook
 	}
 	return f.read(p, offset, func() (int, error) { return f.backend.Read(p) })
@@ -72,6 +72,7 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *File) read(p []byte, offset int64, act func() (int, error)) (int, error) {
+	f = f.current()
 	c, err := f.begin(policy.CallRead)
 	c.offset = offset
 	switch {
@@ -102,7 +103,7 @@ func (f *File) read(p []byte, offset int64, act func() (int, error)) (int, error
 func (f *File) Write(p []byte) (n int, err error) {
 	defer blame(&err, "write", f.name)
 	var offset int64
-	if f.backend != nil && f.view.hooked(policy.CallWrite) {
+	if f.backend != nil && f.view.current().hooked(policy.CallWrite) {
 		whence := io.SeekCurrent
 		if f.flag&os.O_APPEND != 0 {
 			whence = io.SeekEnd
@@ -130,7 +131,7 @@ func (f *File) WriteAt(p []byte, offset int64) (n int, err error) {
 func (f *File) WriteAtEnd(p []byte) (n int, err error) {
 	appender, inOneStep := f.backend.(capability.Appender)
 	var now mounts.Attr
-	if !inOneStep || f.view.hooked(policy.CallWrite) {
+	if !inOneStep || f.view.current().hooked(policy.CallWrite) {
 		if now, err = f.Attr(); err != nil {
 			return 0, err
 		}
@@ -252,7 +253,7 @@ func (f *File) Entry() (Entry, error) {
 	at := f.at
 	f.mu.Unlock()
 	at.attr = attr
-	return f.view.entry(&at), err
+	return f.view.current().entry(&at), err
 }
 
 // IsUnruled reports whether no rule bears on the file, so that a call on it and a call on its name
@@ -260,7 +261,7 @@ func (f *File) Entry() (Entry, error) {
 func (f *File) IsUnruled() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return !f.stale && !f.at.isRuled()
+	return f.judgedBy == f.view.Policy() && !f.at.isRuled()
 }
 
 // Stat is Attr in the form that afero wants.
@@ -276,6 +277,7 @@ func (f *File) Stat() (fs.FileInfo, error) {
 // it is open for reading only, and no hook or waiver has a say in its reads. Otherwise it
 // returns nil. The File stays its owner.
 func (f *File) HostFile() *os.File {
+	f = f.current()
 	host, ok := f.backend.(capability.HostFile)
 	if !ok || f.flag&accessFlags != os.O_RDONLY || f.view.hooked(policy.CallRead) {
 		return nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -96,10 +97,10 @@ func layerOf(text string) (layer ruleset.Layer) {
 }
 
 func (f *fixture) view(ruleText string, policies ...policy.Policy) *View {
-	return f.View(Session{
-		ID: "s", Rules: must(ruleset.Compile(ruleset.Roots{}, layerOf(ruleText))),
-		Policies: must(chain.New(chain.Options{}, policies...)),
-	})
+	return f.View(Session{ID: "s", Policy: inforce.NewSlot(inforce.Policy{
+		Paths: must(ruleset.Compile(ruleset.Roots{}, layerOf(ruleText))),
+		Hooks: must(chain.New(chain.Options{}, policies...)),
+	})})
 }
 
 // snapshot describes the host's files, and those beside the mount's root too.

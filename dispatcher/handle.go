@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -28,8 +29,8 @@ type handle struct {
 
 	mu sync.Mutex
 	at target
-	// stale is set when a rename has left at's decision behind.
-	stale bool
+	// judgedBy is the policy behind at's decision, or nil once a rename has left that behind.
+	judgedBy *inforce.Policy
 	// asked holds the rules whose asks were approved, for the process askedFor. Unless the
 	// file is shared, that covers whoever it hands the file to.
 	asked    []*rules.PathRule
@@ -79,7 +80,7 @@ func (h *handle) follow(from, to string) bool {
 	defer h.mu.Unlock()
 	rest, moved := posix.Within(from, h.at.path)
 	if moved {
-		h.at.path, h.at.aliases, h.stale = path.Join(to, rest), nil, true
+		h.at.path, h.at.aliases, h.judgedBy = path.Join(to, rest), nil, nil
 	}
 	return moved
 }
@@ -90,12 +91,20 @@ func (h *handle) path() string {
 	return h.at.path
 }
 
+// current is [View.current] for a call on an open file.
+func (f *File) current() *File {
+	if v := f.view.current(); v != f.view {
+		return f.Via(v)
+	}
+	return f
+}
+
 // begin starts a call on the open file, under the rules that hold for its present name.
 func (f *File) begin(kind policy.Call) (call, error) {
 	h, v := f.handle, f.view
 	h.mu.Lock()
 	c := call{kind: kind, at: h.at, write: kind.Changes()}
-	stale, closed, asked := h.stale, h.closed, h.asked
+	stale, closed, asked := h.judgedBy != v.policy, h.closed, h.asked
 	if h.shared && h.askedFor != v.caller.PID {
 		asked = nil
 	}
@@ -111,7 +120,7 @@ func (f *File) begin(kind policy.Call) (call, error) {
 		}
 		h.mu.Lock()
 		if h.at.path == c.at.path {
-			h.at.Decision, h.stale = c.at.Decision, false
+			h.at.Decision, h.judgedBy = c.at.Decision, v.policy
 		}
 		h.mu.Unlock()
 	}
@@ -144,6 +153,7 @@ func (f *File) admit(c *call) error {
 // change judges and makes a change through the open file. If a rename comes between the
 // two, it starts again under the new name.
 func (f *File) change(kind policy.Call, offset int64, data []byte, act func() error) error {
+	f = f.current()
 	for {
 		c, err := f.begin(kind)
 		if err != nil {

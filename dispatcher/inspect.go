@@ -54,6 +54,7 @@ func (v *View) Lstat(name string) (fs.FileInfo, error) {
 }
 
 func (v *View) stat(op, name string, last lastLink) (_ Entry, err error) {
+	v = v.current()
 	defer blame(&err, op, name)
 	c, err := v.enter(policy.CallStat, name, last)
 	if err != nil {
@@ -69,6 +70,7 @@ func (v *View) stat(op, name string, last lastLink) (_ Entry, err error) {
 
 // Realpath returns the absolute name, free of links, of a file that exists.
 func (v *View) Realpath(name string) (_ string, err error) {
+	v = v.current()
 	defer blame(&err, "realpath", name)
 	c, err := v.enter(policy.CallStat, name, follow)
 	if err != nil {
@@ -79,6 +81,7 @@ func (v *View) Realpath(name string) (_ string, err error) {
 
 // Readlink returns the text of a symbolic link.
 func (v *View) Readlink(name string) (_ string, err error) {
+	v = v.current()
 	defer blame(&err, "readlink", name)
 	c, err := v.begin(policy.CallReadlink, name, noFollow)
 	if err != nil {
@@ -106,6 +109,7 @@ func (v *View) Readlink(name string) (_ string, err error) {
 
 // ReadDir returns the visible entries of a directory, sorted by name.
 func (v *View) ReadDir(name string) (_ []Entry, err error) {
+	v = v.current()
 	defer blame(&err, "readdir", name)
 	c, err := v.enter(policy.CallReadDir, name, follow)
 	if err != nil {
@@ -202,6 +206,7 @@ const (
 // Access reports whether the rules, the mount and the owner's mode bits permit the uses in
 // mask, which is that of access(2). What would be asked about counts as permitted.
 func (v *View) Access(name string, mask uint32) (err error) {
+	v = v.current()
 	defer blame(&err, "access", name)
 	c, err := v.enter(policy.CallStat, name, follow)
 	if err != nil {
@@ -230,6 +235,7 @@ func (v *View) Access(name string, mask uint32) (err error) {
 
 // Statfs returns the size and the prefix of the mount that holds name.
 func (v *View) Statfs(name string) (usage capability.Usage, prefix string, err error) {
+	v = v.current()
 	defer blame(&err, "statfs", name)
 	c, err := v.enter(policy.CallStat, name, follow)
 	if err != nil {

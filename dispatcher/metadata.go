@@ -46,6 +46,7 @@ func (v *View) chtimes(name string, last lastLink, atime, mtime time.Time) error
 }
 
 func (v *View) setAttr(op, name string, last lastLink, act func(*target) error) (err error) {
+	v = v.current()
 	defer blame(&err, op, name)
 	c, err := v.enter(policy.CallSetAttr, name, last)
 	if err != nil {
@@ -80,6 +81,7 @@ func (v *View) enterXattr(kind policy.Call, name, attr string) (call, mounts.Xat
 // GetXattr returns an extended attribute. None of the xattr calls follows a final link,
 // and only names that start with "user." exist.
 func (v *View) GetXattr(name, attr string) (_ []byte, err error) {
+	v = v.current()
 	defer blame(&err, "getxattr", name)
 	c, backend, err := v.enterXattr(policy.CallGetXattr, name, attr)
 	if err != nil {
@@ -97,6 +99,7 @@ func (v *View) GetXattr(name, attr string) (_ []byte, err error) {
 
 // ListXattr returns the names of a file's extended attributes.
 func (v *View) ListXattr(name string) (_ []string, err error) {
+	v = v.current()
 	defer blame(&err, "listxattr", name)
 	c, backend, err := v.enterXattr(policy.CallListXattr, name, xattrNamespace)
 	if err != nil {
@@ -115,6 +118,7 @@ func (v *View) ListXattr(name string) (_ []string, err error) {
 
 // SetXattr sets an extended attribute.
 func (v *View) SetXattr(name, attr string, value []byte, flags mounts.XattrFlags) (err error) {
+	v = v.current()
 	defer blame(&err, "setxattr", name)
 	c, backend, err := v.enterXattr(policy.CallSetXattr, name, attr)
 	if err != nil {
@@ -125,6 +129,7 @@ func (v *View) SetXattr(name, attr string, value []byte, flags mounts.XattrFlags
 
 // RemoveXattr removes an extended attribute.
 func (v *View) RemoveXattr(name, attr string) (err error) {
+	v = v.current()
 	defer blame(&err, "removexattr", name)
 	c, backend, err := v.enterXattr(policy.CallRemoveXattr, name, attr)
 	if err != nil {

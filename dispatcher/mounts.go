@@ -21,6 +21,7 @@ type Mount struct {
 
 // Mounts describes the mounts, longest prefix first.
 func (v *View) Mounts() []Mount {
+	v = v.current()
 	var list []Mount
 	for _, m := range v.d.table.Mounts() {
 		described := Mount{Prefix: m.Prefix, Mode: v.mountMode(m), Backend: m.FS.Name(), Traits: m.Traits()}

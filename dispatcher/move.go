@@ -31,6 +31,7 @@ func (v *View) RenameWith(oldname, newname string, flags mounts.RenameFlags) err
 // RenameInside is RenameWith for a caller that keeps a tree of its own. The admitted rename is
 // handed to commit, which can make it and update that tree as one step.
 func (v *View) RenameInside(commit func(rename func() error) error, oldname, newname string, flags mounts.RenameFlags) (err error) {
+	v = v.current()
 	defer blameBoth(&err, "rename", oldname, newname)
 	if flags != 0 && flags != mounts.NoReplace && flags != mounts.Exchange {
 		return syscall.EINVAL
@@ -47,6 +48,7 @@ func (v *View) RenameInside(commit func(rename func() error) error, oldname, new
 // CheckRename returns the EBUSY, EROFS or denial that a rename would meet, and changes
 // nothing. It consults no hook and asks nobody.
 func (v *View) CheckRename(oldname, newname string) (err error) {
+	v = v.current()
 	defer blameBoth(&err, "rename", oldname, newname)
 	c, err := v.plan(move{kind: policy.CallRename, from: oldname, to: newname})
 	if err != nil {
@@ -58,6 +60,7 @@ func (v *View) CheckRename(oldname, newname string) (err error) {
 // Link gives a file a second name. That is judged as a write of both names, since either
 // could then be used to change the other.
 func (v *View) Link(oldname, newname string) (err error) {
+	v = v.current()
 	defer blameBoth(&err, "link", oldname, newname)
 	return v.move(move{policy.CallLink, oldname, newname, mounts.NoReplace}, func(c *call) error {
 		linker, ok := c.at.vol.FS.(mounts.HardLinker)
@@ -175,7 +178,7 @@ func (v *View) carry(c *call, from, to *target) error {
 // carryContents compares how each entry is judged before and after the move. It descends
 // only where the rules differ, so an ordinary rename reads no directory.
 func (v *View) carryContents(c *call, dir *target, newDir string) error {
-	if c.ruling.Deny != nil || v.session.Rules.SameBeneath(dir.path, newDir, v.caller.Argv) {
+	if c.ruling.Deny != nil || v.policy.Paths.SameBeneath(dir.path, newDir, v.caller.Argv) {
 		return nil
 	}
 	return v.eachChild(dir, func(before *target) error {

@@ -14,6 +14,7 @@ import (
 
 // Mkdir makes a directory.
 func (v *View) Mkdir(name string, perm fs.FileMode) (err error) {
+	v = v.current()
 	defer blame(&err, "mkdir", name)
 	c := call{kind: policy.CallMkdir}
 	if err := v.enterNew(&c, name); err != nil {
@@ -25,6 +26,7 @@ func (v *View) Mkdir(name string, perm fs.FileMode) (err error) {
 // Symlink makes name a symbolic link that holds text. A link can stand for a directory,
 // so it is judged as a write of everything beneath its name.
 func (v *View) Symlink(text, name string) (err error) {
+	v = v.current()
 	defer blameBoth(&err, "symlink", text, name)
 	switch {
 	case text == "":
@@ -46,6 +48,7 @@ func (v *View) Symlink(text, name string) (err error) {
 
 // Mknod makes a FIFO or a socket.
 func (v *View) Mknod(name string, mode fs.FileMode) (err error) {
+	v = v.current()
 	defer blame(&err, "mknod", name)
 	c := call{kind: policy.CallCreate}
 	if err := v.enterNew(&c, name); err != nil {
@@ -81,15 +84,16 @@ func (v *View) enterNew(c *call, name string) (err error) {
 
 // beneath rules on all that could lie under any of t's names.
 func (v *View) beneath(t *target) ruleset.Ruling {
-	ruling := v.session.Rules.Beneath(ruleset.Query{Path: t.path, Argv: v.caller.Argv})
+	ruling := v.policy.Paths.Beneath(ruleset.Query{Path: t.path, Argv: v.caller.Argv})
 	for _, alias := range t.aliases {
-		ruling = ruling.And(v.session.Rules.Beneath(ruleset.Query{Path: alias, Argv: v.caller.Argv}))
+		ruling = ruling.And(v.policy.Paths.Beneath(ruleset.Query{Path: alias, Argv: v.caller.Argv}))
 	}
 	return ruling
 }
 
 // Unlink removes a name that is not a directory.
 func (v *View) Unlink(name string) (err error) {
+	v = v.current()
 	defer blame(&err, "unlink", name)
 	c, err := v.begin(policy.CallUnlink, name, theName)
 	if err != nil {
@@ -106,6 +110,7 @@ func (v *View) Unlink(name string) (err error) {
 
 // Rmdir removes an empty directory. One that holds hidden entries is not empty.
 func (v *View) Rmdir(name string) (err error) {
+	v = v.current()
 	defer blame(&err, "rmdir", name)
 	c, err := v.begin(policy.CallRmdir, name, theName)
 	if err != nil {

@@ -32,6 +32,7 @@ func (v *View) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, er
 // O_NONBLOCK is for a reader that has just seen a regular file at name, and is faster. Should a FIFO
 // have taken its place since, that is opened for an instant before it is refused.
 func (v *View) OpenHandle(name string, flag int, perm fs.FileMode) (_ *File, err error) {
+	v = v.current()
 	defer blame(&err, "open", name)
 	if flag&^syscall.O_NOFOLLOW == os.O_RDONLY|syscall.O_NONBLOCK {
 		if h := v.openPresumed(name, flag); h != nil {
@@ -45,7 +46,7 @@ func (v *View) OpenHandle(name string, flag int, perm fs.FileMode) (_ *File, err
 	if err := v.admit(&c); err != nil {
 		return nil, err
 	}
-	h := &handle{name: name, flag: flag, at: c.at, asked: c.ruling.Asks, askedFor: v.caller.PID}
+	h := &handle{name: name, judgedBy: v.policy, flag: flag, at: c.at, asked: c.ruling.Asks, askedFor: v.caller.PID}
 	switch {
 	case c.at.isDir():
 		err = v.review(&c, result{})
@@ -133,6 +134,7 @@ func (v *View) openTruncating(open *call, h *handle, flag int) error {
 // know what a file will be used for. Nobody is asked: each later use is judged instead. It
 // opens for writing too if that is wanted and can be had; [File.Flag] tells.
 func (v *View) Hold(name string, forWriting bool) (_ *File, err error) {
+	v = v.current()
 	defer blame(&err, "open", name)
 	wanted := os.O_RDONLY
 	if forWriting {
@@ -156,7 +158,7 @@ func (v *View) Hold(name string, forWriting bool) (_ *File, err error) {
 	if forWriting && c.at.Write.Deny == nil && v.mode(&c.at) >= mounts.Write {
 		flags = []int{os.O_RDWR, os.O_WRONLY, os.O_RDONLY}
 	}
-	h := &handle{name: name, at: c.at, shared: true}
+	h := &handle{name: name, judgedBy: v.policy, at: c.at, shared: true}
 	for _, h.flag = range flags {
 		if err = v.openExisting(h, h.flag); err == nil {
 			return &File{h, v}, nil
@@ -168,6 +170,7 @@ func (v *View) Hold(name string, forWriting bool) (_ *File, err error) {
 
 // Truncate changes the size of a file, following links.
 func (v *View) Truncate(name string, size int64) (err error) {
+	v = v.current()
 	defer blame(&err, "truncate", name)
 	c, err := v.begin(policy.CallTruncate, name, follow)
 	if err != nil {

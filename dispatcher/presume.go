@@ -19,7 +19,7 @@ func (v *View) openPresumed(name string, flag int) *handle {
 	if v.d.isWay(name) || v.hooked(policy.CallOpen) {
 		return nil
 	}
-	h := &handle{name: name, flag: flag, askedFor: v.caller.PID, at: target{path: name, vol: vol, inner: inner, exists: true}}
+	h := &handle{name: name, judgedBy: v.policy, flag: flag, askedFor: v.caller.PID, at: target{path: name, vol: vol, inner: inner, exists: true}}
 	at := &h.at
 	if v.judge(at, false); at.Hidden != nil || at.Waived || !at.Read.Allows() {
 		return nil

@@ -250,14 +250,14 @@ func (v *View) judgeAs(t *target, q ruleset.Query) {
 }
 
 func (v *View) decide(q ruleset.Query) ruleset.Decision {
-	d := v.session.Rules.Judge(q)
+	d := v.policy.Paths.Judge(q)
 	if d.Hidden == nil {
 		return d
 	}
 	// A waived file looks hidden between a change of ours and the waiver hearing of it.
 	v.d.waive.RLock()
 	defer v.d.waive.RUnlock()
-	return v.session.Rules.Judge(q)
+	return v.policy.Paths.Judge(q)
 }
 
 // mode is what the mount, the profile and the shows permit at t.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -158,7 +159,7 @@ func TestModes(t *testing.T) {
 		{Effect: rules.Show, Pattern: "/ro", Mode: mounts.Write},
 	}}
 	lowered := func() *View {
-		return f.View(Session{Rules: must(ruleset.Compile(ruleset.Roots{}, shows)), Modes: map[string]mounts.Mode{"/": mounts.Read}})
+		return f.View(Session{Policy: inforce.NewSlot(inforce.Policy{Paths: must(ruleset.Compile(ruleset.Roots{}, shows)), Modes: map[string]mounts.Mode{"/": mounts.Read}})})
 	}
 	f.run(lowered(), "write /open/f = EROFS")
 	shows.Profile = true
@@ -228,9 +229,9 @@ func TestAsks(t *testing.T) {
 	}
 
 	person := &approveAll{}
-	session := f.view("ask_write m").Session()
-	session.Policies = must(chain.New(chain.Options{Approver: person}))
-	v := f.View(session)
+	v := f.View(Session{Policy: inforce.NewSlot(inforce.Policy{
+		Paths: f.view("ask_write m").Policy().Paths, Hooks: must(chain.New(chain.Options{Approver: person})),
+	})})
 	f.run(v, "cat /m = m\nwrite /m = ok")
 	if len(person.asked) != 1 {
 		t.Fatalf("one open and its write asked %d times", len(person.asked))
@@ -260,7 +261,7 @@ func TestOpenFileIsJudgedUnderItsNewName(t *testing.T) {
 	f := newFixture(t, "config other")
 	layer := layerOf("deny_write config")
 	layer.Waiver = waiveRenames{}
-	v := f.View(Session{Rules: must(ruleset.Compile(ruleset.Roots{}, layer))})
+	v := f.View(Session{Policy: inforce.NewSlot(inforce.Policy{Paths: must(ruleset.Compile(ruleset.Roots{}, layer))})})
 	lock := must(v.Create("/config.lock"))
 	defer lock.Close()
 	f.run(v, "swap /other /config = EACCES\nmv /config.lock /config = ok")
@@ -280,7 +281,7 @@ func TestWaiverIsAskedAgainAtEachUse(t *testing.T) {
 	f := newFixture(t, ".env")
 	layer := layerOf("hide .env")
 	layer.Waiver = &waiveKnown{f.host, ".env"}
-	v := f.View(Session{Rules: must(ruleset.Compile(ruleset.Roots{}, layer))})
+	v := f.View(Session{Policy: inforce.NewSlot(inforce.Policy{Paths: must(ruleset.Compile(ruleset.Roots{}, layer))})})
 	f.run(v, "write /.env = ok\ncat /.env = new\nln /.env /copy = EACCES")
 
 	file := must(v.OpenHandle("/.env", os.O_RDONLY, 0))
@@ -299,7 +300,7 @@ func TestHostEditInMidCallIsNotTakenForOurs(t *testing.T) {
 		f.check(os.WriteFile(f.host+"/.env", []byte("secret"), 0o644))
 		return nil
 	}}
-	v := f.View(Session{Rules: must(ruleset.Compile(ruleset.Roots{}, layer)), Policies: must(chain.New(chain.Options{}, edit))})
+	v := f.View(Session{Policy: inforce.NewSlot(inforce.Policy{Paths: must(ruleset.Compile(ruleset.Roots{}, layer)), Hooks: must(chain.New(chain.Options{}, edit))})})
 	if got := do(v, "chmod /.env") + " " + do(v, "cat /.env"); got != "EACCES ENOENT" {
 		t.Errorf("chmod and cat = %s", got)
 	}

@@ -17,6 +17,7 @@ import (
 // judged before the first is made, so a refusal leaves the file as it was, and a person is asked
 // once, about this very content. If the file changes while they are asked, the error is ESTALE.
 func (v *View) WriteFile(name string, data []byte, perm fs.FileMode) (err error) {
+	v = v.current()
 	defer blame(&err, "write", name)
 	const flag = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 	open, err := v.beginOpen(name, flag)
@@ -25,7 +26,7 @@ func (v *View) WriteFile(name string, data []byte, perm fs.FileMode) (err error)
 	}
 	truncate := call{kind: policy.CallTruncate, at: open.at, write: true}
 	write := call{kind: policy.CallWrite, at: open.at, write: true, data: data}
-	h := &handle{name: name, flag: flag, at: open.at}
+	h := &handle{name: name, judgedBy: v.policy, flag: flag, at: open.at}
 	if open.creates {
 		if err = v.admitTogether(data, &open, &write); err == nil {
 			err = v.change(&open, func() error { return h.open(flag, perm) })

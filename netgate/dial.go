@@ -75,7 +75,7 @@ func (t *transfer) addresses(ctx context.Context) ([]string, error) {
 	var refusal *policy.Refusal
 	for _, addr := range found {
 		h := netrules.HostOf(addr)
-		switch r := t.gate.opts.Rules.JudgeAddress(t.host, h, t.about.Port); {
+		switch r := t.policy.Network.JudgeAddress(t.host, h, t.about.Port); {
 		case r == nil:
 			permitted = append(permitted, h.WithPort(t.about.Port))
 		case refusal == nil || h.Addr.Is4(): // the likelier one to be wanted

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -80,7 +81,7 @@ func newWorld(t *testing.T, allow, deny string) *world {
 	chain, err := chain.New(chain.Options{}, w)
 	must(t, err)
 	uplink := netgate.Uplink{Resolver: w, Dial: w.dial, Proxy: func(*url.URL) (*url.URL, error) { return w.upstream, nil }}
-	w.gate = netgate.New(netgate.Options{Rules: rules, Policies: chain, Recorder: w, Uplink: uplink})
+	w.gate = netgate.New(netgate.Options{Policy: inforce.NewSlot(inforce.Policy{Network: rules, Hooks: chain}), Recorder: w, Uplink: uplink})
 	return w
 }
 

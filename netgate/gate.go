@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -35,8 +35,7 @@ type Uplink struct {
 
 // Options describes a [Gate].
 type Options struct {
-	Rules    *netrules.Rules
-	Policies *chain.Chain
+	Policy   *inforce.Slot
 	Recorder policy.Recorder
 	Uplink   Uplink
 }
@@ -54,8 +53,11 @@ type Gate struct {
 	origin Origin
 }
 
-// New returns a gate. With no rules it refuses everything.
+// New returns a gate. With no policy it refuses everything.
 func New(opts Options) *Gate {
+	if opts.Policy == nil {
+		opts.Policy = inforce.NewSlot(inforce.Policy{})
+	}
 	up := &opts.Uplink
 	if up.Resolver == nil {
 		up.Resolver = net.DefaultResolver
@@ -72,8 +74,8 @@ func New(opts Options) *Gate {
 // As returns the same gate for another origin. It is cheap.
 func (g *Gate) As(origin Origin) *Gate { return &Gate{g.opts, origin} }
 
-// Rules returns the rules that the gate applies.
-func (g *Gate) Rules() *netrules.Rules { return g.opts.Rules }
+// Rules returns the rules that a request made now would meet.
+func (g *Gate) Rules() *netrules.Rules { return g.opts.Policy.Load().Network }
 
 // DialContext opens a judged TCP connection. Closing it ends the transfer, and returns
 // the refusal of a PostNetwork hook, if there is one.
@@ -127,15 +129,15 @@ func (g *Gate) admit(ctx context.Context, r request) (*transfer, error) {
 	if err != nil {
 		return nil, &net.AddrError{Err: err.Error()}
 	}
-	t := &transfer{gate: g, host: h, ctx: context.WithoutCancel(ctx), started: time.Now()}
+	t := &transfer{gate: g, policy: g.opts.Policy.Load(), host: h, ctx: context.WithoutCancel(ctx), started: time.Now()}
 	t.about = policy.NetworkContext{Scope: g.origin.Scope, Host: h.Name, Port: r.port, Line: g.origin.Line, Mount: g.origin.Mount}
-	refusal := g.opts.Rules.JudgeHost(h, r.port).Refusal
+	refusal := t.policy.Network.JudgeHost(h, r.port).Refusal
 	if r.http != nil {
 		t.about.Method, t.about.URL = cmp.Or(r.http.Method, http.MethodGet), publicURL(r.http.URL, h)
 		refusal = cmp.Or(refusal, t.judgeHostHeader(r.http.Host))
 	}
 	if refusal == nil {
-		refusal = t.settle(ctx, policy.PreNetwork, g.opts.Policies.PreNetwork(ctx, t.about))
+		refusal = t.settle(ctx, policy.PreNetwork, t.policy.Hooks.PreNetwork(ctx, t.about))
 	}
 	if refusal != nil {
 		t.record(refusal)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -59,7 +60,7 @@ func TestAnAskIsNotHeld(t *testing.T) {
 	chain, err := chain.New(chain.Options{Approver: approverFunc(func(about chain.Subject) { asked = about })}, w)
 	must(t, err)
 	direct := func(*url.URL) (*url.URL, error) { return nil, nil }
-	w.gate = netgate.New(netgate.Options{Rules: w.gate.Rules(), Policies: chain, Uplink: netgate.Uplink{Resolver: w, Dial: w.dial, Proxy: direct}})
+	w.gate = netgate.New(netgate.Options{Policy: inforce.NewSlot(inforce.Policy{Network: w.gate.Rules(), Hooks: chain}), Uplink: netgate.Uplink{Resolver: w, Dial: w.dial, Proxy: direct}})
 	if wantHello(t, w.client(), "http://example.com/"); !asked.NoHold || asked.Resource != "example.com:80" {
 		t.Errorf("asked about %+v", asked)
 	}
@@ -209,7 +210,7 @@ func TestTheHostsProxyAndAuthoritiesComeFromItsEnvironment(t *testing.T) {
 		t.Setenv(name, value)
 		t.Setenv(strings.ToLower(name), value)
 	}
-	gate := netgate.New(netgate.Options{Rules: w.gate.Rules(), Uplink: netgate.Uplink{Resolver: w, Dial: w.dial}})
+	gate := netgate.New(netgate.Options{Policy: inforce.NewSlot(inforce.Policy{Network: w.gate.Rules()}), Uplink: netgate.Uplink{Resolver: w, Dial: w.dial}})
 	client := &http.Client{Transport: &netgate.Transport{Gate: gate}}
 	if body, err := get(client, "http://example.com/echo"); body != `http://example.com/echo "Basic YTpi" ` {
 		t.Errorf("the proxy got %s (%v)", body, err)

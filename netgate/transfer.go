@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -19,7 +20,8 @@ import (
 // A transfer is one admitted request, and its connection once it has one.
 type transfer struct {
 	net.Conn
-	gate *Gate
+	gate   *Gate
+	policy *inforce.Policy // the one in force when it began, which judges all of it
 	// ctx is never cancelled: PostNetwork runs even for a request that was.
 	ctx     context.Context
 	about   policy.NetworkContext
@@ -72,7 +74,7 @@ func (t *transfer) end(cause error) error {
 		if t.Conn != nil {
 			t.hangUp()
 		}
-		verdict := t.gate.opts.Policies.PostNetwork(t.ctx, policy.NetworkResultContext{
+		verdict := t.policy.Hooks.PostNetwork(t.ctx, policy.NetworkResultContext{
 			NetworkContext: t.about, Address: t.address, Duration: time.Since(t.started), Err: cause,
 			BytesSent: t.sent.Load(), BytesReceived: t.received.Load(),
 		})
@@ -89,7 +91,7 @@ func (t *transfer) end(cause error) error {
 func (t *transfer) target() string { return t.host.WithPort(t.about.Port) }
 
 func (t *transfer) settle(ctx context.Context, hook policy.Hook, verdict chain.Verdict) *policy.Refusal {
-	return t.gate.opts.Policies.Settle(ctx, verdict, chain.Subject{
+	return t.policy.Hooks.Settle(ctx, verdict, chain.Subject{
 		SessionID: t.about.SessionID, Caller: t.about.Caller, Hook: hook, Tool: "network", Resource: t.target(),
 		Line: t.about.Line, Argv: t.about.Caller.Argv, NoHold: true,
 	})
@@ -120,7 +122,7 @@ func (t *transfer) judgeHostHeader(header string) *policy.Refusal {
 	if err != nil {
 		return netrules.Refuse(t.target(), "", "in the Host header, %v", err)
 	}
-	return t.gate.opts.Rules.JudgeHost(other, t.about.Port).Refusal
+	return t.policy.Network.JudgeHost(other, t.about.Port).Refusal
 }
 
 // judgeServerName decides on the name in a TLS handshake. It must be the host itself or,
@@ -130,7 +132,7 @@ func (t *transfer) judgeServerName(name string) *policy.Refusal {
 	switch {
 	case name == "" || other == t.host:
 		return nil
-	case err == nil && t.host.Addr.IsValid() && t.gate.opts.Rules.JudgeHost(other, t.about.Port).Refusal == nil:
+	case err == nil && t.host.Addr.IsValid() && t.policy.Network.JudgeHost(other, t.about.Port).Refusal == nil:
 		return nil
 	}
 	return netrules.Refuse(t.target(), "", "a TLS handshake with %s names another host, %.80q", t.target(), name)

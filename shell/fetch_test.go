@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
@@ -24,7 +25,7 @@ func TestWorkerSendsOnlyTheRequestThatWasJudged(t *testing.T) {
 	defer server.Close()
 	address := server.Listener.Addr().String()
 	gate := netgate.New(netgate.Options{
-		Rules:  must(netrules.Compile(netrules.Layer{Allow: []netrules.Rule{{Pattern: address}}})),
+		Policy: inforce.NewSlot(inforce.Policy{Network: must(netrules.Compile(netrules.Layer{Allow: []netrules.Rule{{Pattern: address}}}))}),
 		Uplink: netgate.Uplink{Proxy: func(*url.URL) (*url.URL, error) { return nil, nil }},
 	})
 	w := setup{session: SessionOptions{Gate: gate, Commands: map[string]Command{"wget": func(context.Context, *Invocation) int { return 0 }}}}.open(t)

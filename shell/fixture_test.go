@@ -12,6 +12,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -22,13 +23,14 @@ import (
 
 // A setup describes a world: a disk mount at /w, where sessions start, and a ram mount at /m.
 type setup struct {
-	files    map[string]string
-	paths    []rules.PathRule
-	commands ruleset.CommandLayer
-	hooks    *hooks
-	approver chain.Approver
-	limits   Limits
-	session  SessionOptions
+	files      map[string]string
+	paths      []rules.PathRule
+	commands   ruleset.CommandLayer
+	hiddenVars *ruleset.Vars
+	hooks      *hooks
+	approver   chain.Approver
+	limits     Limits
+	session    SessionOptions
 }
 
 type world struct {
@@ -81,12 +83,12 @@ func (s setup) open(t *testing.T) *world {
 	if s.hooks != nil {
 		policies = append(policies, s.hooks)
 	}
-	s.session.View = dispatcher.New(table, w.log).View(dispatcher.Session{
-		ID:       "test",
-		Rules:    must(ruleset.Compile(ruleset.Roots{Project: "/w"}, ruleset.Layer{Paths: s.paths})),
-		Policies: must(chain.New(chain.Options{Approver: s.approver}, policies...)),
-	})
-	s.session.Dir, s.session.Rules = "/w", must(ruleset.CompileCommands(s.commands))
+	s.session.View = dispatcher.New(table, w.log).View(dispatcher.Session{ID: "test", Policy: inforce.NewSlot(inforce.Policy{
+		Paths:    must(ruleset.Compile(ruleset.Roots{Project: "/w"}, ruleset.Layer{Paths: s.paths})),
+		Hooks:    must(chain.New(chain.Options{Approver: s.approver}, policies...)),
+		Commands: must(ruleset.CompileCommands(s.commands)), Vars: s.hiddenVars,
+	})})
+	s.session.Dir = "/w"
 	sh := must(New(Options{Limits: s.limits, Recorder: w.log}))
 	t.Cleanup(func() {
 		sh.Close()

@@ -17,14 +17,14 @@ import (
 // A hearing is one command before the rules and the hooks.
 type hearing struct {
 	judgement
-	session *Session
+	session *court
 	cmd     *wire.Command
 	about   policy.CommandContext
 }
 
 // hear applies the rules to a command of a line.
-func (s *Session) hear(ctx context.Context, caller policy.Caller, line string, cmd *wire.Command) *hearing {
-	view := s.opts.View.As(ctx, caller)
+func (s *court) hear(ctx context.Context, caller policy.Caller, line string, cmd *wire.Command) *hearing {
+	view := s.opts.View.As(ctx, caller).Under(s.policy)
 	j := s.judge(view, cmd)
 	return &hearing{judgement: j, session: s, cmd: cmd, about: policy.CommandContext{
 		Scope: s.scope(view, cmd.Dir), Line: line, Command: path.Base(cmd.Args[0]), Argv: cmd.Args, Dir: cmd.Dir,
@@ -35,7 +35,7 @@ func (s *Session) hear(ctx context.Context, caller policy.Caller, line string, c
 // consult adds the word of PreCommand, unless the rules have refused.
 func (h *hearing) consult(ctx context.Context) {
 	if h.Refusal == nil && !h.cmd.Function {
-		h.add(h.session.policies.PreCommand(ctx, h.about))
+		h.add(h.session.policy.Hooks.PreCommand(ctx, h.about))
 	}
 }
 
@@ -82,7 +82,7 @@ func (h *hearing) event() policy.Event {
 
 // settle gives the final word on a verdict, and records it if it is a refusal. The subject is
 // worked out only if there is something to ask.
-func (s *Session) settle(ctx context.Context, v chain.Verdict, subject func() chain.Subject, event policy.Event) *policy.Refusal {
+func (s *court) settle(ctx context.Context, v chain.Verdict, subject func() chain.Subject, event policy.Event) *policy.Refusal {
 	if v.Clear() {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (s *Session) settle(ctx context.Context, v chain.Verdict, subject func() ch
 			r.clock.halt()
 			defer r.clock.resume()
 		}
-		if refusal = s.policies.Settle(ctx, v, subject()); refusal == nil {
+		if refusal = s.policy.Hooks.Settle(ctx, v, subject()); refusal == nil {
 			return nil
 		}
 	}
@@ -115,18 +115,14 @@ func (s *Session) JudgeCommand(ctx context.Context, caller policy.Caller, argv [
 		argv = []string{""}
 	}
 	cmd := &wire.Command{Args: argv, Dir: dir, Operands: worker.Guess(argv[1:])}
-	if !s.gates.Take(cmd) {
+	c := s.court()
+	if !c.gates.Take(cmd) {
 		return nil
 	}
 	caller.Argv = argv
-	h := s.hear(ctx, caller, "", cmd)
+	h := c.hear(ctx, caller, "", cmd)
 	h.consult(ctx)
-	return s.settle(ctx, h.Verdict, h.subject, h.event())
-}
-
-// JudgesCommands reports whether [Session.JudgeCommand] can ever refuse.
-func (s *Session) JudgesCommands() bool {
-	return !s.opts.Rules.Empty() || s.policies.Has(policy.PreCommand) || s.opts.View.Session().Rules.BindsCommands()
+	return c.settle(ctx, h.Verdict, h.subject, h.event())
 }
 
 func (r *run) admitCommand(ctx context.Context, cmd *wire.Command) *wire.Admission {
@@ -162,7 +158,7 @@ func (r *run) reviewCommand(ctx context.Context, ending *wire.Ending) *wire.Admi
 	if t == nil {
 		return refusedWhole("bash")
 	}
-	verdict := r.policies.PostCommand(ctx, policy.CommandResultContext{
+	verdict := r.policy.Hooks.PostCommand(ctx, policy.CommandResultContext{
 		CommandContext: t.about, ExitCode: ending.Status, Stderr: ending.Stderr,
 	})
 	subject := func() chain.Subject { return commandSubject(policy.PostCommand, t.about) }
@@ -180,13 +176,13 @@ func (r *run) admitVariable(ctx context.Context, write *wire.Variable) *wire.Adm
 	hook := policy.PreSession
 	var verdict chain.Verdict
 	switch {
-	case r.opts.HiddenVars.Hides(write.Name):
+	case r.policy.Vars.Hides(write.Name):
 		verdict.Refusal = &policy.Refusal{Kind: policy.Denied, Reason: "it is hidden", Policy: "vars", Scope: policy.WholeCommand}
 	case write.After:
 		hook, in.Session = policy.PostSession, hookSession{r.Session, r.dir, &write.VarWrite}
-		verdict = r.policies.PostSession(ctx, policy.SessionResultContext{SessionContext: in, Old: write.Old, WasSet: write.WasSet})
+		verdict = r.policy.Hooks.PostSession(ctx, policy.SessionResultContext{SessionContext: in, Old: write.Old, WasSet: write.WasSet})
 	default:
-		verdict = r.policies.PreSession(ctx, in)
+		verdict = r.policy.Hooks.PreSession(ctx, in)
 	}
 	subject := func() chain.Subject {
 		return chain.Subject{

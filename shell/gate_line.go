@@ -132,7 +132,7 @@ func (r *run) describeLine(plan *wire.Plan) policy.ExecuteContext {
 
 // route consults PreExecute. A Route to a runtime that does not exist refuses the line.
 func (r *run) route(ctx context.Context, about policy.ExecuteContext) chain.Verdict {
-	verdict := r.policies.PreExecute(ctx, about)
+	verdict := r.policy.Hooks.PreExecute(ctx, about)
 	if verdict.Runtime == "" || verdict.Refusal != nil {
 		return verdict
 	}
@@ -177,7 +177,7 @@ func (r *run) conclude(ctx context.Context, status int) int {
 
 	about := *planned
 	about.Scope = r.scope(r.opts.View.As(ctx, r.line.Caller), r.dir)
-	verdict := r.policies.PostExecute(ctx, policy.ExecuteResultContext{
+	verdict := r.policy.Hooks.PostExecute(ctx, policy.ExecuteResultContext{
 		ExecuteContext: about, ExitCode: status, Stdout: stdout, Stderr: stderr, Results: results,
 	})
 	subject := func() chain.Subject { return lineSubject(policy.PostExecute, about) }

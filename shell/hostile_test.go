@@ -67,7 +67,7 @@ func TestWorkerThatBreaksTheProtocolCostsOneLine(t *testing.T) {
 func TestWorkerGetsOnlyWhatWasJudged(t *testing.T) {
 	w := setup{
 		files: map[string]string{"key": "secret", "f": "x"}, paths: []rules.PathRule{{Effect: rules.Hide, Pattern: "key"}},
-		session: SessionOptions{HiddenVars: must(ruleset.CompileVars("TOKEN"))},
+		hiddenVars: must(ruleset.CompileVars("TOKEN")),
 	}.open(t)
 	w.impersonate(func(conn *wire.Conn, _ *os.File) *wire.Outcome {
 		try := func(call wire.FileCall) (result wire.FileResult) {

@@ -36,7 +36,7 @@ type judgement struct {
 }
 
 // judge applies the rules to a command. The view is that of the command.
-func (s *Session) judge(view *dispatcher.View, cmd *wire.Command) judgement {
+func (s *court) judge(view *dispatcher.View, cmd *wire.Command) judgement {
 	var j judgement
 	writes := slices.ContainsFunc(cmd.Operands, func(o wire.Operand) bool { return o.Write })
 	for _, o := range cmd.Operands {
@@ -44,10 +44,10 @@ func (s *Session) judge(view *dispatcher.View, cmd *wire.Command) judgement {
 			j.addOperand(view, cmd, o, writes)
 		}
 	}
-	if cmd.Function || s.opts.Rules.Empty() {
+	if cmd.Function || s.policy.Commands.Empty() {
 		return j
 	}
-	switch d := s.opts.Rules.Judge(ruleset.CommandQuery{Argv: cmd.Args, Dir: realDir(view, cmd.Dir), Paths: j.paths, Walks: cmd.Walks}); {
+	switch d := s.policy.Commands.Judge(ruleset.CommandQuery{Argv: cmd.Args, Dir: realDir(view, cmd.Dir), Paths: j.paths, Walks: cmd.Walks}); {
 	case d.Unlisted != nil:
 		j.refuseCommand("the command is not on the allow list", d.Unlisted.String(), false)
 	case d.Deny != nil:
@@ -128,7 +128,7 @@ func beneath(view *dispatcher.View, cmd *wire.Command, name string) ruleset.Ruli
 	if entry, err := view.Quiet().Lookup(name); err != nil || !entry.Attr.Mode.IsDir() {
 		return ruleset.Ruling{}
 	}
-	return view.Session().Rules.Beneath(ruleset.Query{Path: name, Argv: cmd.Args})
+	return view.Policy().Paths.Beneath(ruleset.Query{Path: name, Argv: cmd.Args})
 }
 
 func (j *judgement) refuseOperand(rule *rules.PathRule, o wire.Operand, name string) {

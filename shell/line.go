@@ -80,7 +80,7 @@ func (s *Session) inTurn(ctx context.Context, line Line, explained *Explanation)
 
 	defer s.running.Store(nil)
 	for revisions := 0; ; revisions++ {
-		r := s.newRun(ctx, line)
+		r := s.court().newRun(ctx, line)
 		r.explained, r.revisable = explained, revisions < maxRevisions
 		s.running.Store(r)
 		result, err := r.run(ctx)

@@ -24,7 +24,7 @@ const stopGrace = 2 * time.Second
 
 // A run is one line on its way through a worker.
 type run struct {
-	*Session
+	*court
 	line      Line
 	explained *Explanation
 	revisable bool
@@ -69,14 +69,14 @@ func timedOut(limit time.Duration) *abort {
 	return &abort{StatusTimeout, fmt.Sprintf("the line ran out of time after %v", limit)}
 }
 
-func (s *Session) newRun(ctx context.Context, line Line) *run {
-	r := &run{Session: s, line: line, gates: s.gates, limits: s.opts.Limits, runtime: line.Runtime, dir: s.Dir()}
+func (s *court) newRun(ctx context.Context, line Line) *run {
+	r := &run{court: s, line: line, gates: s.gates, limits: s.opts.Limits, runtime: line.Runtime, dir: s.Dir()}
 	if line.ForAgent {
 		r.gates, r.limits = s.agentGates, s.agentLimits
 	}
 	r.limit = limitFor(r.limits, WholeLine, []string{r.dir})
 	r.ctx, r.stop = context.WithCancelCause(ctx)
-	r.out = newOutput(&r.line, r.limit, s.shell.limits.Output, s.policies.Has(policy.PostExecute))
+	r.out = newOutput(&r.line, r.limit, s.shell.limits.Output, s.policy.Hooks.Has(policy.PostExecute))
 	return r
 }
 
@@ -85,6 +85,9 @@ func (r *run) view() *dispatcher.View { return r.opts.View.As(r.ctx, r.line.Call
 
 func (r *run) run(outer context.Context) (Result, error) {
 	before := r.state.Load()
+	if before.hidden != r.policy.Vars {
+		before = r.adopt(before.State)
+	}
 	next, outcome, err := r.execute(before)
 	cut, blamed := errors.AsType[*abort](err)
 	switch {
@@ -101,7 +104,7 @@ func (r *run) run(outer context.Context) (Result, error) {
 
 	status := r.conclude(outer, outcome.Status&0xff)
 	if next == nil || next.Status != status {
-		next = &state{cmp.Or(next, before).State}
+		next = &state{cmp.Or(next, before).State, r.policy.Vars}
 		next.Status = status
 	}
 	if r.explained == nil && !r.line.Final && r.revision() == "" {
@@ -147,7 +150,7 @@ func (r *run) startingState(before *state) (*state, error) {
 	if r.line.Dir == "" && len(r.line.Args) == 0 {
 		return before, nil
 	}
-	start := &state{before.State}
+	start := &state{before.State, r.policy.Vars}
 	if len(r.line.Args) > 0 {
 		start.Name, start.Params = r.line.Args[0], slices.Clone(r.line.Args[1:])
 	}
@@ -173,7 +176,7 @@ func (r *run) call(p *process, start *state, outcome *wire.Outcome) error {
 	}
 	if limits := r.shell.limits; p.holds != start {
 		request.Setup = &wire.Setup{
-			State: start.State, HiddenVars: r.opts.HiddenVars.Patterns(), MaxState: limits.State, MaxBody: cmp.Or(r.opts.MaxBody, defaultMaxBody),
+			State: start.State, HiddenVars: r.policy.Vars.Patterns(), MaxState: limits.State, MaxBody: cmp.Or(r.opts.MaxBody, defaultMaxBody),
 			Limits: interp.Limits{Depth: limits.Depth, Jobs: limits.Jobs, ValueSize: limits.ValueSize},
 		}
 	}
@@ -233,7 +236,7 @@ func (r *run) stateAfter(start *state, outcome *wire.Outcome) (*state, error) {
 	if limit := r.shell.limits.State; outcome.Overflow || len(outcome.State) > limit {
 		return nil, overLimit("the line's changes to variables and functions were dropped: they are over the limit of %s", size(limit))
 	}
-	next := &state{start.State}
+	next := &state{start.State, r.policy.Vars}
 	if len(outcome.State) > 0 {
 		var sent wire.State
 		if wire.Decode(outcome.State, &sent) != nil || !path.IsAbs(sent.Dir) {

@@ -117,7 +117,7 @@ func (s *Session) Restore(data []byte) error {
 	if _, has := next.Vars["PWD"]; has {
 		next.Vars["PWD"] = interp.Variable{Attrs: next.Vars["PWD"].Attrs, Value: next.Dir}
 	}
-	if !s.state.CompareAndSwap(s.first, s.adopt(next)) {
+	if !s.state.CompareAndSwap(s.first, s.court().adopt(next)) {
 		return errors.New("only a new session can be restored")
 	}
 	return nil

@@ -113,7 +113,7 @@ func (t *ticket) list(files viewFS, name string) ([]command.Entry, error) {
 // listAhead lists directories that a walk has yet to reach, unless a hook or a limit would see it.
 func (r *run) listAhead(t *ticket, names []string) (listings [][]command.Entry) {
 	const maxEntries, minShare, maxThreads = 4096, 4, 4
-	if _, hooked := r.policies.Taker(policy.CallReadDir); hooked || t == nil || t.walkLimit > 0 || r.gates.Results {
+	if _, hooked := r.policy.Hooks.Taker(policy.CallReadDir); hooked || t == nil || t.walkLimit > 0 || r.gates.Results {
 		return nil
 	}
 	listings = make([][]command.Entry, len(names))

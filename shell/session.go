@@ -3,7 +3,6 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
-	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -27,13 +25,11 @@ type Var struct {
 
 // SessionOptions configures a [Session]. Only View and Dir are required.
 type SessionOptions struct {
-	// View gives the session its files, its path rules and its hooks.
+	// View gives the session its files and its policy.
 	View *dispatcher.View
 	Dir  string
 	// Vars is the whole environment. Of two with one name the later counts.
-	Vars       []Var
-	Rules      *ruleset.Commands
-	HiddenVars *ruleset.Vars
+	Vars []Var
 	// Gate is the way out for curl and wget. Without one they reach nothing.
 	Gate *netgate.Gate
 	// MaxBody bounds the bytes of one response. It is 2 GiB by default.
@@ -52,13 +48,11 @@ type SessionOptions struct {
 // A Session keeps the working directory, variables, functions and options from line to
 // line. It holds no process and needs no closing. It is safe for concurrent use.
 type Session struct {
-	shell    *Shell
-	opts     SessionOptions
-	policies *chain.Chain
-	gates    wire.Gates
-	// agentLimits and agentGates take the place of the others in a line for an agent.
+	shell *Shell
+	opts  SessionOptions
+	// agentLimits takes the place of the options' limits in a line for an agent.
 	agentLimits []CommandLimit
-	agentGates  wire.Gates
+	latest      atomic.Pointer[court]
 
 	turn    chan struct{} // held while a line runs
 	first   *state
@@ -68,19 +62,22 @@ type Session struct {
 
 // A state is what one line left. It is never changed, and no two lines leave the same one,
 // so its address tells whether a worker is up to date.
-type state struct{ wire.State }
+type state struct {
+	wire.State
+	// hidden names the variables that have been taken out.
+	hidden *ruleset.Vars
+}
 
 // NewSession returns a new session.
 func (sh *Shell) NewSession(opts SessionOptions) (*Session, error) {
 	if opts.View == nil || !path.IsAbs(opts.Dir) {
 		return nil, errors.New("a shell session needs a view and an absolute directory")
 	}
-	s := &Session{shell: sh, opts: opts, policies: opts.View.Session().Policies, turn: make(chan struct{}, 1)}
+	s := &Session{shell: sh, opts: opts, turn: make(chan struct{}, 1)}
 	if err := s.checkRuntimes(); err != nil {
 		return nil, err
 	}
 	s.agentLimits = slices.Concat(opts.Limits, agentLimits())
-	s.gates, s.agentGates = s.gatesFor(opts.Limits), s.gatesFor(s.agentLimits)
 
 	first := wire.State{Dir: path.Clean(opts.Dir), Umask: posix.Umask(), Vars: map[string]interp.Variable{}}
 	for _, v := range opts.Vars {
@@ -93,32 +90,9 @@ func (sh *Shell) NewSession(opts SessionOptions) (*Session, error) {
 		}
 		first.Vars[v.Name] = variable
 	}
-	s.first = s.adopt(first)
+	s.first = s.court().adopt(first)
 	s.state.Store(s.first)
 	return s, nil
-}
-
-// gatesFor works out what the worker must ask about.
-func (s *Session) gatesFor(limits []CommandLimit) wire.Gates {
-	has := s.policies.Has
-	g := wire.Gates{
-		Plan: has(policy.PreExecute) || has(policy.PostExecute), Results: has(policy.PostExecute),
-		Finish: has(policy.PostCommand), BeforeVar: has(policy.PreSession), AfterVar: has(policy.PostSession),
-	}
-	g.Programs, g.All = s.opts.Rules.Programs()
-	g.Reads, g.Writes = s.opts.View.Session().Rules.Restricts()
-	for _, l := range limits {
-		g.Programs = append(g.Programs, l.Command)
-		g.All = g.All || l.Command == AllCommands || l.Command == WholeLine && l.WalkLimit > 0
-	}
-	g.All = g.All || g.Finish || has(policy.PreCommand)
-	return g
-}
-
-// adopt makes a state the session's own. Hidden variables never reach a worker.
-func (s *Session) adopt(next wire.State) *state {
-	maps.DeleteFunc(next.Vars, func(name string, _ interp.Variable) bool { return s.opts.HiddenVars.Hides(name) })
-	return &state{next}
 }
 
 // Dir returns the working directory, as the last line left it.
@@ -126,6 +100,9 @@ func (s *Session) Dir() string { return s.state.Load().Dir }
 
 // Lookup returns a variable, as the last line left it. A hidden one reads as unset.
 func (s *Session) Lookup(name string) (value string, ok bool) {
+	if s.opts.View.Policy().Vars.Hides(name) {
+		return "", false
+	}
 	v, ok := s.state.Load().Vars[name]
 	if v.Attrs&(interp.Indexed|interp.Associative) != 0 {
 		if i := slices.Index(v.Keys, "0"); i >= 0 && i < len(v.Values) {

@@ -138,9 +138,8 @@ func TestCloseEndsRunningLines(t *testing.T) {
 }
 
 func TestHiddenVariables(t *testing.T) {
-	w := setup{session: SessionOptions{
-		HiddenVars: must(ruleset.CompileVars("AWS_*")),
-		Vars:       []Var{{Name: "AWS_KEY", Value: "secret", Export: true}, {Name: "CI", Value: "1", Export: true, ReadOnly: true}},
+	w := setup{hiddenVars: must(ruleset.CompileVars("AWS_*")), session: SessionOptions{
+		Vars: []Var{{Name: "AWS_KEY", Value: "secret", Export: true}, {Name: "CI", Value: "1", Export: true, ReadOnly: true}},
 	}}.open(t)
 	w.expect(`declare -n ref=AWS_KEY; echo "[${AWS_KEY-unset}$ref${!AWS_*}]"; { env; set; } | grep -c 'secre[t]'`, 1, "[unset]\n0\n", "")
 	for _, write := range []string{`AWS_KEY=1`, `export AWS_KEY=1`, `read AWS_KEY <<< 1`} {

@@ -26,9 +26,9 @@ type filesystem struct {
 
 	view *dispatcher.View
 	// quiet looks at files for the sake of the caches, unseen by hooks and the record.
-	quiet  *dispatcher.View
-	detach func()
-	plan   plan
+	quiet             *dispatcher.View
+	detach, leaveSlot func()
+	plan              plan
 
 	tree      *tree
 	renames   sync.RWMutex
@@ -72,9 +72,13 @@ func newFilesystem(view *dispatcher.View, opts Options, ownAll bool) (*filesyste
 	f.stale = newInvalidator(f)
 	f.watches = newWatches(under, f.stale)
 	f.watches.add(root, rootPath)
-	f.plan = makePlan(view.Session(), under, opts, f.watches)
+	f.plan = makePlan(view, under, opts, f.watches)
 	f.quiet = view.Quiet()
 	f.view, f.detach = view.Attach(kernel{f.stale, f.processes})
+	if f.leaveSlot, err = view.Session().Policy.Add(f); err != nil {
+		f.close()
+		return nil, err
+	}
 	return f, nil
 }
 
@@ -87,6 +91,7 @@ type kernel struct {
 func (f *filesystem) close() {
 	f.stop()
 	f.detach()
+	f.leaveSlot()
 	f.stale.close()
 	f.watches.close()
 	f.files.close()

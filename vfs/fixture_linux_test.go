@@ -14,6 +14,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -70,10 +71,10 @@ func (s setup) view(t *testing.T, host string) *dispatcher.View {
 		backend = s.backend(host)
 	}
 	table := must(mounttable.New(append([]mounts.Mount{{Prefix: "/", FS: backend, Mode: mounts.Exec}}, s.more...)...))
-	return dispatcher.New(table, nil).View(dispatcher.Session{
-		Rules:    must(ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: s.rules})),
-		Policies: must(chain.New(chain.Options{Approver: s.approver}, s.policies...)),
-	})
+	return dispatcher.New(table, nil).View(dispatcher.Session{Policy: inforce.NewSlot(inforce.Policy{
+		Paths: must(ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: s.rules})),
+		Hooks: must(chain.New(chain.Options{Approver: s.approver}, s.policies...)),
+	})})
 }
 
 // mount makes every test a leak test too: unmounting must close all that the server opened.

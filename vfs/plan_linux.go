@@ -39,7 +39,7 @@ func mountsUnder(view *dispatcher.View, root string) []dispatcher.Mount {
 	return under
 }
 
-func makePlan(session dispatcher.Session, under []dispatcher.Mount, opts Options, watches *watches) plan {
+func makePlan(view *dispatcher.View, under []dispatcher.Mount, opts Options, watches *watches) plan {
 	var p plan
 	check := func(format string, args ...any) {
 		if p.checked == "" {
@@ -49,11 +49,11 @@ func makePlan(session dispatcher.Session, under []dispatcher.Mount, opts Options
 	if opts.Checked {
 		check("the configuration asks for it")
 	}
-	if rule := session.Rules.LimitsReading(); rule != nil {
+	if rule := view.Policy().Paths.LimitsReading(); rule != nil {
 		check("the rule %s limits reading", rule)
 	}
 	hooked := func(call policy.Call) bool {
-		name, taken := session.Policies.Taker(call)
+		name, taken := view.Policy().Hooks.Taker(call)
 		if taken {
 			check("the policy %s takes %s calls", name, call)
 		}
@@ -82,7 +82,8 @@ func makePlan(session dispatcher.Session, under []dispatcher.Mount, opts Options
 		p.checkExec = true
 	}
 	// A show can exceed the mode that a profile gave, so a lowered mount may still be written.
-	p.readOnly = len(session.Modes) == 0 && !slices.ContainsFunc(under, func(m dispatcher.Mount) bool { return m.Mode > mounts.Read })
+	lowered := len(view.Session().Modes)+len(view.Policy().Modes) > 0
+	p.readOnly = !lowered && !slices.ContainsFunc(under, func(m dispatcher.Mount) bool { return m.Mode > mounts.Read })
 	return p
 }
 

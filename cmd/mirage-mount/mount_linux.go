@@ -147,7 +147,7 @@ func (m *liveMount) announce(ws *assembly.Workspace, session *assembly.Session, 
 	m.withdraw = withdraw
 
 	if !settings.WholeTree {
-		hidden, spared := survey.Tracked(settings.Project, session.View().Session().Rules)
+		hidden, spared := survey.Tracked(settings.Project, session.View().Policy().Paths)
 		warnList("git will take these files for deleted; "+survey.HiddenButTracked, ws.Root(), hidden)
 		warnList(survey.SparedAsTracked, ws.Root(), spared)
 	}

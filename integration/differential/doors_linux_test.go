@@ -18,6 +18,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -83,10 +84,10 @@ func openStage(t *testing.T, base afero.Fs) afero.Fs {
 
 func viewOn(backend afero.Fs, set ruleSet) *dispatcher.View {
 	table := must(mounttable.New(mounts.Mount{Prefix: "/", FS: backend, Mode: mounts.Exec}))
-	return dispatcher.New(table, nil).View(dispatcher.Session{
-		Rules:    must(ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: set})),
-		Policies: must(chain.New(chain.Options{})),
-	})
+	return dispatcher.New(table, nil).View(dispatcher.Session{Policy: inforce.NewSlot(inforce.Policy{
+		Paths: must(ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: set})),
+		Hooks: must(chain.New(chain.Options{})),
+	})})
 }
 
 // files is what a view and a directory of the host have in common.

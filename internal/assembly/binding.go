@@ -3,74 +3,132 @@ package assembly
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
-// A binding is all that binds the sessions of one profile, compiled once for them all.
+// A binding is the policy of one profile, and what it was compiled from. It never changes.
 type binding struct {
+	inforce.Policy
 	profile *config.Profile
 	// layers runs from the farthest file to the flags.
 	layers     []config.Layer
-	paths      *ruleset.Set
-	pathLayers []ruleset.Layer // what paths was compiled from
-	commands   *ruleset.Commands
-	vars       *ruleset.Vars
-	policies   *chain.Chain
-	gate       *netgate.Gate
-	modes      map[string]mounts.Mode
+	pathLayers []ruleset.Layer
+}
+
+// A seat is what the sessions of one profile share: the slot that their doors read, and the binding
+// that is in it.
+type seat struct {
+	slot    *inforce.Slot
+	binding atomic.Pointer[binding]
+}
+
+func newSeat(b *binding) *seat {
+	s := &seat{slot: inforce.NewSlot(b.Policy)}
+	s.binding.Store(b)
+	return s
+}
+
+// A source is what the bindings of all profiles are compiled from.
+type source struct {
+	settings *config.Settings
+	guard    ruleset.Layer
+	checker  *checker.Checker // nil unless permissions are configured
 }
 
 var errClosed = errors.New("the workspace is closed")
 
-// bind returns the binding of a profile, or with "" that of the default one.
-func (w *Workspace) bind(profile string) (*binding, error) {
+// seatOf returns the seat of a profile, or with "" that of the default one.
+func (w *Workspace) seatOf(profile string) (*seat, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
 		return nil, errClosed
 	}
-	if b := w.bindings[profile]; b != nil {
-		return b, nil
+	if w.seats[profile] == nil {
+		b, err := w.compile(w.source, profile)
+		if err != nil {
+			return nil, err
+		}
+		w.seats[profile] = newSeat(b)
 	}
-	b, err := w.compile(profile)
-	if err != nil {
-		return nil, err
-	}
-	w.bindings[profile] = b
-	return b, nil
+	return w.seats[profile], nil
 }
 
-func (w *Workspace) compile(profile string) (b *binding, err error) {
+// Rebind puts in force, for every session, the rules, hooks, network rules and permissions of other
+// settings. The mounts, presets, limits and variables stay as they were opened. It returns once no
+// cache serves what the new rules forbid, and after an error nothing has changed.
+func (w *Workspace) Rebind(settings *config.Settings) error {
+	from, err := w.sourceOf(settings)
+	if err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	bindings, policies := map[*seat]*binding{}, map[*inforce.Slot]inforce.Policy{}
+	for profile, s := range w.seats {
+		b, err := w.compile(from, profile)
+		if err != nil {
+			return err
+		}
+		sameModes := maps.Equal(b.Modes, s.slot.Load().Modes)
+		if !sameModes || settings.Plans() != w.settings.Plans() {
+			return errors.New("the mode of a mount cannot change while the workspace is open: start it again")
+		}
+		bindings[s], policies[s.slot] = b, b.Policy
+	}
+	if err := inforce.Swap(policies); err != nil {
+		return err
+	}
+	for s, b := range bindings {
+		s.binding.Store(b)
+	}
+	w.source = from
+	return nil
+}
+
+func (w *Workspace) sourceOf(settings *config.Settings) (from source, err error) {
+	from.settings = settings
+	if from.guard, err = w.tree.guard(settings); err != nil {
+		return from, err
+	}
+	from.checker, err = w.newChecker(settings.Permissions)
+	return from, err
+}
+
+func (w *Workspace) compile(from source, profile string) (b *binding, err error) {
 	b = &binding{}
-	if b.profile, b.layers, err = w.settings.Layers(profile); err != nil {
+	b.Permissions = from.checker
+	if b.profile, b.layers, err = from.settings.Layers(profile); err != nil {
 		return nil, err
 	}
-	if b.modes, err = w.modes(b.profile); err != nil {
+	if b.Modes, err = w.modes(b.profile); err != nil {
 		return nil, err
 	}
-	if b.vars, err = compileVars(b.layers); err != nil {
+	if b.Vars, err = compileVars(b.layers); err != nil {
 		return nil, err
 	}
-	if b.commands, err = compileCommands(b.layers); err != nil {
+	if b.Commands, err = compileCommands(b.layers); err != nil {
 		return nil, &config.Error{Err: err}
 	}
-	if b.policies, err = w.policiesOf(b.profile); err != nil {
+	if b.Hooks, err = w.policiesOf(from, b.profile); err != nil {
 		return nil, err
 	}
-	if b.gate, err = w.compileGate(b.layers, b.policies); err != nil {
+	if b.Network, err = w.compileNetwork(b.layers); err != nil {
 		return nil, &config.Error{Err: err}
 	}
-	if b.pathLayers, err = w.pathLayers(b.layers); err == nil {
-		b.paths, err = ruleset.Compile(w.settings.Roots(), b.pathLayers...)
+	if b.pathLayers, err = w.pathLayers(from.guard, b.layers); err == nil {
+		b.Paths, err = ruleset.Compile(w.settings.Roots(), b.pathLayers...)
 	}
 	if err != nil {
 		return nil, &config.Error{Err: err}
@@ -91,9 +149,9 @@ func (w *Workspace) modes(profile *config.Profile) (map[string]mounts.Mode, erro
 	return modes, nil
 }
 
-func (w *Workspace) pathLayers(layers []config.Layer) ([]ruleset.Layer, error) {
+func (w *Workspace) pathLayers(guard ruleset.Layer, layers []config.Layer) ([]ruleset.Layer, error) {
 	links := newResolver(w.tree.readlink)
-	all := []ruleset.Layer{w.guard}
+	all := []ruleset.Layer{guard}
 	var exceptions []rules.PathRule
 	for _, layer := range layers {
 		bound, err := commandPaths(layer)

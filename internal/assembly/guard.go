@@ -15,7 +15,7 @@ const guardSource = "built in"
 
 // guard returns the layer that keeps the agent from changing its own rules. Nothing carves
 // out of it.
-func (t *tree) guard() (ruleset.Layer, error) {
+func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 	fixed := rules.PathRule{Effect: rules.DenyWrite, Reason: "the configuration cannot be changed from inside", Source: guardSource}
 	hidden := rules.PathRule{Effect: rules.Hide, Reason: "mirage-mount keeps its own state there", Source: guardSource}
 	var pins, list []rules.PathRule
@@ -31,7 +31,7 @@ func (t *tree) guard() (ruleset.Layer, error) {
 	}
 
 	host := newResolver(os.Readlink)
-	for _, dir := range []string{t.settings.Dirs.State, t.settings.Dirs.Runtime} {
+	for _, dir := range []string{settings.Dirs.State, settings.Dirs.Runtime} {
 		for _, name := range host.names(dir, pin) {
 			if i := slices.IndexFunc(t.windows, func(w window) bool { return posix.Holds(name, w.root) }); i >= 0 {
 				w := t.windows[i]
@@ -40,13 +40,13 @@ func (t *tree) guard() (ruleset.Layer, error) {
 			list = append(list, t.throughWindows(name, hidden)...)
 		}
 	}
-	for _, file := range t.settings.Files() {
+	for _, file := range settings.Files() {
 		for _, name := range host.names(file, pin) {
 			list = append(list, t.throughWindows(name, fixed)...)
 		}
 	}
 	secret := rules.PathRule{Effect: rules.Deny, Reason: "it holds a mount's credentials", Source: guardSource}
-	for _, file := range t.settings.CredentialFiles() {
+	for _, file := range settings.CredentialFiles() {
 		for _, name := range host.names(file, pin) {
 			list = append(list, t.throughWindows(name, secret)...)
 		}

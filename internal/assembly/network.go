@@ -2,14 +2,15 @@ package assembly
 
 import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/netgate"
 )
 
 // Gate returns the session's way to the network.
 func (s *Session) Gate() *netgate.Gate {
-	return s.binding.gate.As(netgate.Origin{Scope: s.view.Scope()})
+	opts := s.workspace.gate
+	opts.Policy = s.seat.slot
+	return netgate.New(opts).As(netgate.Origin{Scope: s.view.Scope()})
 }
 
 func allowNet(patterns []string) *config.Network {
@@ -23,9 +24,9 @@ func allowNet(patterns []string) *config.Network {
 	return network
 }
 
-// compileGate lets the file's top level and the flags grant. A profile, or a file further
+// compileNetwork lets the file's top level and the flags grant. A profile, or a file further
 // up, only narrows.
-func (w *Workspace) compileGate(layers []config.Layer, policies *chain.Chain) (*netgate.Gate, error) {
+func (w *Workspace) compileNetwork(layers []config.Layer) (*netrules.Rules, error) {
 	all := []netrules.Layer{w.agentHosts()}
 	for _, layer := range layers {
 		if n := layer.Network; n != nil {
@@ -35,13 +36,7 @@ func (w *Workspace) compileGate(layers []config.Layer, policies *chain.Chain) (*
 			})
 		}
 	}
-	rules, err := netrules.Compile(all...)
-	if err != nil {
-		return nil, err
-	}
-	opts := w.gate
-	opts.Rules, opts.Policies = rules, policies
-	return netgate.New(opts), nil
+	return netrules.Compile(all...)
 }
 
 func networkRules(entries []config.Entry) []netrules.Rule {

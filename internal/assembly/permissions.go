@@ -19,21 +19,24 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
 )
 
-func (w *Workspace) openPermissions(tools map[string]permission.Class) (err error) {
-	p := w.settings.Permissions
+// newChecker returns nil if no permissions are configured.
+func (w *Workspace) newChecker(p *config.Permissions) (_ *checker.Checker, err error) {
 	if p == nil {
-		return nil
+		return nil, nil
 	}
-	opts := checker.Options{Mode: p.Mode, Rules: p.Rules, Roots: w.settings.Roots(), Tools: tools, Resolve: w.tree.resolve}
+	opts := checker.Options{
+		Mode: p.Mode, Rules: p.Rules, Roots: w.settings.Roots(), Tools: w.tools, Resolve: w.tree.resolve, Memory: &w.memory,
+	}
 	if p.Classifier != nil {
 		if opts.Classifier, err = newClassifier(p.Classifier, opts.Roots); err != nil {
-			return config.Errorf(p.Classifier.Source, "permissions.classifier: %w", err)
+			return nil, config.Errorf(p.Classifier.Source, "permissions.classifier: %w", err)
 		}
 	}
-	if w.checker, err = checker.New(opts); err != nil {
-		return &config.Error{Err: err}
+	c, err := checker.New(opts)
+	if err != nil {
+		return nil, &config.Error{Err: err}
 	}
-	return nil
+	return c, nil
 }
 
 func newClassifier(c *config.Classifier, roots ruleset.Roots) (*classify.Classifier, error) {
@@ -55,20 +58,21 @@ func (t *tree) resolve(name string) string {
 
 // Permissions returns what judges the session's tool calls, or nil if no permissions are configured.
 func (s *Session) Permissions() *checker.Session {
-	if s.workspace.checker == nil {
-		return nil
+	if c := s.view.Policy().Permissions; c != nil {
+		return c.Session(s.ID())
 	}
-	return s.workspace.checker.Session(s.ID())
+	return nil
 }
 
 // AdmitTool puts a call of a tool other than the shell, such as a file tool, to the permission
 // checker, and may hold it for a person's answer. It returns nil if the tool may run. A person
 // is shown the changes, and an answer for once covers no others.
 func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call permission.Call, changes ...policy.Change) *policy.Refusal {
-	judge := s.Permissions()
-	if judge == nil {
+	p := s.view.Policy()
+	if p.Permissions == nil {
 		return nil
 	}
+	judge := p.Permissions.Session(s.ID())
 	var verdict chain.Verdict
 	switch v := judge.Check(ctx, call); v.Decision {
 	case permission.Allow:
@@ -84,7 +88,7 @@ func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call perm
 	for _, change := range changes {
 		about.Digest += fmt.Sprintf("%x", sha256.Sum256(change.After))
 	}
-	refusal := s.binding.policies.Settle(ctx, verdict, about)
+	refusal := p.Hooks.Settle(ctx, verdict, about)
 	if refusal != nil {
 		s.Record(policy.Event{Caller: caller, Action: "tool", Resource: call.Tool, Refusal: refusal})
 	}
@@ -94,9 +98,7 @@ func (s *Session) AdmitTool(ctx context.Context, caller policy.Caller, call perm
 // ForgetSession drops the asks, the answers and the permission history of the sessions with that id.
 func (w *Workspace) ForgetSession(id string) {
 	w.asks.ClearSession(id)
-	if w.checker != nil {
-		w.checker.Forget(id)
-	}
+	w.memory.Forget(id)
 }
 
 // Record adds an event of the session's to the audit log.
@@ -106,7 +108,7 @@ func (s *Session) Record(event policy.Event) {
 }
 
 // CommandRules returns the command rules that bind the session.
-func (s *Session) CommandRules() *ruleset.Commands { return s.binding.commands }
+func (s *Session) CommandRules() *ruleset.Commands { return s.view.Policy().Commands }
 
 // NamesOf returns the names that the workspace has for a clean, absolute path of the host.
 func (w *Workspace) NamesOf(hostPath string) (names []string) {

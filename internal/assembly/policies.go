@@ -14,9 +14,9 @@ import (
 
 // policiesOf returns the chain of a profile: the route policy, its own scripts, the file's, the
 // policies given in Go, and then the permission checker.
-func (w *Workspace) policiesOf(profile *config.Profile) (*chain.Chain, error) {
+func (w *Workspace) policiesOf(from source, profile *config.Profile) (*chain.Chain, error) {
 	var all []policy.Policy
-	for _, s := range slices.Concat(w.settings.File.RoutePolicy, profile.Policies, w.settings.File.Policies) {
+	for _, s := range slices.Concat(from.settings.File.RoutePolicy, profile.Policies, from.settings.File.Policies) {
 		p, err := loadScript(s)
 		if err != nil {
 			return nil, &config.Error{Source: s.Name.Source, Err: err}
@@ -24,10 +24,10 @@ func (w *Workspace) policiesOf(profile *config.Profile) (*chain.Chain, error) {
 		all = append(all, p)
 	}
 	all = append(all, w.coded...)
-	if w.checker == nil {
+	if from.checker == nil {
 		return chain.New(chain.Options{Approver: w.asks}, all...)
 	}
-	return chain.New(chain.Options{Approver: w.checker.Learning(w.asks)}, append(all, w.checker)...)
+	return chain.New(chain.Options{Approver: from.checker.Learning(w.asks)}, append(all, from.checker)...)
 }
 
 func loadScript(s config.Script) (policy.Policy, error) {

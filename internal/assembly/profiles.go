@@ -2,6 +2,7 @@ package assembly
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -16,40 +17,29 @@ func (w *Workspace) SetProfiles(text []byte) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	previous := w.settings.File.Profiles
-	w.settings.File.Profiles = file.Profiles
-	bindings := map[string]*binding{}
-	bindings[""], err = w.compile("")
-	for name := range file.Profiles {
-		if err == nil {
-			bindings[name], err = w.compile(name)
+	previous := w.source.settings.File.Profiles
+	w.source.settings.File.Profiles = file.Profiles
+	seats := map[string]*seat{}
+	for _, name := range append([]string{""}, slices.Collect(maps.Keys(file.Profiles))...) {
+		b, err := w.compile(w.source, name)
+		if err != nil {
+			w.source.settings.File.Profiles = previous
+			return err
 		}
+		seats[name] = newSeat(b)
 	}
-	if err != nil {
-		w.settings.File.Profiles = previous
-		return err
-	}
-	w.bindings = bindings
+	w.seats = seats
 	return nil
 }
 
-// lowerModes returns the modes of a profile, but none above that which a session asks for.
-func (w *Workspace) lowerModes(b *binding, asked map[string]mounts.Mode) (map[string]mounts.Mode, error) {
-	if len(asked) == 0 {
-		return b.modes, nil
-	}
+// checkModes checks the modes that a session asks for.
+func (w *Workspace) checkModes(asked map[string]mounts.Mode) (map[string]mounts.Mode, error) {
 	own := &config.Profile{}
 	for prefix, mode := range asked {
 		if mode < mounts.Read || mode > mounts.Exec {
 			return nil, config.Errorf("", "the mode for %s is none of read, write and exec", prefix)
 		}
-		if limit, limited := b.modes[prefix]; limited {
-			mode = min(mode, limit)
-		}
 		own.Sections = append(own.Sections, config.Section{Prefix: prefix, Mode: mode})
 	}
-	lowered, err := w.modes(own)
-	modes := maps.Clone(b.modes)
-	maps.Copy(modes, lowered)
-	return modes, err
+	return w.modes(own)
 }

@@ -57,9 +57,9 @@ func (w *Workspace) agentHosts() netrules.Layer {
 
 // Sandbox describes the session to the sandbox.
 func (s *Session) Sandbox() sandbox.Config {
-	w, b := s.workspace, s.binding
+	w, b := s.workspace, s.binding()
 	c := sandbox.Config{
-		View: s.view, Backends: w.Backends(), Gate: s.Gate(), Host: w.tree.host, HiddenVars: b.vars,
+		View: s.view, Backends: w.Backends(), Gate: s.Gate(), Host: w.tree.host,
 		OwnRules: func() (*ruleset.Set, error) {
 			guardAndOwn := b.pathLayers[:1+len(b.layers)]
 			return ruleset.Compile(w.settings.Roots(), guardAndOwn...)
@@ -69,7 +69,7 @@ func (s *Session) Sandbox() sandbox.Config {
 			StateDir: filepath.Join(w.settings.Dirs.State, "git"),
 		},
 	}
-	if s.shell.JudgesCommands() {
+	if b.JudgesCommands() {
 		c.Judge = s.shell.JudgeCommand
 	}
 	for _, layer := range b.layers {

@@ -26,31 +26,33 @@ type SessionOptions struct {
 // A Session is the workspace as one agent sees it.
 type Session struct {
 	workspace *Workspace
-	binding   *binding
+	seat      *seat
 	view      *dispatcher.View
 	shell     *shell.Session
 }
 
 // NewSession starts a session. Sessions are cheap, and last until the workspace is closed.
 func (w *Workspace) NewSession(opts SessionOptions) (*Session, error) {
-	b, err := w.bind(opts.Profile)
+	seat, err := w.seatOf(opts.Profile)
 	if err != nil {
 		return nil, err
 	}
-	modes, err := w.lowerModes(b, opts.Modes)
+	modes, err := w.checkModes(opts.Modes)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{workspace: w, binding: b}
+	s := &Session{workspace: w, seat: seat}
 	s.view = w.dispatcher.View(dispatcher.Session{
 		ID:    cmp.Or(opts.ID, w.settings.File.DefaultSessionID.Text, strings.ToLower(rand.Text()[:10])),
-		State: sessionState{s}, Rules: b.paths, Policies: b.policies, Modes: modes,
+		State: sessionState{s}, Policy: seat.slot, Modes: modes,
 	})
 	if s.shell, err = w.newShell(s); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
+
+func (s *Session) binding() *binding { return s.seat.binding.Load() }
 
 func (w *Workspace) startDir(b *binding) string {
 	switch s, dir := w.settings, b.profile.Dir.Text; {

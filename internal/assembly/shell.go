@@ -26,7 +26,7 @@ type sessionState struct{ *Session }
 
 var _ policy.Session = sessionState{}
 
-func (s sessionState) Profile() string { return s.binding.profile.Name }
+func (s sessionState) Profile() string { return s.binding().profile.Name }
 
 func (s sessionState) Lookup(name string) (value string, ok bool) { return s.shell.Lookup(name) }
 
@@ -79,10 +79,10 @@ func captures(runtimes []config.Runtime, registered []string) (map[string]string
 }
 
 func (w *Workspace) newShell(s *Session) (*shell.Session, error) {
-	b := s.binding
+	b := s.binding()
 	return w.shells.NewSession(shell.SessionOptions{
-		View: s.view, Dir: w.startDir(b), Vars: w.variables(b), Rules: b.commands, HiddenVars: b.vars,
-		Gate: b.gate, MaxBody: w.settings.File.MaxBodyBytes,
+		View: s.view, Dir: w.startDir(b), Vars: w.variables(b),
+		Gate: s.Gate(), MaxBody: w.settings.File.MaxBodyBytes,
 		Limits: w.commandLimits(b), Commands: w.shells.commands, Runtimes: s.runtimes(), Captures: w.shells.captures,
 	})
 }

@@ -51,7 +51,8 @@ func (t *tree) stageDir(m mounts.Mount) string {
 }
 
 // judgeStages gives the stages the rules of the default profile, and the hides of earlier runs.
-func (w *Workspace) judgeStages(b *binding) error {
+func (w *Workspace) judgeStages(s *seat) error {
+	b := s.binding.Load()
 	remembered, err := w.tree.stages.RememberHides(b.pathLayers[1 : 1+len(b.layers)])
 	if err != nil {
 		return err
@@ -74,7 +75,7 @@ func (w *Workspace) judgeStages(b *binding) error {
 	})
 	w.tree.stages.Hidden = func(path string, dir bool) bool {
 		query := ruleset.Query{Path: path, Dir: dir}
-		return b.paths.Judge(query).Hidden != nil || earlier.Judge(query).Hidden != nil
+		return s.slot.Load().Paths.Judge(query).Hidden != nil || earlier.Judge(query).Hidden != nil
 	}
 	w.tree.stages.RunsOutside = func(path string) bool {
 		set, err := protected()

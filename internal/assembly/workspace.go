@@ -3,6 +3,7 @@ package assembly
 import (
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -68,17 +69,18 @@ type Workspace struct {
 	dispatcher *dispatcher.Dispatcher
 	coded      []policy.Policy
 	asks       *approval.Queue
-	checker    *checker.Checker // nil unless permissions are configured
-	// gate lacks only the rules, which depend on the profile.
+	tools      map[string]permission.Class
+	memory     checker.Memory
+	// gate lacks only the policy, which depends on the profile.
 	gate   netgate.Options
 	shells shells
-	// guard and presets are the layers that every profile shares.
-	guard     ruleset.Layer
+	// presets are the layers that every profile shares.
 	presets   []ruleset.Layer
 	watchlist *preset.Watchlist
 
-	mu       sync.Mutex
-	bindings map[string]*binding // by the profile name that was asked for
+	mu     sync.Mutex
+	source source
+	seats  map[string]*seat // by the profile name that was asked for
 	// closers are closed last to first.
 	closers []io.Closer
 	closed  bool
@@ -90,7 +92,7 @@ func Open(opts Options) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{settings: settings, bindings: map[string]*binding{}}
+	w := &Workspace{settings: settings, seats: map[string]*seat{}}
 	if err := w.open(opts); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
@@ -122,9 +124,6 @@ func (w *Workspace) open(opts Options) (err error) {
 	if err := w.tree.open(opts); err != nil {
 		return err
 	}
-	if w.guard, err = w.tree.guard(); err != nil {
-		return err
-	}
 	site := w.tree.site()
 	if w.presets, err = preset.Layers(w.settings.Presets, site); err != nil {
 		return err
@@ -141,20 +140,20 @@ func (w *Workspace) open(opts Options) (err error) {
 		all = append(all, opts.Recorder)
 	}
 	w.openAsks(opts.AskWait, all)
-	if err := w.openPermissions(opts.ToolClasses); err != nil {
+	w.coded, w.tools = slices.Clone(opts.Policies), maps.Clone(opts.ToolClasses)
+	if w.source, err = w.sourceOf(w.settings); err != nil {
 		return err
 	}
-	w.coded = slices.Clone(opts.Policies)
 	w.dispatcher = dispatcher.New(w.tree.table, all)
 	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink}
 	if err := w.openShell(opts, all); err != nil {
 		return err
 	}
 
-	b, err := w.bind("")
+	s, err := w.seatOf("")
 	if err == nil && opts.Stage {
 		w.tree.stages.Replaced = w.dispatcher.Invalidate
-		err = w.judgeStages(b)
+		err = w.judgeStages(s)
 	}
 	return err
 }

@@ -25,6 +25,5 @@ type Config struct {
 	// Judge decides about each program that is executed. It is nil if no rule or hook could refuse one.
 	Judge func(ctx context.Context, caller policy.Caller, argv []string, dir string) *policy.Refusal
 	// Env holds the variables that the configuration sets, as NAME=value.
-	Env        []string
-	HiddenVars *ruleset.Vars
+	Env []string
 }

@@ -14,11 +14,9 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // layout returns the sandbox's root, but for the system directories and the toolchains.
@@ -135,12 +133,8 @@ func (c Config) admitDirect(dir string) (mounts.Mode, error) {
 	case e.Prefix != c.Host.Settings.Project:
 		return 0, errors.New("it is not a directory of the project itself")
 	}
-	set, query := c.View.Session().Rules, ruleset.Query{Path: dir, Dir: true}
-	d := set.Judge(query)
-	for _, rule := range append([]*rules.PathRule{d.Hidden, d.Write.Deny, set.Beneath(query).Deny}, d.Write.Asks...) {
-		if rule != nil {
-			return 0, fmt.Errorf("the rule %s could not hold there: drop one of the two", rule)
-		}
+	if err := checkUnruled(c.View.Policy().Paths, dir); err != nil {
+		return 0, err
 	}
 	return e.Mode, c.View.MkdirAll(dir, 0o777)
 }

@@ -41,13 +41,14 @@ type Sandbox struct {
 	fittings hostview.Fittings
 	marks    *tracked.Marks
 	// jobEnded is set once the job, and all that it left running, is gone.
-	jobEnded bool
+	jobEnded  bool
+	leaveSlot func()
 }
 
 // Open furnishes a box from [confine.Start], which it takes over. If any part fails, no
 // program has run.
 func Open(box *confine.Box, config Config) (*Sandbox, error) {
-	s := &Sandbox{config: config, box: box}
+	s := &Sandbox{config: config, box: box, leaveSlot: func() {}}
 	if err := s.open(); err != nil {
 		return nil, errors.Join(diagnose(err), s.Close())
 	}
@@ -68,6 +69,9 @@ func (s *Sandbox) open() (err error) {
 	}
 	if networkErr != nil {
 		return networkErr
+	}
+	if s.leaveSlot, err = s.config.View.Session().Policy.Add(s); err != nil {
+		return err
 	}
 	s.marks, err = s.config.Git.Mark(s.Tracked, s.git)
 	return err
@@ -115,6 +119,7 @@ func (s *Sandbox) Close() error {
 // Leave is Close for a caller that closes the box itself, and has other things to close while the
 // kernel takes the empty namespaces apart.
 func (s *Sandbox) Leave() (err error) {
+	s.leaveSlot()
 	if s.server != nil && !s.jobEnded {
 		_ = s.killAll() // It fails only if nothing can run anyway.
 	}
@@ -189,7 +194,7 @@ func (s *Sandbox) hiddenOnPath(env []string) (dirs []string) {
 			if !path.IsAbs(dir) || dir != path.Clean(dir) || slices.ContainsFunc(s.fittings.Entries, bound) {
 				continue
 			}
-			if rule := s.config.View.Session().Rules.Judge(ruleset.Query{Path: dir, Dir: true}).Hidden; rule != nil && rule.Source == hostview.HomeSource {
+			if rule := s.config.View.Policy().Paths.Judge(ruleset.Query{Path: dir, Dir: true}).Hidden; rule != nil && rule.Source == hostview.HomeSource {
 				dirs = append(dirs, dir)
 			}
 		}
@@ -222,7 +227,7 @@ func (s *Sandbox) environment(lists ...[]string) []string {
 		name, _, _ := strings.Cut(pair, "=")
 		if i, known := at[name]; known {
 			env[i] = pair
-		} else if !s.config.HiddenVars.Hides(name) {
+		} else if !s.config.View.Policy().Vars.Hides(name) {
 			at[name], env = len(env), append(env, pair)
 		}
 	}

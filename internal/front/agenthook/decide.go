@@ -197,7 +197,7 @@ func (h *hearing) hold(ctx context.Context, verdict chain.Verdict, uses []use) (
 			h.request.Input[first.field], _ = json.Marshal(resource) // text always encodes
 		}
 	}
-	refusal := h.session.View().Session().Policies.Settle(ctx, verdict, about)
+	refusal := h.session.View().Policy().Hooks.Settle(ctx, verdict, about)
 	for _, q := range verdict.Questions {
 		if answer, ok := h.ws.Asks().Standing(about.SessionID, about.Tool, q); ok {
 			h.memory.Standing = append(h.memory.Standing, standing{keyOf(h.request.Tool, q), answer.Outcome})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
@@ -23,6 +22,8 @@ type Options struct {
 	Resolve func(name string) string
 	// Classifier, if set, decides the calls that would be asked about only for want of a rule.
 	Classifier Classifier
+	// Memory, if set, is shared with the checker that this one replaces.
+	Memory *Memory
 }
 
 // A Classifier stands in for a person on routine calls.
@@ -35,9 +36,6 @@ type Classifier interface {
 type Checker struct {
 	opts     Options
 	matchers []*matcher
-
-	mu       sync.Mutex
-	sessions map[string]*Session
 }
 
 // New compiles the rules. An error starts with the origin of the bad one.
@@ -45,7 +43,8 @@ func New(opts Options) (_ *Checker, err error) {
 	if opts.Mode, err = permission.ParseMode(string(cmp.Or(opts.Mode, permission.ModeDefault))); err != nil {
 		return nil, err
 	}
-	c := &Checker{opts: opts, sessions: map[string]*Session{}}
+	opts.Memory = cmp.Or(opts.Memory, &Memory{})
+	c := &Checker{opts: opts}
 	for _, rule := range opts.Rules {
 		m, err := c.compile(rule)
 		if err != nil {

@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -44,37 +45,38 @@ type History struct {
 // A Session judges the calls of one agent in the light of its earlier ones. It is safe for concurrent use.
 type Session struct {
 	checker *Checker
-
-	mu       sync.Mutex
-	mode     permission.Mode
-	matchers []*matcher
-	history  History
+	*memory
 }
 
 var _ permission.Session = (*Session)(nil)
 
-// Session returns the session with the given id, which it starts if need be.
-func (c *Checker) Session(id string) *Session {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.sessions[id] == nil {
-		c.sessions[id] = &Session{checker: c, mode: c.opts.Mode}
-	}
-	return c.sessions[id]
+// A Memory keeps what sessions have added and met, which outlasts a change of the rules. The zero
+// value is empty.
+type Memory struct {
+	sessions sync.Map // from an id to its *memory
+}
+
+type memory struct {
+	mu       sync.Mutex
+	mode     permission.Mode // "" unless it was set
+	matchers []*matcher
+	history  History
 }
 
 // Forget ends a session.
-func (c *Checker) Forget(id string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.sessions, id)
+func (m *Memory) Forget(id string) { m.sessions.Delete(id) }
+
+// Session returns the session with the given id, which it starts if need be.
+func (c *Checker) Session(id string) *Session {
+	kept, _ := c.opts.Memory.sessions.LoadOrStore(id, &memory{})
+	return &Session{c, kept.(*memory)}
 }
 
 // Mode returns the session's mode.
 func (s *Session) Mode() permission.Mode {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.mode
+	return cmp.Or(s.mode, s.checker.opts.Mode)
 }
 
 // SetMode changes how later calls are judged. It does not change the mode of any mount.
@@ -110,7 +112,7 @@ func (s *Session) AddRule(rule permission.Rule) error {
 
 func (s *Session) hear(call permission.Call) *hearing {
 	s.mu.Lock()
-	mode, own := s.mode, s.matchers
+	mode, own := cmp.Or(s.mode, s.checker.opts.Mode), s.matchers
 	s.mu.Unlock()
 	return s.checker.hear(call, mode, own)
 }

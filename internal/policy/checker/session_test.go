@@ -76,7 +76,7 @@ func TestLearning(t *testing.T) {
 	if h := s.History(); h.Approved != 9 || h.Rejected != 1 || h.Approvals["Bash(prefix:make)"] != 0 {
 		t.Errorf("the history is %+v", h)
 	}
-	if d.Forget(""); d.Session("").Judge(bash("npm install z")).Decision != permission.Ask {
+	if d.opts.Memory.Forget(""); d.Session("").Judge(bash("npm install z")).Decision != permission.Ask {
 		t.Error("the rule outlives its session")
 	}
 }

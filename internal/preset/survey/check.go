@@ -83,7 +83,7 @@ func Check(s *config.Settings, view *dispatcher.View, backends []mounts.Mount) (
 	if err := r.match(view, backends); err != nil {
 		return nil, err
 	}
-	r.addNotes(s, view.Session().Rules)
+	r.addNotes(s, view.Policy().Paths)
 	return r, nil
 }
 
@@ -142,7 +142,7 @@ func (r *Report) match(view *dispatcher.View, backends []mounts.Mount) error {
 				rule.note(name)
 			}
 		}
-		d := view.Session().Rules.Judge(q)
+		d := view.Policy().Paths.Judge(q)
 		for _, rule := range append([]*rules.PathRule{d.Hidden}, d.Write.Asks...) {
 			if rule != nil && strings.HasPrefix(rule.Source, preset.Source("")) {
 				r.presetRule(describe(rule)).note(name)

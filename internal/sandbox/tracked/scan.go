@@ -99,7 +99,7 @@ func (p Project) survey(s *Survey, workTree string, depth int) {
 }
 
 func (p Project) judge(f File) ruleset.Decision {
-	return p.Session.Session().Rules.Judge(ruleset.Query{Path: f.Path(), Dir: f.Dir})
+	return p.Session.Policy().Paths.Judge(ruleset.Query{Path: f.Path(), Dir: f.Dir})
 }
 
 func withholds(d ruleset.Decision) bool { return d.Hidden != nil || d.Read.Deny != nil }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -149,7 +150,7 @@ func guardedView(files afero.Fs) *dispatcher.View {
 		must(0, afero.WriteFile(files, name, []byte(content), 0o644))
 	}
 	table := must(mounttable.New(mounts.Mount{Prefix: "/", FS: files, Mode: mounts.Exec}))
-	return dispatcher.New(table, nil).View(dispatcher.Session{Rules: must(ruleset.Compile(ruleset.Roots{}, layer))})
+	return dispatcher.New(table, nil).View(dispatcher.Session{Policy: inforce.NewSlot(inforce.Policy{Paths: must(ruleset.Compile(ruleset.Roots{}, layer))})})
 }
 
 // A fakeNetwork has one allowed host, which answers over a pipe. It opens no socket.
@@ -162,7 +163,7 @@ const allowedHost, allowedAddress = "allowed.test", "203.0.113.1"
 
 func (n *fakeNetwork) gate() *netgate.Gate {
 	return netgate.New(netgate.Options{
-		Rules:  must(netrules.Compile(netrules.Layer{Allow: []netrules.Rule{{Pattern: allowedHost + ":80"}}})),
+		Policy: inforce.NewSlot(inforce.Policy{Network: must(netrules.Compile(netrules.Layer{Allow: []netrules.Rule{{Pattern: allowedHost + ":80"}}}))}),
 		Uplink: netgate.Uplink{Resolver: n, Dial: n.dial, Proxy: func(*url.URL) (*url.URL, error) { return nil, nil }},
 	})
 }

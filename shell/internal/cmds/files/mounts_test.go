@@ -5,6 +5,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
@@ -39,7 +40,7 @@ func (s story) run(t *testing.T, sh *shell.Shell) {
 		{Effect: rules.DenyWrite, Pattern: "*.sum"},
 	}}))
 	expect := func(set *ruleset.Set, line, want string) {
-		session := must(sh.NewSession(shell.SessionOptions{View: door.View(dispatcher.Session{Rules: set}), Dir: "/w"}))
+		session := must(sh.NewSession(shell.SessionOptions{View: door.View(dispatcher.Session{Policy: inforce.NewSlot(inforce.Policy{Paths: set})}), Dir: "/w"}))
 		got := must(session.Run(t.Context(), shell.Line{Text: line, Runtime: shell.Workspace, Final: true}))
 		if output := string(got.Stdout) + string(got.Stderr); output != want {
 			t.Errorf("$ %s\ngot  %q\nwant %q", line, output, want)

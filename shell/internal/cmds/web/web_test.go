@@ -19,6 +19,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
@@ -97,8 +98,8 @@ func (s *site) run(t *testing.T, dir, line string, with setup) shell.Result {
 
 	direct := func(*url.URL) (*url.URL, error) { return nil, nil }
 	opts := shell.SessionOptions{
-		View: dispatcher.New(table, nil).View(dispatcher.Session{Rules: paths, Policies: chain}), Dir: "/test", MaxBody: with.maxBody,
-		Gate: netgate.New(netgate.Options{Rules: hosts, Policies: chain, Uplink: netgate.Uplink{Resolver: noNames{}, Proxy: direct}}),
+		View: dispatcher.New(table, nil).View(dispatcher.Session{Policy: inforce.NewSlot(inforce.Policy{Paths: paths, Hooks: chain})}), Dir: "/test", MaxBody: with.maxBody,
+		Gate: netgate.New(netgate.Options{Policy: inforce.NewSlot(inforce.Policy{Network: hosts, Hooks: chain}), Uplink: netgate.Uplink{Resolver: noNames{}, Proxy: direct}}),
 	}
 	for _, pair := range s.env() {
 		name, value, _ := strings.Cut(pair, "=")
