@@ -65,10 +65,14 @@ func (w *Workspace) seatOf(profile string) (*seat, error) {
 	return w.seats[profile], nil
 }
 
-// Rebind puts in force, for every session, the rules, hooks, network rules and permissions of other
-// settings. The mounts, presets, limits and variables stay as they were opened. It returns once no
-// cache serves what the new rules forbid, and after an error nothing has changed.
-func (w *Workspace) Rebind(settings *config.Settings) error {
+// Rebind puts in force, for every session, the rules, hooks, network rules and permissions that opts
+// leads to now. The mounts, presets, limits and variables stay as they were opened. It returns once
+// no cache serves what the new rules forbid, and after an error nothing has changed.
+func (w *Workspace) Rebind(opts Options) error {
+	settings, err := config.Load(opts.request())
+	if err != nil {
+		return err
+	}
 	from, err := w.sourceOf(settings)
 	if err != nil {
 		return err
