@@ -32,20 +32,20 @@ func approve(c *cli.Context) error {
 	if !onTerminal() {
 		return usageError(c, "the screen needs a terminal: without one, use asks, allow and reject")
 	}
-	live, err := newLookout(c)
+	live, err := control.NewLookout(identity(c))
 	if err != nil {
 		return err
 	}
 	opts := screen.Options{Input: os.Stdin, Output: os.Stdout}
-	if settings, err := identify(c); err == nil {
+	if settings, err := identity(c).Settings(); err == nil {
 		opts.Root = settings.Project
 	}
 	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	withdraw, err := live.dirs.AnnounceApprover(live.interest)
+	withdraw, err := live.Announce()
 	if err != nil {
 		return err
 	}
 	defer withdraw()
-	return screen.Approve(ctx, &control.Desk{Find: live.find}, opts)
+	return screen.Approve(ctx, &control.Desk{Find: live.Find}, opts)
 }

@@ -3,15 +3,10 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"net/http"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mirage-mount/mirage-mount/internal/front/api"
 	"github.com/mirage-mount/mirage-mount/internal/front/control"
-	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
 )
 
@@ -34,47 +29,16 @@ func asksCommand() *cli.Command {
 	}
 }
 
-// A lookout finds the processes that the flags mean.
-type lookout struct {
-	dirs     state.Dirs
-	interest state.Interest
-}
-
-func newLookout(c *cli.Context) (lookout, error) {
-	dirs, err := state.Find()
-	if err != nil {
-		return lookout{}, err
-	}
-	interest := state.Interest{Only: c.IsSet("name") || c.IsSet("C") || c.IsSet("f")}
-	if settings, err := identify(c); err == nil {
-		interest.Name = settings.ID
-	} else if interest.Only {
-		return lookout{}, err
-	}
-	return lookout{dirs, interest}, nil
-}
-
-func (l lookout) find() ([]*control.Client, error) {
-	all, err := control.Find(l.dirs)
-	return control.Choose(all, l.interest), err
-}
-
 func listAsks(c *cli.Context) error {
-	live, err := newLookout(c)
+	live, err := control.NewLookout(identity(c))
 	if err != nil {
 		return err
 	}
-	clients, err := live.find()
+	clients, err := live.Find()
 	if err != nil {
 		return err
 	}
-	requests := []approval.Request{}
-	for _, client := range clients {
-		more, failure := client.Asks(c.Context, c.Bool("all"))
-		requests, err = append(requests, more...), errors.Join(err, failure)
-	}
-	slices.SortStableFunc(requests, func(a, b approval.Request) int { return a.Created.Compare(b.Created) })
-
+	requests, err := control.Asks(c.Context, clients, c.Bool("all"))
 	switch {
 	case c.Bool("json"):
 		return errors.Join(printJSON(requests), err)
@@ -108,7 +72,6 @@ func answerCommand(name, usage string, outcome approval.Outcome) *cli.Command {
 	}
 }
 
-// answerAsk tries every live workspace, since an id names one ask among them all.
 func answerAsk(c *cli.Context, outcome approval.Outcome) error {
 	id, err := operand(c)
 	if err != nil {
@@ -118,27 +81,10 @@ func answerAsk(c *cli.Context, outcome approval.Outcome) error {
 	if c.Bool("session") {
 		answer.Scope = approval.Session
 	}
-	dirs, err := state.Find()
+	r, err := control.Answer(c.Context, id, answer)
 	if err != nil {
 		return err
 	}
-	clients, unanswered := control.Find(dirs)
-	for _, client := range clients {
-		r, err := client.Answer(c.Context, id, answer)
-		switch failure, replied := errors.AsType[*api.Failure](err); {
-		case err == nil:
-			return printAnswer(c, r)
-		case errors.Is(err, control.ErrEnded):
-		case !replied:
-			unanswered = errors.Join(unanswered, err)
-		case failure.Status != http.StatusNotFound:
-			return err
-		}
-	}
-	return errors.Join(unanswered, fmt.Errorf(`no live workspace has the ask %q: "%s asks" lists them`, id, program))
-}
-
-func printAnswer(c *cli.Context, r approval.Request) error {
 	verb := map[approval.Outcome]string{approval.Allow: "allowed", approval.Deny: "rejected"}[r.Outcome]
 	switch {
 	case c.Bool("json"):

@@ -3,14 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 )
 
 func init() { register("check", checkCommand) }
@@ -31,12 +28,7 @@ func checkCommand() *cli.Command {
 }
 
 func check(ws *assembly.Workspace, session *assembly.Session, asJSON bool) error {
-	for _, profile := range slices.Sorted(maps.Keys(ws.Settings().File.Profiles)) {
-		if _, err := ws.NewSession(assembly.SessionOptions{Profile: profile}); err != nil {
-			return err
-		}
-	}
-	report, err := survey.Check(ws.Settings(), session.View(), ws.Backends())
+	report, err := session.Check()
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 )
 
@@ -24,31 +23,15 @@ func explainNetCommand() *cli.Command {
 	}
 }
 
-type netVerdict struct {
-	Outcome dispatcher.Outcome `json:"outcome"`
-	Host    string             `json:"host"`
-	Port    int                `json:"port"`
-	Rule    string             `json:"rule,omitempty"`
-	Reason  string             `json:"reason,omitempty"`
-	// AllowedPorts lists other ports on which a refused host is allowed.
-	AllowedPorts []int `json:"allowed_ports,omitempty"`
-}
-
 func explainNet(c *cli.Context) error {
 	target, err := operand(c)
 	if err != nil {
 		return err
 	}
 	return withSession(lookingOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
-		rules := session.Gate().Rules()
-		d, err := rules.Judge(target)
+		v, err := session.ExplainNet(target)
 		if err != nil {
 			return usageError(c, "%v", err)
-		}
-		v := netVerdict{Outcome: dispatcher.Allowed, Host: d.Host, Port: d.Port, Rule: d.Rule.String()}
-		if d.Refusal != nil {
-			v.Outcome, v.Rule, v.Reason = dispatcher.Denied, d.Refusal.Rule, d.Refusal.Reason
-			v.AllowedPorts, _ = rules.Ports(d.Host)
 		}
 		if c.Bool("json") {
 			return printJSON(v)

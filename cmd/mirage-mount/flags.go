@@ -3,18 +3,13 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
-	"github.com/spf13/afero"
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/front/control"
-	"github.com/mirage-mount/mirage-mount/mounts/disk"
-	"github.com/mirage-mount/mirage-mount/mounts/ram"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -113,26 +108,13 @@ func workspaceOptions(c *cli.Context) assembly.Options {
 	return opts
 }
 
-// lookingOptions is workspaceOptions for a command that changes nothing. A disk root that
-// another command would make is shown as empty.
-func lookingOptions(c *cli.Context) assembly.Options {
-	opts := workspaceOptions(c)
-	opts.OpenDisk = func(dir string) (afero.Fs, error) {
-		switch backend, err := disk.Open(dir); {
-		case errors.Is(err, fs.ErrNotExist):
-			return unmadeRoot{ram.New(0)}, nil
-		case err != nil:
-			return nil, fmt.Errorf("%w: set config.root to a directory that you can use", err)
-		default:
-			return backend, nil
-		}
-	}
-	return opts
+// lookingOptions is workspaceOptions for a command that changes nothing.
+func lookingOptions(c *cli.Context) assembly.Options { return workspaceOptions(c).Looking() }
+
+// identity reads identityFlags.
+func identity(c *cli.Context) assembly.Identity {
+	return assembly.Identity{Dir: c.String("C"), File: c.String("f"), Name: c.String("name")}
 }
-
-type unmadeRoot struct{ *ram.FS }
-
-func (unmadeRoot) Name() string { return "disk" }
 
 // withSession opens a workspace for the length of use, and then names the files that were
 // changed and deserve a look.

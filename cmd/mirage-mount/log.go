@@ -12,7 +12,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/state/audit"
 )
 
@@ -35,14 +34,8 @@ func logCommand() *cli.Command {
 	}
 }
 
-// identify returns the settings of the workspace that the flags describe, without opening
-// it. A name is enough by itself, so a broken file does not stand in the way.
-func identify(c *cli.Context) (*config.Settings, error) {
-	return config.Load(config.Request{Dir: c.String("C"), File: c.String("f"), Name: c.String("name"), NoFile: c.String("name") != ""})
-}
-
 func printLog(c *cli.Context) error {
-	settings, err := identify(c)
+	settings, err := identity(c).Settings()
 	if err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals 
 	}
 	instance := instanceOf(c, ws)
 	instance.Mode, instance.Why = s.Mode()
-	withdraw, err := announce(ws.Settings().Dirs, instance)
+	withdraw, err := ws.Settings().Dirs.Announce(instance)
 	if err != nil {
 		return 0, err
 	}

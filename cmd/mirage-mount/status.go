@@ -1,10 +1,6 @@
 package main
 
 import (
-	"errors"
-	"io/fs"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -27,7 +23,7 @@ func statusCommand() *cli.Command {
 }
 
 func printStatus(c *cli.Context) error {
-	instances, err := chosenInstances(c)
+	instances, err := identity(c).Instances()
 	if err != nil {
 		return err
 	}
@@ -53,48 +49,13 @@ func printStatus(c *cli.Context) error {
 	return nil
 }
 
-func chosenInstances(c *cli.Context) ([]state.Instance, error) {
-	dirs, err := state.Find()
-	if err != nil {
-		return nil, err
-	}
-	instances, err := dirs.Instances()
-	if err != nil || !slices.ContainsFunc([]string{"C", "f", "name"}, c.IsSet) {
-		return instances, err
-	}
-	settings, err := identify(c)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(instances, func(i state.Instance) bool {
-		return i.Name != settings.ID && (c.IsSet("name") || i.Project != settings.Project)
-	}), nil
-}
-
 func instanceOf(c *cli.Context, ws *assembly.Workspace) state.Instance {
 	return state.Instance{Name: ws.Name(), Project: ws.Settings().Project, Command: c.Command.Name, Started: time.Now()}
 }
 
-// announce puts this process on the status list. It takes off the killed ones that left no mount
-// to clear, if they had this workspace or one whose project is gone.
-func announce(dirs state.Dirs, own state.Instance) (withdraw func() error, err error) {
-	all, _ := dirs.Instances() // The status command reports a list that cannot be read.
-	for _, other := range all {
-		if other.State == state.Dead && other.Mountpoint == "" && (other.Name == own.Name || isGone(other.Project)) {
-			_ = dirs.Forget(other) // The next process tries again.
-		}
-	}
-	return dirs.Announce(own)
-}
-
-func isGone(dir string) bool {
-	_, err := os.Lstat(dir)
-	return errors.Is(err, fs.ErrNotExist)
-}
-
-// listIfPossible is announce for a command that can do its work where nothing can be recorded.
+// listIfPossible lists a command that can do its work where nothing can be recorded.
 func listIfPossible(c *cli.Context, ws *assembly.Workspace) (withdraw func()) {
-	unlist, err := announce(ws.Settings().Dirs, instanceOf(c, ws))
+	unlist, err := ws.Settings().Dirs.Announce(instanceOf(c, ws))
 	if err != nil {
 		return func() {}
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
@@ -22,22 +21,12 @@ func trustCommand() *cli.Command {
 }
 
 func trust(c *cli.Context) error {
-	at, err := config.Locate(c.String("C"), c.String("f"))
+	path, widening, err := identity(c).Trust()
 	if err != nil {
 		return err
 	}
-	if at.Path == "" {
-		return config.Errorf("", `there is no %s in %s or above it: write one with "mirage-mount init"`, config.FileName, at.WorkDir)
-	}
-	file, data, err := config.Review(at)
-	if err != nil {
-		return err
-	}
-	if err := recordTrust(at.Path, data); err != nil {
-		return err
-	}
-	say("trusted %s", at.Path)
-	for _, key := range file.Widening {
+	say("trusted %s", path)
+	for _, key := range widening {
 		say("  %s: %s", key.Source, key.Text)
 	}
 	return nil

@@ -50,6 +50,7 @@ func (d Dirs) Announce(i Instance) (withdraw func() error, err error) {
 	if _, err := d.MakeState("live"); err != nil {
 		return nil, err
 	}
+	d.forgetKilled(i.Name)
 	i.Version, i.PID = version, os.Getpid()
 	path := d.livePath(i)
 	file, err := putRecord(path, i)
@@ -63,6 +64,20 @@ func (d Dirs) Announce(i Instance) (withdraw func() error, err error) {
 		}
 		return os.Remove(path)
 	}, nil
+}
+
+// forgetKilled takes off the list the killed processes that left no mount to clear, if they had
+// this workspace or one whose project is gone.
+func (d Dirs) forgetKilled(workspace string) {
+	all, _ := d.Instances() // The status command reports a list that cannot be read.
+	for _, other := range all {
+		if other.State != Dead || other.Mountpoint != "" {
+			continue
+		}
+		if _, err := os.Lstat(other.Project); other.Name == workspace || errors.Is(err, fs.ErrNotExist) {
+			_ = d.Forget(other) // The next process tries again.
+		}
+	}
 }
 
 // Instances lists the instances, oldest first.

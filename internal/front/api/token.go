@@ -1,4 +1,4 @@
-package main
+package api
 
 import (
 	"crypto/rand"
@@ -12,12 +12,13 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
-const tokenVariable = "MIRAGE_AUTH_TOKEN"
+// TokenVariable may hold the operator's token.
+const TokenVariable = "MIRAGE_AUTH_TOKEN"
 
-// serverToken returns the operator's token, and says where it is kept.
-func serverToken() (token, source string, err error) {
-	if token := os.Getenv(tokenVariable); token != "" {
-		return token, tokenVariable, os.Unsetenv(tokenVariable) // no program that a line starts may inherit it
+// Token returns the operator's token, and says where it is kept.
+func Token() (token, source string, err error) {
+	if token := os.Getenv(TokenVariable); token != "" {
+		return token, TokenVariable, os.Unsetenv(TokenVariable) // no program that a line starts may inherit it
 	}
 	dirs, err := state.Find()
 	if err != nil {
@@ -30,11 +31,11 @@ func serverToken() (token, source string, err error) {
 	name := filepath.Join(dir, "token")
 	done, err := state.TakeTurn(name + ".lock") // another server may be writing the token just now
 	if err != nil {
-		return "", "", fmt.Errorf("cannot make a token: %w: set %s instead", err, tokenVariable)
+		return "", "", fmt.Errorf("cannot make a token: %w: set %s instead", err, TokenVariable)
 	}
 	defer done()
 	if err := createToken(name); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", "", fmt.Errorf("cannot make a token: %w: set %s instead", err, tokenVariable)
+		return "", "", fmt.Errorf("cannot make a token: %w: set %s instead", err, TokenVariable)
 	}
 	info, err := os.Stat(name)
 	if err != nil {

@@ -1,0 +1,68 @@
+package assembly
+
+import (
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/state"
+)
+
+// An Identity says which workspace is meant, for the uses that do not open it.
+type Identity struct{ Dir, File, Name string }
+
+// Settings reads the configuration. A name is enough by itself, so a broken file does not stand in the way.
+func (id Identity) Settings() (*config.Settings, error) {
+	return config.Load(config.Request{Dir: id.Dir, File: id.File, Name: id.Name, NoFile: id.Name != ""})
+}
+
+// Instances lists the processes that serve the workspace, or for the zero Identity any workspace.
+func (id Identity) Instances() ([]state.Instance, error) {
+	dirs, err := state.Find()
+	if err != nil {
+		return nil, err
+	}
+	instances, err := dirs.Instances()
+	if err != nil || id == (Identity{}) {
+		return instances, err
+	}
+	settings, err := id.Settings()
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(instances, func(i state.Instance) bool {
+		return i.Name != settings.ID && (id.Name != "" || i.Project != settings.Project)
+	}), nil
+}
+
+// Interest says whose asks are meant. The zero Identity prefers the working directory's workspace, if it has one.
+func (id Identity) Interest() (state.Interest, error) {
+	interest := state.Interest{Only: id != Identity{}}
+	settings, err := id.Settings()
+	if err == nil {
+		interest.Name = settings.ID
+	} else if interest.Only {
+		return interest, err
+	}
+	return interest, nil
+}
+
+// Trust lets the configuration file, as it stands, widen what is allowed. It returns the file's
+// path and the keys that do.
+func (id Identity) Trust() (path string, widening []config.Entry, err error) {
+	at, err := config.Locate(id.Dir, id.File)
+	if err != nil {
+		return "", nil, err
+	}
+	if at.Path == "" {
+		return "", nil, config.Errorf("", `there is no %s in %s or above it: write one with "mirage-mount init"`, config.FileName, at.WorkDir)
+	}
+	file, data, err := config.Review(at)
+	if err != nil {
+		return "", nil, err
+	}
+	dirs, err := state.Find()
+	if err != nil {
+		return "", nil, err
+	}
+	return at.Path, file.Widening, dirs.Trust(at.Path, data)
+}
