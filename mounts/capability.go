@@ -18,6 +18,8 @@ type Traits struct {
 	TTL time.Duration
 	// LateErrors is set if a write may fail only at Sync or Close, as an upload does.
 	LateErrors bool
+	// HostDir is the directory of this machine that the backend shows, if any, with its links resolved.
+	HostDir string
 }
 
 // A Describer is a backend that states its traits.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 )
 
@@ -20,6 +22,13 @@ const (
 
 // ErrNotMounted is the error from [Unmount] where there is no mount of ours.
 var ErrNotMounted = errors.New("no workspace is mounted")
+
+// An InsideError is the error from [Mount] at a place that the mount would show. It would wait on itself.
+type InsideError struct{ Mountpoint, Source string }
+
+func (e *InsideError) Error() string {
+	return fmt.Sprintf("the mountpoint %s is inside %s, which the mount would show: choose a directory outside it", e.Mountpoint, e.Source)
+}
 
 // Unmount removes the mount of ours at mountpoint, whichever process serves it. A live one that
 // is in use stays; a dead one goes regardless.
@@ -35,10 +44,15 @@ func Unmount(mountpoint string) error {
 }
 
 // prepareMountpoint returns the real path of a directory that is fit to be mounted on.
-func prepareMountpoint(name string) (string, error) {
+func prepareMountpoint(name string, view *dispatcher.View) (string, error) {
 	name, err := symlink.Real(name)
 	if err != nil {
 		return "", err
+	}
+	for _, m := range view.Mounts() {
+		if dir := m.Traits.HostDir; dir != "" && posix.Holds(dir, name) {
+			return "", &InsideError{name, dir}
+		}
 	}
 	for mountedType(name) == fsType {
 		if !isDead(name) {

@@ -43,7 +43,7 @@ type Server struct {
 // Mount shows the view at mountpoint, an empty directory, and returns once it is usable. A
 // dead mount that a crash left there is cleared first.
 func Mount(view *dispatcher.View, mountpoint string, opts Options) (*Server, error) {
-	mountpoint, err := prepareMountpoint(mountpoint)
+	mountpoint, err := prepareMountpoint(mountpoint, view)
 	if err != nil {
 		return nil, err
 	}

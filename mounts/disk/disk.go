@@ -88,7 +88,7 @@ func (f *FS) Close() error { return f.root.close() }
 func (*FS) Name() string { return "disk" }
 
 // Traits implements [mounts.Describer].
-func (*FS) Traits() mounts.Traits { return mounts.Traits{NoFollow: true} }
+func (f *FS) Traits() mounts.Traits { return mounts.Traits{NoFollow: true, HostDir: f.rootPath} }
 
 // Statfs implements [capability.Statfser].
 func (f *FS) Statfs() (capability.Usage, error) {

@@ -126,7 +126,9 @@ func (s *FS) Close() error {
 func (*FS) Name() string { return "stage" }
 
 // Traits implements [mounts.Describer].
-func (s *FS) Traits() mounts.Traits { return mounts.Traits{NoFollow: true, TTL: s.baseTraits.TTL} }
+func (s *FS) Traits() mounts.Traits {
+	return mounts.Traits{NoFollow: true, TTL: s.baseTraits.TTL, HostDir: s.baseTraits.HostDir}
+}
 
 // Statfs reports on the disk that holds the changes.
 func (s *FS) Statfs() (capability.Usage, error) { return s.blobs.Statfs() }
