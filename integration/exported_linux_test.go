@@ -23,7 +23,7 @@ var promise = flag.Bool("promise", false, "add newly exported names to "+promise
 // workers are the packages that do the work where they stand. Go cannot hide a package of the top
 // level, so these also export what they need of each other. Only what is listed is promised, and
 // -promise lists nothing of theirs.
-var workers = []string{"dispatcher", "vfs", "shell", "netgate", "mounts/disk", "mounts/ram", "mounts/stage"}
+var workers = []string{"dispatcher", "vfs", "shell", "netgate", "mounts/disk", "mounts/ram", "mounts/stage", "policy/approval"}
 
 // TestExportedAPI holds what is exported outside internal/ to the listing of what is promised.
 // -promise only ever adds to that.
