@@ -77,7 +77,7 @@ func explainPath(c *cli.Context) error {
 		}
 		v := verdictOf(e, c.Command.Name)
 		tool := map[string]string{"read": permission.Read, "write": permission.Edit}[v.Access]
-		v.Permissions = judged(session.Permissions(), permission.Call{Tool: tool, Resource: workspacePath(ws, session, name)})
+		v.Permissions = session.ExplainTool(permission.Call{Tool: tool, Resource: workspacePath(ws, session, name)})
 		if c.Bool("json") {
 			return printJSON(v)
 		}

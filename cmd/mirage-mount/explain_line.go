@@ -35,7 +35,7 @@ func explainLine(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		v := judged(session.Permissions(), permission.Call{Tool: permission.Bash, Resource: text, Dir: session.Dir()})
+		v := session.ExplainTool(permission.Call{Tool: permission.Bash, Resource: text, Dir: session.Dir()})
 		if c.Bool("json") {
 			return printJSON(struct {
 				shell.Explanation

@@ -75,12 +75,3 @@ func sayPermission(v *checker.Verdict) {
 		say("    suggested rule: %s", rule)
 	}
 }
-
-// judged returns the checker's verdict, or nil if there is no checker.
-func judged(session *checker.Session, call permission.Call) *checker.Verdict {
-	if session == nil {
-		return nil
-	}
-	v := session.Judge(call)
-	return &v
-}

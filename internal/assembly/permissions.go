@@ -64,6 +64,18 @@ func (s *Session) Permissions() *checker.Session {
 	return nil
 }
 
+// ExplainTool returns the checker's verdict, or nil if there is no checker. It asks nobody and counts nothing.
+func (s *Session) ExplainTool(call permission.Call) *checker.Verdict {
+	judge := s.Permissions()
+	if judge == nil {
+		return nil
+	}
+	return new(judge.Judge(call))
+}
+
+// Workspace returns the one that the session is in.
+func (s *Session) Workspace() *Workspace { return s.workspace }
+
 // AdmitTool puts a call of a tool other than the shell, such as a file tool, to the permission
 // checker, and may hold it for a person's answer. It returns nil if the tool may run. A person
 // is shown the changes, and an answer for once covers no others.

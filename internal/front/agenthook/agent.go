@@ -2,12 +2,14 @@
 // that a workspace's rules govern those too.
 //
 // The agent runs the tool itself, on the host, so this judges what a call says it will do and
-// confines nothing. Every agent lets a tool run if its hook fails in an unexpected way: a caller
-// must turn each error into exit status 2, which all of them take for a refusal.
+// confines nothing. Every agent lets a tool run if its hook fails in an unexpected way, so each
+// error becomes [StatusBlock].
 package agenthook
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/policy/permission"
@@ -16,10 +18,13 @@ import (
 // An Agent is how one program speaks to its hooks.
 type Agent struct {
 	Name string
-	// ProjectVariable names the variable in which it passes its project's directory, if it does.
-	ProjectVariable string
+	// projectVariable names the variable in which it passes its project's directory, if it does.
+	projectVariable string
 	// Wait is how long an ask is held by default. It is 0 for an agent that can ask its user itself.
 	Wait time.Duration
+
+	// Caveat is what its user must still do once the hook is installed, or "".
+	Caveat string
 
 	event string
 	// settings is its file of hooks, in the project or in HOME. homeVariable moves the latter's directory.
@@ -38,19 +43,30 @@ const Limit = 9 * time.Minute
 func Agents() []Agent {
 	return []Agent{
 		{
-			Name: "claude", ProjectVariable: "CLAUDE_PROJECT_DIR", event: "PreToolUse",
+			Name: "claude", projectVariable: "CLAUDE_PROJECT_DIR", event: "PreToolUse",
 			settings: ".claude/settings.json", homeVariable: "CLAUDE_CONFIG_DIR", timeout: 600, uses: claudeUses, encode: encodeClaude,
 		},
 		{
-			Name: "codex", Wait: 5 * time.Minute, event: "PreToolUse",
+			Name: "codex", Caveat: "Codex skips it until you trust it there", Wait: 5 * time.Minute, event: "PreToolUse",
 			settings: ".codex/hooks.json", homeVariable: "CODEX_HOME", timeout: 600, uses: codexUses, encode: encodeCodex,
 		},
 		{
 			// Its own time-out is a minute, unless the settings raise it.
-			Name: "gemini", ProjectVariable: "GEMINI_PROJECT_DIR", Wait: 50 * time.Second, event: "BeforeTool",
+			Name: "gemini", projectVariable: "GEMINI_PROJECT_DIR", Wait: 50 * time.Second, event: "BeforeTool",
 			settings: ".gemini/settings.json", timeout: 600_000, uses: geminiUses, encode: encodeGemini,
 		},
 	}
+}
+
+// Find returns the agent of that name.
+func Find(name string) (Agent, error) {
+	var names []string
+	for _, a := range Agents() {
+		if names = append(names, a.Name); a.Name == name {
+			return a, nil
+		}
+	}
+	return Agent{}, fmt.Errorf("unknown agent %q: use one of %s", name, strings.Join(names, ", "))
 }
 
 // An Answer is the word on a request.
@@ -63,9 +79,6 @@ type Answer struct {
 	// Revised is set if an approval has changed the request's input.
 	Revised bool
 }
-
-// Encode returns what the agent expects on standard output, which may be nothing.
-func (r *Request) Encode(a Answer) ([]byte, error) { return r.agent.encode(a, r) }
 
 func encodeClaude(a Answer, r *Request) ([]byte, error) {
 	if a.Decision == "" {

@@ -34,20 +34,21 @@ type hearing struct {
 	memory  *memory
 	caller  policy.Caller
 	wait    time.Duration
+	// lasting is set if the session outlives the request. It then remembers for itself, and has a control socket.
+	lasting bool
 }
 
-// Decide judges the request. For an agent that cannot ask, it holds an ask on the workspace's
-// queue: for wait, or else as long as the configuration or the agent's default says.
-func (r *Request) Decide(ctx context.Context, ws *assembly.Workspace, wait time.Duration) (Answer, error) {
-	session, err := ws.NewSession(assembly.SessionOptions{ID: r.SessionID})
-	if err != nil {
-		return Answer{}, err
-	}
-	h := &hearing{
-		request: r, ws: ws, session: session, checker: session.Permissions(), memory: recall(ws.Settings(), r),
-		caller: policy.Caller{Door: policy.DoorHook, Program: r.agent.Name}, wait: cmp.Or(wait, ws.Settings().File.Asks.Wait, r.agent.Wait),
-	}
-	if h.checker != nil {
+// hear judges a request. For an agent that cannot ask, it holds an ask on the workspace's queue:
+// for h.wait, or else as long as the configuration or the agent's default says.
+func (h *hearing) hear(ctx context.Context, r *Request) (Answer, error) {
+	h.request, h.ws, h.checker = r, h.session.Workspace(), h.session.Permissions()
+	h.caller = policy.Caller{Door: policy.DoorHook, Program: r.agent.Name}
+	h.wait = cmp.Or(h.wait, h.ws.Settings().File.Asks.Wait, r.agent.Wait)
+	switch {
+	case h.checker == nil:
+	case h.lasting:
+		h.memory.History = h.checker.History()
+	default:
 		h.checker.SetHistory(h.memory.History)
 	}
 	return h.decide(classify.WithConversation(ctx, r.conversation))
@@ -55,7 +56,7 @@ func (r *Request) Decide(ctx context.Context, ws *assembly.Workspace, wait time.
 
 // conclude gives an answer that counts in the session's memory. Nothing slow may happen in it.
 func (h *hearing) conclude(answer func() Answer) (Answer, error) {
-	if h.checker == nil && len(h.memory.Standing) == 0 {
+	if h.lasting || h.checker == nil && len(h.memory.Standing) == 0 {
 		return answer(), nil
 	}
 	before := h.memory.History
@@ -183,11 +184,13 @@ func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
 
 // hold waits for a person. If the approval gives another input, the request is changed to that.
 func (h *hearing) hold(ctx context.Context, verdict chain.Verdict, uses []use) (revised bool, _ *policy.Refusal, _ error) {
-	socket, err := control.Serve(h.ws)
-	if err != nil {
-		return false, nil, err
+	if !h.lasting {
+		socket, err := control.Serve(h.ws)
+		if err != nil {
+			return false, nil, err
+		}
+		defer socket.Close()
 	}
-	defer socket.Close()
 	defer h.ws.Asks().Attach()() // so that the ask is held until an approver finds this process
 
 	about, first := h.subject(uses), uses[0]
@@ -203,7 +206,7 @@ func (h *hearing) hold(ctx context.Context, verdict chain.Verdict, uses []use) (
 			h.memory.Standing = append(h.memory.Standing, standing{keyOf(h.request.Tool, q), answer.Outcome})
 		}
 	}
-	if refusal != nil && refusal.Kind == policy.Pending {
+	if refusal != nil && refusal.Kind == policy.Pending && !h.lasting {
 		// The ask ends with this process, so there is nothing to come back for.
 		refusal.Kind, refusal.AskID = policy.Denied, ""
 		refusal.Reason += `: nobody answered: the user can answer with "mirage-mount approve"`

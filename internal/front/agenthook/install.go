@@ -7,25 +7,61 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
-// ProjectSettings returns the agent's file of hooks in a project.
-func (a Agent) ProjectSettings(project string) string { return filepath.Join(project, a.settings) }
+// An Installation says where the hook is to go.
+type Installation struct {
+	// Dir lies in the project, and User is set for all of the user's projects.
+	Dir  string
+	User bool
+}
 
-// UserSettings returns its file of hooks for all projects.
-func (a Agent) UserSettings() (string, error) {
+// Install adds the hook to the agent's settings, and keeps all else in them. It returns their
+// path, and reports false if the hook is there already.
+func (a Agent) Install(at Installation) (path string, added bool, err error) {
+	if path, err = a.settingsPath(at); err != nil {
+		return "", false, err
+	}
+	program, err := ownName()
+	if err != nil {
+		return "", false, err
+	}
+	added, err = a.installIn(path, program)
+	return path, added, err
+}
+
+func (a Agent) settingsPath(at Installation) (string, error) {
+	if !at.User {
+		found, err := config.Locate(at.Dir, "")
+		return filepath.Join(found.Project, a.settings), err
+	}
 	if dir := os.Getenv(a.homeVariable); dir != "" {
 		return filepath.Join(dir, filepath.Base(a.settings)), nil
 	}
 	home, err := os.UserHomeDir()
 	return filepath.Join(home, a.settings), err
+}
+
+// ownName returns how to run this program: by its bare name if PATH finds it, since a project's
+// settings are shared between machines.
+func ownName() (string, error) {
+	const program = "mirage-mount"
+	self, err := os.Executable()
+	if found, lookErr := exec.LookPath(program); lookErr == nil {
+		if resolved, _ := filepath.EvalSymlinks(found); resolved == self {
+			return program, nil
+		}
+	}
+	return self, err
 }
 
 type hookGroup struct {
@@ -39,9 +75,7 @@ type hookEntry struct {
 	Timeout int    `json:"timeout"`
 }
 
-// Install adds a hook that runs program to a settings file, and keeps all else in it. It reports
-// false if the hook is there already.
-func (a Agent) Install(path, program string) (added bool, err error) {
+func (a Agent) installIn(path, program string) (added bool, err error) {
 	path = realPath(path)
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

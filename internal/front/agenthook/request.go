@@ -37,8 +37,8 @@ type use struct {
 	change func(before []byte) policy.Change
 }
 
-// Read reads a request. dir stands in for a working directory that it does not give.
-func (a Agent) Read(from io.Reader, dir string) (*Request, error) {
+// read reads a request. dir stands in for a working directory that it does not give.
+func (a Agent) read(from io.Reader, dir string) (*Request, error) {
 	data, err := io.ReadAll(io.LimitReader(from, maxRequestBytes+1))
 	if err != nil {
 		return nil, err
