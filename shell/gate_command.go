@@ -114,7 +114,8 @@ func (s *Session) JudgeCommand(ctx context.Context, caller policy.Caller, argv [
 	if len(argv) == 0 {
 		argv = []string{""}
 	}
-	cmd := &wire.Command{Args: argv, Dir: dir, Operands: worker.Guess(argv[1:])}
+	cmd := &wire.Command{Args: argv, Dir: dir}
+	worker.Describe(cmd)
 	c := s.court()
 	if !c.gates.Take(cmd) {
 		return nil

@@ -56,6 +56,25 @@ func TestRuntimes(t *testing.T) {
 	w.expectLine(Line{Text: `seq 1; sh -c 'seq 2'; r=rm; $r f # far`, Runtime: Workspace}, 126, "far [seq 1]\nfar [seq 2]\n", "rm: Permission denied")
 }
 
+func TestAutoFallsBackWhenABuiltInLacksAnOption(t *testing.T) {
+	w := setup{
+		files: map[string]string{"f": "b\na\n"}, commands: commandRules(rules.Deny, "tac -r"),
+		session: SessionOptions{Runtimes: map[string]Runtime{Sandbox: announcer("box")}, Captures: map[string]string{"tee": Workspace}},
+	}.open(t)
+	for _, line := range []string{
+		"sort --debug f", "/usr/bin/ls -Z", "ls --time=birth", "grep --unheard-of a f", "sed --debug p f", "awk --posix 1 f", "rg -z a",
+		"jq --seq . f", "find . -fstype x", "find . -printf %Z", "cp --reflink=always f g", "split -n r/2 f", "tar -d -f f", "xargs -o ls",
+		"curl --http2 host.test", "timeout --unheard-of 1 ls",
+	} {
+		w.expect(line, 0, "box ["+line+"]\n", "")
+	}
+	w.expect(`ls; sort f; echo in | sort --debug >out; cat out`, 0, "f\na\nb\nbox [sort --debug]\n", "")
+	w.expect(`sort -k`, 2, "", "option requires an argument")
+	w.expect(`tac -r f`, 126, "", "Permission denied")
+	w.expect(`tee --output-error`, 1, "", "unrecognized option")
+	w.expectLine(Line{Text: `sort --debug f`, Runtime: Workspace}, 2, "", "unrecognized option '--debug'")
+}
+
 func TestGoCommand(t *testing.T) {
 	shout := func(_ context.Context, call *Invocation) int {
 		data, err := io.ReadAll(call.Stdin)

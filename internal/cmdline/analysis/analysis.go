@@ -1,8 +1,10 @@
 // Package analysis reads a shell line without running it: which commands it holds, which files
 // they name, how risky they are, and what cannot be known until it runs.
 //
-// It works on the syntax tree, so quoted text is never taken for a command, and it follows
-// substitutions, wrappers such as env and xargs, and text that is handed to a shell.
+// It works on the syntax tree, so quoted text is never taken for a command. It follows
+// substitutions, the commands that one command runs, and text that is handed to a shell, a
+// database or an interpreter. What each command does is for [catalog] to say: this package knows
+// the shell's language, and where the line runs.
 package analysis
 
 import (
@@ -11,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 )
 
@@ -25,7 +28,11 @@ const (
 )
 
 // A Place is where a line runs. Its directories are clean and absolute; only Dir is required.
-type Place struct{ Dir, Home, Project string }
+type Place struct {
+	Dir, Home, Project string
+	// Resolve, if set, returns the path that a name leads to through symbolic links.
+	Resolve func(name string) string
+}
 
 // Neutral moves a project's file to where only its own name counts for [Secret] and [Protected].
 // A project may well lie in .claude/worktrees or /usr/local.
@@ -54,9 +61,13 @@ type Command struct {
 	Env []string
 	// Inert is set if it does nothing of its own: it is cd or true, or runs just the commands that follow it.
 	Inert bool
-	// Reads holds the absolute path of each word that may name a file, and Writes that of each
-	// file that it is known to change. Outputs is the part of Writes that redirections name.
-	Reads, Writes, Outputs []string
+	// Carried is set if it is run by a program that is more than a wrapper, such as ssh or npx. A
+	// rule that allows that program covers it.
+	Carried bool
+	// Reads holds the absolute path of each file of this machine that it may read, Looks that of
+	// each whose content it leaves alone, and Writes that of each that it changes. Outputs is the
+	// part of Writes that redirections name, and Trees the part that goes with all beneath it.
+	Reads, Looks, Writes, Outputs, Trees []string
 	// WritesUnknown is set if a redirection's file is known only at run time.
 	WritesUnknown bool
 	// URLs holds the addresses that it fetches.
@@ -64,7 +75,8 @@ type Command struct {
 	Risk    Risk
 	Dangers []Danger
 
-	known int // how many of the first words are known
+	known  int // how many of the first words are known
+	traits catalog.Trait
 }
 
 // A Danger is a reason to look twice at a command.
@@ -76,9 +88,21 @@ type Danger struct {
 	Start, End int
 }
 
+func (c *Command) warn(pattern, reason string) { c.add(Danger{Reason: reason, Pattern: pattern}) }
+
+func (c *Command) forbid(pattern, reason string) {
+	c.add(Danger{Reason: reason, Pattern: pattern, Forbidden: true})
+}
+
+func (c *Command) add(d Danger) {
+	if c.Risk = High; !slices.Contains(c.Dangers, d) {
+		c.Dangers = append(c.Dangers, d)
+	}
+}
+
 // Analyze reads a line.
 func Analyze(text string, at Place) *Line {
-	w := &walker{place: at, dirs: []string{at.Dir}, budget: maxWork}
+	w := &walker{place: at, scope: scope{dirs: []string{at.Dir}, sure: at.Dir}, budget: maxWork}
 	if len(text) > MaxLineBytes {
 		w.unclear("the line is too long to judge")
 	} else {
@@ -110,7 +134,7 @@ func (c *Command) Name() string {
 		words = append(words, name+"=…")
 	}
 	count := min(1, c.known)
-	if c.known > 1 && oneOf(c.Program(), withSubcommands) && !isOption(c.Argv[1]) {
+	if c.known > 1 && c.traits.Has(catalog.HasVerbs) && !isOption(c.Argv[1]) {
 		count = 2
 	}
 	return cmp.Or(strings.Join(append(words, c.Argv[:count]...), " "), "…")
@@ -138,10 +162,10 @@ func (c *Command) MayBecome(words []string) bool {
 // Prefix returns the words that say what kind of command this is, such as "npm install", or ""
 // if allowing them would allow anything at all.
 func (c *Command) Prefix() string {
-	if c.known == 0 || len(c.Env) > 0 || c.Risk == High || isInterpreter(c.Program()) || !isPlain(c.Argv[0]) {
+	if c.known == 0 || len(c.Env) > 0 || c.Risk == High || c.traits.Has(catalog.Interprets) || !isPlain(c.Argv[0]) {
 		return ""
 	}
-	if !oneOf(c.Program(), withSubcommands) {
+	if !c.traits.Has(catalog.HasVerbs) {
 		return c.Argv[0]
 	}
 	if c.known < 2 || isOption(c.Argv[1]) || !isPlain(c.Argv[1]) || oneOf(c.Argv[1], "exec x dlx") {

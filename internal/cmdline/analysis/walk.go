@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
 )
 
 const (
@@ -19,8 +21,11 @@ const (
 type walker struct {
 	line  Line
 	place Place
-	// dirs holds the directories that the next command may run in, the likeliest last.
-	dirs []string
+	scope
+	// settable holds the assignments whose value holds for the rest of the line.
+	settable map[*syntax.Assign]bool
+	// nesting counts the commands that run the current one.
+	nesting int
 	// source is the text being walked, and depth 1 if that is the line itself.
 	source string
 	depth  int
@@ -28,13 +33,31 @@ type walker struct {
 	// stdin is what is known of the input of the statement being walked, and piped is set after a "|".
 	stdin []input
 	piped bool
+	// listed holds the patterns that cover the names in that input, if it is a list of files.
+	listed []string
+}
+
+// A scope is what a command inherits from the one that runs it.
+type scope struct {
+	// dirs holds the directories that the next command may run in, the likeliest last. sure is
+	// the one that it must run in, or "".
+	dirs []string
+	sure string
+	// values holds the variables that are known.
+	values map[string]string
+	// filled holds the patterns that cover what a carrier fills in, if they are known.
+	filled []string
+	// carried is [Command.Carried], and elsewhere is set on another machine or in a container.
+	carried, elsewhere bool
+	// sharesTemp is set where the temporary directory may hold more than scratch files.
+	sharesTemp bool
 }
 
 func (w *walker) unclear(why string) { w.line.Unclear = cmp.Or(w.line.Unclear, why) }
 
 // script walks shell text: the line, or what it hands to a shell.
 func (w *walker) script(text string) {
-	if isUnknown(text) {
+	if isUnknown(text) && !w.carried {
 		w.unclear("it runs shell text that is known only at run time")
 	}
 	if w.budget -= len(text); w.depth == maxDepth || w.budget < 0 {
@@ -54,6 +77,9 @@ func (w *walker) script(text string) {
 			stmts = append(stmts, stmt)
 		}
 	}
+	if w.depth == 1 {
+		w.settable, w.values = settable(stmts), map[string]string{}
+	}
 	for _, stmt := range stmts {
 		w.walk(stmt)
 	}
@@ -64,11 +90,18 @@ func (w *walker) walk(node syntax.Node) { syntax.Walk(node, w.visit) }
 func (w *walker) visit(node syntax.Node) bool {
 	switch n := node.(type) {
 	case *syntax.Stmt:
-		w.statement(n)
+		before := w.sure
+		if w.statement(n); w.sure != before {
+			w.sure = "" // what follows runs even if the cd has failed
+		}
 		return false
 	case *syntax.BinaryCmd:
 		if isPipe(n) {
 			w.pipe(n)
+			return false
+		}
+		if n.Op == syntax.AndStmt {
+			w.onSuccess(n)
 			return false
 		}
 	case *syntax.FuncDecl:
@@ -93,23 +126,40 @@ func (w *walker) visit(node syntax.Node) bool {
 
 func isPipe(b *syntax.BinaryCmd) bool { return b.Op == syntax.Pipe || b.Op == syntax.PipeAll }
 
+// onSuccess walks "x && y", in which y can count on what x has done.
+func (w *walker) onSuccess(b *syntax.BinaryCmd) {
+	for _, s := range []*syntax.Stmt{b.X, b.Y} {
+		if s.Negated {
+			w.walk(s)
+		} else {
+			w.statement(s)
+		}
+	}
+}
+
 // pipe tells the right side what the left is known to print.
 func (w *walker) pipe(b *syntax.BinaryCmd) {
-	stdin, piped := w.stdin, w.piped
-	defer func() { w.stdin, w.piped = stdin, piped }()
+	stdin, piped, listed := w.stdin, w.piped, w.listed
+	defer func() { w.stdin, w.piped, w.listed = stdin, piped, listed }()
 	w.walk(b.X)
-	w.stdin, w.piped = nil, true
+	w.stdin, w.piped, w.listed = nil, true, nil
 	if call, ok := b.X.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 {
 		switch call.Args[0].Lit() {
 		case "echo", "printf":
 			words := slices.DeleteFunc(w.words(call.Args[1:]), isOption)
-			w.stdin = []input{{text: strings.Join(words, " ")}}
+			w.stdin = []input{{text: strings.ReplaceAll(strings.Join(words, " "), `\n`, "\n")}}
+		case "find":
+			if _, simple := b.Y.Cmd.(*syntax.CallExpr); simple && !slices.ContainsFunc(b.Y.Redirs, readsFile) {
+				w.listed = catalog.Describe(w.words(call.Args)).Lists
+			}
 		case "cat":
 			w.stdin = w.inputs(b.X.Redirs)
 		}
 	}
 	w.walk(b.Y)
 }
+
+func readsFile(r *syntax.Redirect) bool { return strings.HasPrefix(r.Op.String(), "<") }
 
 func (w *walker) inputs(redirects []*syntax.Redirect) (inputs []input) {
 	for _, r := range redirects {
@@ -139,7 +189,7 @@ func (w *walker) statement(s *syntax.Stmt) {
 	c := &Command{}
 	for _, r := range s.Redirs {
 		w.walk(r)
-		w.redirect(c, r)
+		w.redirect(c, r, printsNothing(s.Cmd))
 	}
 	switch cmd := s.Cmd.(type) {
 	case *syntax.CallExpr:
@@ -148,6 +198,7 @@ func (w *walker) statement(s *syntax.Stmt) {
 			w.assign(c, assignment)
 		}
 		w.run(c, w.words(cmd.Args))
+		w.remember(cmd)
 	case *syntax.DeclClause:
 		w.walk(cmd)
 		w.run(c, append([]string{cmd.Variant.Value}, w.assignments(cmd.Args)...))
@@ -167,8 +218,7 @@ func (w *walker) assign(c *Command, assignment string) {
 		c.Env = append(c.Env, shown(assignment))
 	}
 	if _, value, _ := strings.Cut(assignment, "="); value != "" {
-		names, _ := w.paths(value)
-		c.Reads = append(c.Reads, names...)
+		w.addFile(c, catalog.File{Path: value, Use: catalog.Read | catalog.Guessed})
 	}
 }
 
@@ -190,7 +240,20 @@ func (w *walker) assignments(assigns []*syntax.Assign) (words []string) {
 	return words
 }
 
-func (w *walker) redirect(c *Command, r *syntax.Redirect) {
+// printsNothing is true of what is redirected only in order to empty a file.
+func printsNothing(cmd syntax.Command) bool {
+	call, ok := cmd.(*syntax.CallExpr)
+	if !ok {
+		return cmd == nil
+	}
+	var words []string
+	for _, word := range call.Args {
+		words = append(words, word.Lit())
+	}
+	return slices.Contains([]string{":", "true", "cat /dev/null", "echo -n"}, strings.Join(words, " "))
+}
+
+func (w *walker) redirect(c *Command, r *syntax.Redirect, empties bool) {
 	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc || r.Op == syntax.WordHdoc || r.Op == syntax.DplIn {
 		return
 	}
@@ -199,13 +262,19 @@ func (w *walker) redirect(c *Command, r *syntax.Redirect) {
 		if isDescriptor || oneOf(word, "/dev/null /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2 /dev/tty") {
 			continue
 		}
-		names, others := w.paths(word)
 		if r.Op == syntax.RdrIn {
-			c.Reads = append(c.Reads, names...)
+			w.addFile(c, catalog.File{Path: word, Use: catalog.Read})
 			continue
 		}
-		c.Outputs, c.Writes = append(c.Outputs, names...), append(c.Writes, names...)
-		c.WritesUnknown = c.WritesUnknown || others || strings.ContainsAny(word, "*?[")
+		w.addFile(c, catalog.File{Path: word, Use: catalog.Write})
+		if empties && r.Op != syntax.AppOut && r.Op != syntax.AppAll && !w.isScratch(word) {
+			c.warn("> FILE", "it throws away a file's content")
+		}
+		if names, others := w.paths(word); !w.elsewhere {
+			c.Outputs = append(c.Outputs, names...)
+			c.WritesUnknown = c.WritesUnknown || others || strings.ContainsAny(word, "*?[")
+			c.Risk = max(c.Risk, Medium)
+		}
 	}
 }
 

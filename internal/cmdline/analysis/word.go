@@ -8,23 +8,23 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
 )
 
-// unknown marks the place in a word of what is expanded only at run time. No real argument
-// holds a NUL, so the mark survives being passed through wrappers.
-const unknown = "\x00"
+const (
+	unknown   = catalog.Unknown
+	maxFields = 256
+)
 
-const maxFields = 256
-
-func isUnknown(word string) bool { return strings.Contains(word, unknown) }
+func isUnknown(word string) bool { return catalog.IsUnknown(word) }
 
 func shown(word string) string { return strings.ReplaceAll(word, unknown, "") }
 
 // fields expands quotes, braces, "~" and $HOME, and marks the rest.
 func (w *walker) fields(word *syntax.Word) []string {
-	config := &expand.Config{Env: expand.FuncEnviron(w.variable)}
 	var fields []string
-	for field, err := range expand.FieldsSeq(config, &syntax.Word{Parts: w.settled(word.Parts)}) {
+	for field, err := range expand.FieldsSeq(w.expansion(), &syntax.Word{Parts: w.settled(word.Parts, false)}) {
 		if w.budget -= len(field) + 1; err != nil || len(fields) == maxFields || w.budget < 0 {
 			w.unclear("a word expands to too much to judge")
 			return append(fields, unknown)
@@ -34,7 +34,11 @@ func (w *walker) fields(word *syntax.Word) []string {
 	return fields
 }
 
-// variable answers for "~" and "~name", so that the expander looks up no user.
+func (w *walker) expansion() *expand.Config {
+	return &expand.Config{Env: expand.FuncEnviron(w.variable)}
+}
+
+// variable also answers for "~" and "~name", so that the expander looks up no user.
 func (w *walker) variable(name string) string {
 	switch user, isUser := strings.CutPrefix(name, "HOME "); {
 	case name == "HOME":
@@ -46,29 +50,41 @@ func (w *walker) variable(name string) string {
 	case isUser:
 		return "/home/" + user
 	}
-	return ""
+	return w.values[name]
 }
 
 func (w *walker) homeDir() string { return cmp.Or(w.place.Home, "/root") }
 
 // settled replaces each expansion with quoted text.
-func (w *walker) settled(parts []syntax.WordPart) []syntax.WordPart {
+func (w *walker) settled(parts []syntax.WordPart, quoted bool) []syntax.WordPart {
 	result := slices.Clone(parts)
 	for i, part := range parts {
 		switch part := part.(type) {
 		case *syntax.Lit, *syntax.SglQuoted:
 		case *syntax.DblQuoted:
-			result[i] = &syntax.DblQuoted{Parts: w.settled(part.Parts)}
+			result[i] = &syntax.DblQuoted{Parts: w.settled(part.Parts, true)}
 		default:
-			text := w.typed(part)
-			if text == "$HOME" || text == "${HOME}" {
-				result[i] = &syntax.SglQuoted{Value: w.homeDir()}
-			} else {
-				result[i] = &syntax.SglQuoted{Value: unknown + text}
-			}
+			result[i] = w.settledExpansion(part, quoted)
 		}
 	}
 	return result
+}
+
+func (w *walker) settledExpansion(part syntax.WordPart, quoted bool) syntax.WordPart {
+	text := w.typed(part)
+	name := strings.TrimSuffix(strings.Trim(text, "${}"), ":?")
+	_, isParameter := part.(*syntax.ParamExp)
+	switch {
+	case isParameter && name == "HOME":
+		return &syntax.SglQuoted{Value: w.homeDir()}
+	case isParameter && w.values[name] != "":
+		return part
+	case w.settable != nil && makesTemporary(part):
+		return &syntax.SglQuoted{Value: "/tmp/tmp." + unknown + "XXXXXXXXXX"}
+	case !quoted || isParameter && strings.Contains(text, "@"):
+		return &syntax.SglQuoted{Value: catalog.Splits + text}
+	}
+	return &syntax.SglQuoted{Value: unknown + text}
 }
 
 func (w *walker) typed(node syntax.Node) string {
@@ -93,7 +109,7 @@ func (w *walker) heredoc(r *syntax.Redirect) input {
 	var in input
 	if strings.ContainsAny(w.typed(r.Word), `'"\`) {
 		in.text = r.Hdoc.Lit()
-	} else if text, err := expand.Document(nil, &syntax.Word{Parts: w.settled(r.Hdoc.Parts)}); err == nil {
+	} else if text, err := expand.Document(w.expansion(), &syntax.Word{Parts: w.settled(r.Hdoc.Parts, true)}); err == nil {
 		in.text = text
 	} else {
 		in.text = unknown
@@ -138,6 +154,17 @@ func (w *walker) likeliest(word string) string {
 	return path.Join(dir, word)
 }
 
+// surely returns the absolute name that a word must have, with its marks, or "".
+func (w *walker) surely(word string) string {
+	switch {
+	case path.IsAbs(word):
+		return word
+	case w.sure == "" || word == "" || strings.HasPrefix(word, unknown):
+		return ""
+	}
+	return w.sure + "/" + word
+}
+
 const maxDirs = 16
 
 // changeDir adds to the directories that later commands may run in. The earlier ones stay,
@@ -147,9 +174,10 @@ func (w *walker) changeDir(args []string) {
 	if len(args) > 0 {
 		target = args[len(args)-1]
 	}
+	w.sure = w.surely(target)
 	names, others := w.paths(target)
 	if strings.HasPrefix(target, "-") || strings.ContainsAny(target, "*?[") || len(w.dirs)+len(names) > maxDirs {
-		names, others = nil, true
+		names, others, w.sure = nil, true, ""
 	}
 	if others {
 		names = append(names, unknown)

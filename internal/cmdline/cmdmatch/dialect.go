@@ -3,6 +3,8 @@ package cmdmatch
 import (
 	"slices"
 	"strings"
+
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
 )
 
 // A dialect is what we know of how one program reads its arguments. What is not known
@@ -26,22 +28,11 @@ type dialect struct {
 func dialectOf(program string) dialect {
 	switch program {
 	case "rm":
-		return dialect{anyOrder: true, options: "--recursive|-r|-R --force|-f --dir|-d --verbose|-v --interactive|-i"}
+		return dialect{anyOrder: true, options: described(program)}
 	case "cp":
-		return dialect{options: "--recursive|-r|-R -a>--archive>--recursive --archive>--archive>--recursive --force|-f --target-directory|-t="}
-	case "chmod", "chown", "chgrp":
-		return dialect{options: "--recursive|-R --verbose|-v"}
-	case "ln":
-		return dialect{options: "--symbolic|-s --force|-f"}
-	case "sed":
-		return dialect{options: "--in-place|-i --expression|-e= --file|-f= --quiet|--silent|-n"}
-	case "tar":
-		return dialect{options: "--extract|--get|-x --create|-c --file|-f= --directory|-C= --absolute-names|-P"}
+		return dialect{options: "-a>-a>-r --archive>-a>-r " + described(program)}
 	case "curl":
-		return dialect{options: "--request|-X= --data|-d|--data-raw|--data-binary|--data-ascii|--data-urlencode= " +
-			"--form|-F= --upload-file|-T= --output|-o= --header|-H= --user|-u= --insecure|-k --location|-L --silent|-s"}
-	case "wget":
-		return dialect{options: "--output-document|-O= --recursive|-r --quiet|-q"}
+		return dialect{options: "--data|-d|--data-raw|--data-binary|--data-ascii|--data-urlencode= " + described(program)}
 	case "find", "go", "java", "terraform", "tofu", "openssl", "gcc", "clang":
 		return dialect{wholeWords: true}
 	case "npm", "pnpm":
@@ -67,7 +58,23 @@ func gitDialect(program string) dialect {
 	case "git add":
 		return dialect{options: "--all|-A --force|-f --update|-u"}
 	}
-	return dialect{options: commonOptions}
+	return dialect{options: described(program) + commonOptions}
+}
+
+// described returns the options that the catalog has for a program, in the form of a dialect's.
+func described(program string) string {
+	var options strings.Builder
+	for option := range strings.FieldsSeq(string(catalog.Options(program))) {
+		if len(option) == 1 && strings.Contains("+!=", option) {
+			continue
+		}
+		spellings := strings.Split(strings.TrimSuffix(option, "?"), "|")
+		for i, spelling := range spellings {
+			spellings[i] = "--"[:min(2, len(strings.TrimSuffix(spelling, "=")))] + spelling
+		}
+		options.WriteString(strings.Join(spellings, "|") + " ")
+	}
+	return options.String()
 }
 
 // commonOptions pairs the spellings that most programs agree on.

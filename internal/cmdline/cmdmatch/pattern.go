@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
 )
 
 // AnyWord is the wildcard of a [Pattern].
@@ -29,7 +31,7 @@ type answer struct {
 
 // Parse reads a pattern.
 func Parse(text string) (*Pattern, error) {
-	words, err := Words(text)
+	words, err := catalog.Words(text)
 	if err == nil && len(words) == 0 {
 		err = errors.New(`it is empty: name a command, or write "*" for all`)
 	}
@@ -43,32 +45,6 @@ func Parse(text string) (*Pattern, error) {
 		words = words[:len(words)-1]
 	}
 	return &Pattern{words: words}, nil
-}
-
-// Words splits text at the spaces outside quotes.
-func Words(text string) ([]string, error) {
-	var words []string
-	var word strings.Builder
-	var quote byte
-	inWord := false
-	for _, c := range []byte(text + " ") {
-		switch {
-		case quote != 0 && c == quote:
-			quote = 0
-		case quote == 0 && (c == '"' || c == '\''):
-			quote, inWord = c, true
-		case quote != 0 || !strings.ContainsRune(" \t\r\n", rune(c)):
-			word.WriteByte(c)
-			inWord = true
-		case inWord:
-			words, inWord = append(words, word.String()), false
-			word.Reset()
-		}
-	}
-	if quote != 0 {
-		return nil, errors.New("a quote is never closed")
-	}
-	return words, nil
 }
 
 // Program returns the program that a command's first word names: "git" for /usr/bin/git,

@@ -1,4 +1,4 @@
-// Package getopt parses the options of built-in commands as GNU getopt_long does:
+// Package getopt parses the options of commands as GNU getopt_long does:
 // clusters, attached and separate values, unambiguous abbreviations, options after
 // operands, and "--".
 package getopt
@@ -73,6 +73,13 @@ type Request struct {
 }
 
 func (*Request) Error() string { return "--help and --version do not apply here" }
+
+// Unsupported is the error for an option that a Spec lacks, and the real program may have.
+type Unsupported string
+
+func (u Unsupported) Error() string { return string(u) }
+
+func unsupported(format string, args ...any) error { return Unsupported(fmt.Sprintf(format, args...)) }
 
 func cutValueMark(entry string) (spellings string, takes byte) {
 	if last := entry[len(entry)-1]; last == '=' || last == '?' {
@@ -154,18 +161,18 @@ func (p *parser) long(arg string) error {
 		found = p.find(func(s string) bool { return len(s) > 1 && strings.HasPrefix(s, word) })
 	}
 	if len(found) == 0 {
-		return fmt.Errorf("unrecognized option '--%s'", arg)
+		return unsupported("unrecognized option '--%s'", arg)
 	}
 	if len(found) > 1 {
 		var choices strings.Builder
 		for _, m := range found {
 			fmt.Fprintf(&choices, " '--%s'", m.spelling)
 		}
-		return fmt.Errorf("option '--%s' is ambiguous; possibilities:%s", arg, choices.String())
+		return unsupported("option '--%s' is ambiguous; possibilities:%s", arg, choices.String())
 	}
 	switch m := found[0]; {
 	case m.takes == 0 && attached:
-		return fmt.Errorf("option '--%s' doesn't allow an argument", m.spelling)
+		return unsupported("option '--%s' doesn't allow an argument", m.spelling)
 	case m.takes != '=' || attached:
 		p.Options = append(p.Options, Option{m.name, value, attached})
 	case len(p.rest) == 0:
@@ -187,7 +194,7 @@ func (p *parser) cluster(letters string) error {
 		letters = letters[1:]
 		found := p.find(func(s string) bool { return s == letter })
 		if len(found) == 0 {
-			return fmt.Errorf("invalid option -- '%s'", letter)
+			return unsupported("invalid option -- '%s'", letter)
 		}
 		switch m := found[0]; {
 		case m.takes != 0 && letters != "":

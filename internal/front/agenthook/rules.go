@@ -19,6 +19,9 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
+// looks is the tool that stands for a command which reads no content.
+const looks = "Glob"
+
 const notAvailable = "%s is not available: treat it as if it did not exist"
 
 // A ruling gathers what the workspace's path, command and network rules say about a request.
@@ -119,6 +122,7 @@ func (r *ruling) line(ctx context.Context, call permission.Call) {
 		view := r.session.View().As(ctx, policy.Caller{Argv: c.Argv})
 		r.operands(view, c.Reads, permission.Read)
 		r.operands(view, c.Writes, permission.Edit)
+		r.operands(view, c.Looks, looks)
 		for _, url := range c.URLs {
 			r.address(url)
 		}
@@ -133,16 +137,19 @@ func (r *ruling) operands(view *dispatcher.View, patterns []string, tool string)
 				r.matches = append(r.matches, permission.Call{Tool: tool, Resource: name})
 			}
 			if tool == permission.Edit || exists(name) {
-				r.operand(view, pattern, name, tool == permission.Edit)
+				r.operand(view, pattern, name, tool)
 			}
 		}
 	}
 }
 
 // operand keeps the name of a hidden file, which the agent has not spelled out, from the refusal.
-func (r *ruling) operand(view *dispatcher.View, pattern, name string, write bool) {
-	earlier := r.Refusal
-	_ = r.file(view, name, write)
+func (r *ruling) operand(view *dispatcher.View, pattern, name, tool string) {
+	earlier, verdict := r.Refusal, r.Verdict
+	_ = r.file(view, name, tool == permission.Edit)
+	if hidden := r.Refusal != nil && r.Refusal.Reason == fmt.Sprintf(notAvailable, name); tool == looks && !hidden {
+		r.Verdict = verdict // as on a mount, a file that is denied can still be listed
+	}
 	if earlier == nil && r.Refusal != nil && name != pattern && r.Refusal.Reason == fmt.Sprintf(notAvailable, name) {
 		r.Refusal.Reason = pattern + " reaches what is not available: name the files that you mean"
 	}
@@ -165,8 +172,8 @@ func (r *ruling) addMatches(judge *checker.Session) {
 
 func (r *ruling) command(c *analysis.Command, dir string) {
 	const by = "commands"
-	switch d := r.session.CommandRules().Judge(ruleset.CommandQuery{Argv: c.Argv, Dir: dir, Paths: slices.Concat(c.Reads, c.Writes)}); {
-	case d.Unlisted != nil && !c.Inert:
+	switch d := r.session.CommandRules().Judge(ruleset.CommandQuery{Argv: c.Argv, Dir: dir, Paths: slices.Concat(c.Reads, c.Looks, c.Writes)}); {
+	case d.Unlisted != nil && !c.Inert && !c.Carried:
 		r.refuse(by, d.Unlisted.String(), "%s is not on the allow list", c.Program())
 	case d.Deny != nil:
 		r.refuse(by, d.Deny.String(), "%s: %s", c.Program(), cmp.Or(d.Deny.Reason, "denied by "+d.Deny.String()))

@@ -14,7 +14,7 @@ const maxCommands = 50
 
 func (h *hearing) line() {
 	roots := h.opts.Roots
-	line := analysis.Analyze(h.call.Resource, analysis.Place{Dir: h.dir(), Home: roots.Home, Project: roots.Project})
+	line := analysis.Analyze(h.call.Resource, analysis.Place{Dir: h.dir(), Home: roots.Home, Project: roots.Project, Resolve: h.opts.Resolve})
 	h.risk = [...]Risk{RiskLow, RiskMedium, RiskHigh}[line.Risk()]
 	h.summary = summarize(line)
 	if line.Unclear != "" {
@@ -35,7 +35,7 @@ func (h *hearing) line() {
 func summarize(line *analysis.Line) string {
 	var programs []string
 	for _, c := range line.Commands {
-		if name := c.Program(); name != "" && !c.Inert && !slices.Contains(programs, name) && len(programs) < maxCommands {
+		if name := c.Program(); name != "" && !c.Inert && !c.Carried && !slices.Contains(programs, name) && len(programs) < maxCommands {
 			programs = append(programs, name)
 		}
 	}
@@ -57,7 +57,7 @@ func (h *hearing) command(c *analysis.Command) {
 	if c.Risk > analysis.Low {
 		h.refuseInPlan(what)
 	}
-	if rule == nil && !c.Inert && len(c.Dangers) == 0 && h.mode != permission.ModePlan {
+	if rule == nil && !c.Inert && !c.Carried && len(c.Dangers) == 0 && h.mode != permission.ModePlan {
 		h.unruled(what, suggestCommand(c))
 	}
 	for _, m := range h.matchers {
@@ -99,6 +99,9 @@ func (h *hearing) files(c *analysis.Command, anyLine bool) {
 		names := h.names(name)
 		h.restrict(part{tool: permission.Read, class: permission.ClassReadOnly, paths: names}, "reading "+name)
 		h.guard(names[1:], "reads", analysis.Secret)
+	}
+	for _, name := range c.Looks {
+		h.restrict(part{tool: permission.Read, class: permission.ClassReadOnly, paths: h.names(name)}, "reading "+name)
 	}
 	for _, name := range c.Writes {
 		names := h.names(name)

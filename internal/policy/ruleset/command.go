@@ -154,13 +154,12 @@ func (q CommandQuery) touches(mount string) bool {
 // Empty reports whether there are no rules.
 func (c *Commands) Empty() bool { return c == nil || len(c.lists) == 0 && len(c.rules) == 0 }
 
-// Programs returns the programs, without a directory, about which Judge can have anything to say,
-// or all if it can for any.
+// Programs returns the programs, without a directory, about which Judge can have anything to say
+// wherever a command [cmdmatch.Runs] one, or all if it can for any.
 func (c *Commands) Programs() (names []string, all bool) {
 	if c.Empty() {
 		return nil, false
 	}
-	names = cmdmatch.Wrappers()
 	for _, rule := range c.rules {
 		names = append(names, rule.pattern.Program())
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -19,7 +20,7 @@ func commandsOf(t testing.TB, layers ...CommandLayer) *Commands {
 }
 
 func argvOf(line string) []string {
-	words, _ := cmdmatch.Words(line)
+	words, _ := catalog.Words(line)
 	return words
 }
 
@@ -65,7 +66,8 @@ func TestDenyIgnoresSpelling(t *testing.T) {
 				if got := c.Judge(CommandQuery{Argv: argv}).Deny != nil; got != want {
 					t.Errorf("%q covers %q: %v", tc.pattern, line, got)
 				}
-				if want && !all && !slices.Contains(names, cmdmatch.Program(argv[0])) {
+				named := func(argv []string) bool { return slices.Contains(names, cmdmatch.Program(argv[0])) }
+				if want && !all && !slices.ContainsFunc(cmdmatch.Runs(argv), named) {
 					t.Errorf("%q: Programs leaves out %q", tc.pattern, line)
 				}
 			}

@@ -12,33 +12,11 @@ import (
 	"strings"
 )
 
-// A Command is one built-in program.
+// A Command is one built-in program. The files that it names are described in package catalog.
 type Command struct {
 	Name string
 	// Run returns the exit status.
 	Run func(*Proc) int
-	// Operands says which of args, given without the command's name, are files, so that
-	// rules can judge the command before it runs. It is nil if the command takes none.
-	// It has no side effects, and does its best with arguments that Run would reject.
-	Operands func(args []string) Operands
-}
-
-// Operands describes the files that a command names.
-type Operands struct {
-	// Paths are as typed. They include option values, and "." where that is implied.
-	Paths []Operand
-	// Walks is set if the command descends into directories.
-	Walks bool
-}
-
-// An Operand is one file that a command names.
-type Operand struct {
-	Path  string
-	Write bool
-	// NoFollow is set if the command acts on a final symbolic link itself, as rm does.
-	NoFollow bool
-	// Subtree is set if the command removes or moves all that lies beneath Path.
-	Subtree bool
 }
 
 // Proc is one run of a command.
@@ -68,6 +46,8 @@ type Proc struct {
 	// aliases do not count. It reports a failure to start on the child's Stderr and
 	// returns 126 or 127. Start from [Proc.Child]; to run shell text, spawn sh -c.
 	Spawn func(Child) int
+	// RunReal runs the real program in the command's place, if there is one. See [Proc.HandOver].
+	RunReal func() (status int, ran bool)
 	// Complain reports that the command could not be started, in the shell's own voice.
 	Complain func(error)
 	// LookPath returns the file name to show for the program that Spawn would run.

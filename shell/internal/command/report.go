@@ -22,6 +22,21 @@ func (p *Proc) FileError(file string, err error) {
 	p.Errorf("%s: %s", QuoteIfNeeded(file), Describe(err))
 }
 
+// Lacksf returns the error for what the real program can do and the built-in one cannot. It must
+// be returned before the command has read its input, printed or changed anything.
+func Lacksf(format string, args ...any) error {
+	return getopt.Unsupported(fmt.Sprintf(format, args...))
+}
+
+// HandOver runs the real program if err is from [Lacksf] or is about an unknown option, and
+// reports whether it has.
+func (p *Proc) HandOver(err error) (status int, ran bool) {
+	if _, lacks := errors.AsType[getopt.Unsupported](err); !lacks || p.RunReal == nil {
+		return 0, false
+	}
+	return p.RunReal()
+}
+
 // UsageError reports bad arguments as the GNU tools do, and returns status. It answers
 // --help and --version, which the option parser returns as an error, and returns 0.
 func (p *Proc) UsageError(status int, err error) int {
@@ -30,6 +45,9 @@ func (p *Proc) UsageError(status int, err error) int {
 			return p.answer(p.Args[0] + " (mirage-mount)\n")
 		}
 		return p.Help("Usage: "+p.Args[0]+" [OPTION]... [OPERAND]...\n", request.Spec.Summary()+"  --help\n")
+	}
+	if status, ran := p.HandOver(err); ran {
+		return status
 	}
 	p.Errorf("%v\nTry '%s --help' for more information.", err, p.Args[0])
 	return status

@@ -6,7 +6,6 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 // Gates says what the parent wants to be asked. All else costs no round trip.
@@ -33,10 +32,19 @@ func (g *Gates) TakeAny() bool { return g.All || g.Reads || g.Writes || len(g.Pr
 
 // Take reports whether the command needs the parent's leave to run.
 func (g *Gates) Take(cmd *Command) bool {
-	if !cmd.Function && (g.All || len(g.Programs) > 0 && slices.Contains(g.Programs, cmdmatch.Program(cmd.Args[0]))) {
+	if !cmd.Function && (g.All || g.runsAProgram(cmd.Args)) {
 		return true
 	}
 	return slices.ContainsFunc(cmd.Operands, func(o Operand) bool { return g.Reads || g.Writes && o.Write })
+}
+
+// runsAProgram reports whether argv is, or may run, one of Programs.
+func (g *Gates) runsAProgram(argv []string) bool {
+	if len(g.Programs) == 0 {
+		return false
+	}
+	runs := cmdmatch.Runs(argv)
+	return len(runs) > cmdmatch.MaxRuns || slices.ContainsFunc(runs, func(argv []string) bool { return slices.Contains(g.Programs, cmdmatch.Program(argv[0])) })
 }
 
 // A Command is a simple command, and the files that it names.
@@ -60,7 +68,13 @@ type Command struct {
 
 // An Operand is a file that a command names.
 type Operand struct {
-	command.Operand
+	// Path is as typed.
+	Path  string
+	Write bool
+	// NoFollow is set if the command acts on a final symbolic link itself, as rm does.
+	NoFollow bool
+	// Subtree is set if the command removes or moves all that lies beneath Path.
+	Subtree  bool
 	Redirect bool
 	// Loose is set if the word may not be a file at all, or if the command only looks at
 	// the file's metadata. Only rules that name the command then judge it in advance.

@@ -46,7 +46,7 @@ func (s *session) Admit(ctx context.Context, call *interp.Call) (interp.Admissio
 		a.cmd.Ticket = s.tickets.Add(1)
 	}
 	if a.line.gates.TakeAny() || a.line.gates.Results {
-		describe(&a.cmd, call.Redirects)
+		Describe(&a.cmd, call.Redirects...)
 	}
 	if !a.line.gates.Take(&a.cmd) {
 		return a, nil
@@ -117,6 +117,7 @@ func (a *admission) Run(p *command.Proc) int {
 	if !ok {
 		return a.runInParent(p)
 	}
+	original := *p
 	if strings.Contains(p.Args[0], "/") {
 		p.Args = slices.Concat([]string{builtin.Name}, p.Args[1:])
 	}
@@ -127,7 +128,19 @@ func (a *admission) Run(p *command.Proc) int {
 		a.ahead.stop()
 		return spawn(child)
 	}
+	p.RunReal = func() (int, bool) { return a.runReal(&original) }
 	return builtin.Run(p)
+}
+
+// runReal runs the program that a built-in command stands in for, if the line's runtime has one.
+func (a *admission) runReal(p *command.Proc) (status int, ran bool) {
+	searchPath, _ := p.LookupEnv("PATH")
+	var found wire.Lookup
+	if err := a.line.call(p.Ctx, wire.OpLookup, &wire.Lookup{Name: BareName(p.Args[0]), SearchPath: searchPath}, &found); err != nil || found.Name == "" {
+		return 0, false
+	}
+	a.ahead.stop()
+	return a.runInParent(p), true
 }
 
 func (a *admission) Done(status int, stderr io.Writer) int {

@@ -1,58 +1,30 @@
 package worker
 
 import (
-	"slices"
-	"strings"
-
-	"github.com/mirage-mount/mirage-mount/shell/internal/cmds"
-	"github.com/mirage-mount/mirage-mount/shell/internal/command"
+	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
 	"github.com/mirage-mount/mirage-mount/shell/internal/interp"
 	"github.com/mirage-mount/mirage-mount/shell/internal/wire"
 )
 
-// lookers read no content, so they work on a denied file, which is listed and can be stat'ed.
-var lookers = []string{"df", "du", "find", "ln", "ls", "readlink", "realpath", "stat", "tree"}
-
-// describe fills in the files that a command names.
-func describe(cmd *wire.Command, redirects []interp.Redirect) {
+// Describe fills in the files that a command names.
+func Describe(cmd *wire.Command, redirects ...interp.Redirect) {
 	for _, r := range redirects {
-		cmd.Operands = append(cmd.Operands, wire.Operand{Operand: command.Operand{Path: r.Path, Write: r.Write}, Redirect: true})
+		cmd.Operands = append(cmd.Operands, wire.Operand{Path: r.Path, Write: r.Write, Redirect: true})
 	}
-	if cmd.Function {
+	name := cmd.Args[0]
+	namesFiles := name == "source" || name == "." || name == "cd" || name == "pushd" || !interp.IsBuiltin(BareName(name))
+	if cmd.Function || !namesFiles {
 		return
 	}
-	name, args := BareName(cmd.Args[0]), cmd.Args[1:]
-	builtin, ours := cmds.Lookup(name)
-	switch {
-	case ours && builtin.Operands != nil:
-		operands := builtin.Operands(args)
-		cmd.Walks = operands.Walks
-		for _, o := range operands.Paths {
-			// find -delete decides file by file what it removes.
-			loose := slices.Contains(lookers, name) && (!o.Write || name == "find")
-			cmd.Operands = append(cmd.Operands, wire.Operand{Operand: o, Loose: loose})
+	effects := catalog.Describe(cmd.Args)
+	cmd.Walks = effects.Walks
+	for _, f := range effects.Files {
+		if f.Use.Has(catalog.Inside) {
+			continue // the dispatcher judges that name if it comes to be used
 		}
-	case name == "source" || name == ".":
-		if len(args) > 0 {
-			cmd.Operands = append(cmd.Operands, wire.Operand{Operand: command.Operand{Path: args[0]}})
-		}
-	case name == "cd" || name == "pushd" || !ours && !interp.IsBuiltin(name):
-		cmd.Operands = append(cmd.Operands, Guess(args)...)
+		cmd.Operands = append(cmd.Operands, wire.Operand{
+			Path: f.Path, Write: f.Use.Has(catalog.Write), NoFollow: f.Use.Has(catalog.NoFollow), Subtree: f.Use.Has(catalog.Subtree),
+			Loose: f.Use.Has(catalog.Look | catalog.Guessed),
+		})
 	}
-}
-
-// Guess returns every word that may be a file to a program whose options are not known.
-func Guess(args []string) []wire.Operand {
-	var operands []wire.Operand
-	ended := false
-	for _, word := range args {
-		if !ended && strings.HasPrefix(word, "-") {
-			ended = word == "--"
-			_, word, _ = strings.Cut(word, "=")
-		}
-		if word != "" {
-			operands = append(operands, wire.Operand{Operand: command.Operand{Path: word}, Loose: true})
-		}
-	}
-	return operands
 }

@@ -194,7 +194,7 @@ func (p *planner) call(call *syntax.CallExpr, redirects []*syntax.Redirect) {
 	_, alias := p.state.Aliases[name]
 	cmd.Function, cmd.Partial = inherited || p.defined[name], cmd.Partial || alias
 	if !cmd.Partial {
-		describe(&cmd, literalFiles(redirects))
+		Describe(&cmd, literalFiles(redirects)...)
 	}
 	p.commands = append(p.commands, cmd)
 	p.children(call)

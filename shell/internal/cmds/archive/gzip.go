@@ -36,24 +36,7 @@ func gzipCommand(name string, implied ...string) command.Command {
 		}
 		return a, err
 	}
-	return job.Definition{Name: name, Parse: parse, Run: runGzip, Operands: gzipOperands}.Command()
-}
-
-func gzipOperands(a getopt.Args) command.Operands {
-	var paths []command.Operand
-	for _, name := range a.Operands {
-		if name == "-" {
-			continue
-		}
-		inPlace := !a.Has("c", "t", "l")
-		paths = append(paths, command.Operand{Path: name, Write: inPlace && !a.Has("k")})
-		if plain, suffixed := plainName(a, name); inPlace && a.Has("d") && suffixed {
-			paths = append(paths, command.Operand{Path: plain, Write: true, NoFollow: true})
-		} else if inPlace && !a.Has("d", "r") {
-			paths = append(paths, command.Operand{Path: name + gzipSuffix(a), Write: true, NoFollow: true})
-		}
-	}
-	return command.Operands{Paths: paths, Walks: a.Has("r")}
+	return job.Definition{Name: name, Parse: parse, Run: runGzip}.Command()
 }
 
 func gzipSuffix(a getopt.Args) string {

@@ -32,7 +32,7 @@ const nameOption = "name"
 const tarFailure = 2
 
 func tarCommand() command.Command {
-	return job.Definition{Name: "tar", Parse: parseTar, Fatal: tarFailure, Run: runTar, Operands: tarOperands}.Command()
+	return job.Definition{Name: "tar", Parse: parseTar, Fatal: tarFailure, Run: runTar}.Command()
 }
 
 func parseTar(args []string) (getopt.Args, error) {
@@ -74,28 +74,6 @@ func fromOldStyle(args []string) []string {
 func archiveName(a getopt.Args) string {
 	name, _ := a.Value("f")
 	return cmp.Or(name, "-")
-}
-
-func tarOperands(a getopt.Args) command.Operands {
-	packs := a.Has("c", "r", "u")
-	var paths []command.Operand
-	dir := ""
-	for _, o := range a.Options {
-		switch {
-		case o.Name == "C":
-			dir = beneath(dir, o.Value)
-		case o.Name == nameOption && packs:
-			removes := a.Has("remove-files")
-			paths = append(paths, command.Operand{Path: beneath(dir, o.Value), NoFollow: !a.Has("h"), Write: removes, Subtree: removes})
-		case (o.Name == "f" || o.Name == "T" || o.Name == "X") && o.Value != "-":
-			paths = append(paths, command.Operand{Path: o.Value, Write: o.Name == "f" && packs})
-		}
-	}
-	unpacks := a.Has("x") && !a.Has("O")
-	if unpacks {
-		paths = append(paths, command.Operand{Path: cmp.Or(dir, "."), Write: true})
-	}
-	return command.Operands{Paths: paths, Walks: packs || unpacks}
 }
 
 // A tarName is a file or member that was asked for, with the options in force at its place.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/regex"
 )
 
@@ -44,7 +45,7 @@ func newTransform(j *job.Job, pattern, replacement, flags string) (transform, er
 	}
 	for _, conversion := range []string{`\L`, `\l`, `\U`, `\u`} {
 		if strings.Contains(replacement, conversion) {
-			return transform{}, job.Fatalf("%s is not supported in a transform expression", conversion)
+			return transform{}, command.Lacksf("%s is not supported in a transform expression", conversion)
 		}
 	}
 	options := regex.Options{IgnoreCase: strings.Contains(flags, "i"), Ctx: j.Ctx}

@@ -39,14 +39,6 @@ func unzipCommand() command.Command {
 	return job.Definition{
 		Name: "unzip", Fatal: unzipBadUsage, Run: runUnzip,
 		Parse: func(args []string) (getopt.Args, error) { return unzipOptions.Parse(spreadLists(args, "-x")) },
-		Operands: func(a getopt.Args) command.Operands {
-			paths := job.Paths(command.Operand{}, a.Operands[:min(1, len(a.Operands))]...)
-			if a.Has("l", "t", "p", "Z") {
-				return command.Operands{Paths: paths}
-			}
-			dir, _ := a.Value("d")
-			return command.Operands{Paths: append(paths, command.Operand{Path: cmp.Or(dir, "."), Write: true}), Walks: true}
-		},
 	}.Command()
 }
 

@@ -35,7 +35,7 @@ const (
 )
 
 func zipCommand() command.Command {
-	return job.Definition{Name: "zip", Parse: parseZip, Fatal: zipBadUsage, Run: runZip, Operands: zipOperands}.Command()
+	return job.Definition{Name: "zip", Parse: parseZip, Fatal: zipBadUsage, Run: runZip}.Command()
 }
 
 func parseZip(args []string) (getopt.Args, error) {
@@ -64,20 +64,6 @@ func zipName(name string) string {
 		return name + ".zip"
 	}
 	return name
-}
-
-func zipOperands(a getopt.Args) command.Operands {
-	var paths []command.Operand
-	for i, name := range a.Operands {
-		switch {
-		case name == "-":
-		case i == 0:
-			paths = append(paths, command.Operand{Path: zipName(name), Write: true})
-		case !a.Has("d"):
-			paths = append(paths, command.Operand{Path: name, NoFollow: a.Has("y"), Write: a.Has("m"), Subtree: a.Has("m")})
-		}
-	}
-	return command.Operands{Paths: paths, Walks: a.Has("r")}
 }
 
 // A zipSource is a file that is to become a member.

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -20,7 +19,7 @@ import (
 
 // Commands returns the commands of this package.
 func Commands() []command.Command {
-	return []command.Command{{Name: "awk", Run: run, Operands: operands}}
+	return []command.Command{{Name: "awk", Run: run}}
 }
 
 const spec getopt.Spec = "+ F|field-separator= v|assign= f|file= W= version help"
@@ -39,24 +38,6 @@ func splitProgram(args getopt.Args) (source string, rest []string) {
 	return args.Operands[0], args.Operands[1:]
 }
 
-func operands(argv []string) command.Operands {
-	args, _ := spec.Parse(argv)
-	source, rest := splitProgram(args)
-	var p parser
-	_ = p.parse(source) // the files before an error are all that can be told
-	for _, name := range args.Values("f") {
-		p.files = append(p.files, command.Operand{Path: name})
-	}
-	for _, name := range rest {
-		if _, _, assigns := cutAssignment(name); !assigns {
-			p.files = append(p.files, command.Operand{Path: name})
-		}
-	}
-	return command.Operands{Paths: slices.DeleteFunc(p.files, func(o command.Operand) bool {
-		return slices.Contains([]string{"", "-", "/dev/stdin", "/dev/stdout", "/dev/stderr"}, o.Path)
-	})}
-}
-
 func run(p *command.Proc) int {
 	args, err := spec.Parse(p.Args[1:])
 	w, _ := args.Value("W")
@@ -68,7 +49,7 @@ func run(p *command.Proc) int {
 	case args.Has("help"):
 		return p.Help(usage, spec.Summary())
 	case w != "" && w != "interactive":
-		return p.UsageError(statusTrouble, fmt.Errorf("-W %s is not supported", w))
+		return p.UsageError(statusTrouble, command.Lacksf("-W %s is not supported", w))
 	case len(args.Operands) == 0 && !args.Has("f"):
 		fmt.Fprint(p.Stderr, usage)
 		return statusTrouble

@@ -3,8 +3,6 @@ package awk
 import (
 	"slices"
 	"strings"
-
-	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 const maxNesting = 2000
@@ -19,8 +17,6 @@ type parser struct {
 	inRule   bool
 	loops    int
 	inPrint  bool // an unparenthesized ">" or "|" redirects
-
-	files []command.Operand // those that the program names by a constant
 }
 
 // catch turns a panic with an error of type E into a result.
@@ -299,15 +295,7 @@ func (p *parser) printArguments(s *stmt) {
 	}
 	if p.sees(">", ">>", "|") {
 		s.redirect = p.next().text
-		if s.target = p.expression(); s.redirect != "|" {
-			p.noteFile(s.target, true)
-		}
+		s.target = p.expression()
 	}
 	p.inPrint = false
-}
-
-func (p *parser) noteFile(name *expr, write bool) {
-	if name.kind == exprString {
-		p.files = append(p.files, command.Operand{Path: name.text, Write: write})
-	}
 }

@@ -182,7 +182,6 @@ func (p *parser) primary() *expr {
 		e := p.node(exprGetline, "<", p.getlineTarget(), nil)
 		if p.eat("<") {
 			e.args[1] = p.primary()
-			p.noteFile(e.args[1], false)
 		}
 		return e
 	}

@@ -15,10 +15,6 @@ import (
 
 const cmpOptions getopt.Spec = "b|print-bytes i|ignore-initial= l|verbose n|bytes= s|quiet|silent"
 
-func cmpOperands(args getopt.Args) command.Operands {
-	return command.Operands{Paths: job.Files(command.Operand{}, args.Operands[:min(2, len(args.Operands))]...)}
-}
-
 // A byteComparer is one run of cmp.
 type byteComparer struct {
 	*job.Job

@@ -25,9 +25,9 @@ const (
 // Commands returns the commands of this package.
 func Commands() []command.Command {
 	return job.Commands([]job.Definition{
-		{Name: "cmp", Options: cmpOptions, Run: compareBytes, Operands: cmpOperands, Fatal: trouble},
-		{Name: "diff", Options: diffOptions, Run: diff, Operands: diffOperands, Fatal: trouble},
-		{Name: "patch", Options: patchOptions, Run: patch, Operands: patchOperands, Fatal: trouble},
+		{Name: "cmp", Options: cmpOptions, Run: compareBytes, Fatal: trouble},
+		{Name: "diff", Options: diffOptions, Run: diff, Fatal: trouble},
+		{Name: "patch", Options: patchOptions, Run: patch, Fatal: trouble},
 	})
 }
 
@@ -38,13 +38,6 @@ const diffOptions getopt.Spec = "# a|text b|ignore-space-change B|ignore-blank-l
 	"suppress-common-lines Z|ignore-trailing-space H|speed-large-files unidirectional-new-file line-format= " +
 	"old-line-format= new-line-format= unchanged-line-format= " +
 	"old-group-format= new-group-format= changed-group-format= unchanged-group-format="
-
-func diffOperands(args getopt.Args) command.Operands {
-	return command.Operands{
-		Paths: job.Files(command.Operand{}, slices.Concat(args.Operands, args.Values("X"))...),
-		Walks: args.Has("r"),
-	}
-}
 
 // usagef is an error in the manner of diffutils, which names itself on both lines.
 func usagef(j *job.Job, format string, args ...any) error {

@@ -30,20 +30,6 @@ func inDirectory(args getopt.Args, name string) string {
 	return name
 }
 
-// patchOperands cannot know the files that a patch names. They are judged as they are opened.
-func patchOperands(args getopt.Args) command.Operands {
-	first := min(1, len(args.Operands))
-	paths := slices.Concat(
-		job.Files(command.Operand{Write: !args.Has("dry-run", "o")}, args.Operands[:first]...),
-		job.Files(command.Operand{}, slices.Concat(args.Operands[first:], args.Values("i"))...),
-		job.Files(command.Operand{Write: true}, slices.Concat(args.Values("o"), args.Values("r"))...),
-	)
-	for i := range paths {
-		paths[i].Path = inDirectory(args, paths[i].Path)
-	}
-	return command.Operands{Paths: paths}
-}
-
 // A patcher is one run of patch. It never asks a question, and takes the answer that
 // GNU patch takes without a terminal.
 type patcher struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
-	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
 )
 
@@ -193,7 +193,7 @@ func checkTemplates(args getopt.Args) error {
 			known = strings.NewReplacer("%%", "", "%<", "", "%>", "", "%=", "")
 		}
 		if strings.HasSuffix(option.Name, "-format") && strings.Contains(known.Replace(option.Value), "%") {
-			return job.Fatalf("--%s has a directive that is not supported: use %%L, %%l, %%dn, %%<, %%> or %%=", option.Name)
+			return command.Lacksf("--%s has a directive that is not supported: use %%L, %%l, %%dn, %%<, %%> or %%=", option.Name)
 		}
 	}
 	return nil

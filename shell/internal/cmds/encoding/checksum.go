@@ -20,7 +20,7 @@ type checksum struct {
 }
 
 func (c checksum) definition() job.Definition {
-	return job.Definition{Name: strings.ToLower(c.tag) + "sum", Options: checksumOptions, Run: c.run, Operands: job.ReadsOperands}
+	return job.Definition{Name: strings.ToLower(c.tag) + "sum", Options: checksumOptions, Run: c.run}
 }
 
 func (c checksum) run(j *job.Job) error {

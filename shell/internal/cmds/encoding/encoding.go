@@ -14,9 +14,9 @@ import (
 // Commands returns the commands of this package.
 func Commands() []command.Command {
 	return job.Commands([]job.Definition{
-		{Name: "base64", Options: base64Options, Run: runBase64, Operands: job.ReadsOperands},
-		{Name: "od", Options: odOptions, Run: od, Operands: job.ReadsOperands},
-		{Name: "xxd", Parse: parseXxd, Run: xxd, Operands: job.ReadsThenWrites},
+		{Name: "base64", Options: base64Options, Run: runBase64},
+		{Name: "od", Options: odOptions, Run: od},
+		{Name: "xxd", Parse: parseXxd, Run: xxd},
 		checksum{"MD5", md5.New}.definition(),
 		checksum{"SHA1", sha1.New}.definition(),
 		checksum{"SHA224", sha256.New224}.definition(),

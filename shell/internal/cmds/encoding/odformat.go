@@ -8,6 +8,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 // An odFormat is one type of -t, such as x1z.
@@ -48,7 +49,7 @@ func cutFormat(text, whole string) (f odFormat, rest string, err error) {
 		f.width = 3
 	case 'f':
 		if f.size, rest = cutSize(rest, map[byte]int{'F': 4, 'D': 8, 'L': 16}, 8); f.size != 4 && f.size != 8 {
-			return f, "", job.Fatalf("floating-point numbers of %d bytes are not supported", f.size)
+			return f, "", command.Lacksf("floating-point numbers of %d bytes are not supported", f.size)
 		}
 		f.width = map[int]int{4: 15, 8: 24}[f.size]
 	case 'd', 'o', 'u', 'x':

@@ -21,11 +21,6 @@ const dashedMode = "mode"
 func chmodCommand() command.Command {
 	return job.Definition{
 		Name: "chmod", Parse: parseChmod, Run: chmod,
-		Operands: func(a getopt.Args) command.Operands {
-			_, names := chmodOperands(a)
-			paths := append(job.Paths(command.Operand{Write: true}, names...), job.Paths(command.Operand{}, a.Values("reference")...)...)
-			return command.Operands{Paths: paths, Walks: a.Has("R")}
-		},
 	}.Command()
 }
 

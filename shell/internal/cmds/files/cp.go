@@ -17,10 +17,6 @@ func cpCommand() command.Command {
 			"no-preserve= parents r|R|recursive reflink? remove-destination sparse= strip-trailing-slashes " +
 			"s|symbolic-link u|update x|one-file-system" + targetOptions,
 		Run: cp,
-		Operands: func(a getopt.Args) command.Operands {
-			source := command.Operand{NoFollow: cpFollows(a) == walk.Never}
-			return command.Operands{Paths: transferOperands(a, source, command.Operand{Write: true}), Walks: a.Has("r", "a")}
-		},
 	}.Command()
 }
 
@@ -36,7 +32,7 @@ func cpFollows(a getopt.Args) walk.Follow {
 func cp(j *job.Job) error {
 	switch when, given := j.Flags.Value("reflink"); {
 	case given && when != "auto" && when != "never":
-		return job.Fatalf("--reflink=%s is not supported; use --reflink=auto", cmp.Or(when, "always"))
+		return command.Lacksf("--reflink=%s is not supported; use --reflink=auto", cmp.Or(when, "always"))
 	case j.Flags.Has("l") && j.Flags.Has("s"):
 		return job.Usagef("cannot make both hard and symbolic links")
 	}
@@ -93,7 +89,7 @@ func preserveOption(a getopt.Args) (preserved, error) {
 				keep = preserved{on, on, on, !on}
 			case "context", "xattr":
 				if on {
-					return keep, job.Fatalf("--preserve=%s is not supported", what)
+					return keep, command.Lacksf("--preserve=%s is not supported", what)
 				}
 			}
 		}

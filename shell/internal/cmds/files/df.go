@@ -18,7 +18,7 @@ const dfFields = "source,fstype,itotal,iused,iavail,ipcent,size,used,avail,pcent
 func dfCommand() command.Command {
 	return job.Definition{
 		Name: "df", Options: "a|all B|block-size= h|human-readable si|H i|inodes k l|local m output? P|portability T|print-type",
-		Run: df, Operands: each(command.Operand{}),
+		Run: df,
 	}.Command()
 }
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
@@ -21,10 +20,6 @@ func duCommand() command.Command {
 			"h|human-readable inodes k L|dereference l|count-links m P|no-dereference S|separate-dirs si s|summarize " +
 			"t|threshold= time x|one-file-system",
 		Run: du,
-		Operands: func(a getopt.Args) command.Operands {
-			like := command.Operand{NoFollow: followOption(a, walk.Never) == walk.Never}
-			return command.Operands{Paths: job.Paths(like, job.OrDot(a.Operands)...), Walks: true}
-		},
 	}.Command()
 }
 

@@ -5,10 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
@@ -17,10 +15,6 @@ func fileCommand() command.Command {
 	return job.Definition{
 		Name: "file", Options: "b|brief i|mime mime-type mime-encoding L|dereference h|no-dereference N|no-pad F|separator= E",
 		Run: file,
-		Operands: func(a getopt.Args) command.Operands {
-			a.Operands = slices.DeleteFunc(a.Operands, func(name string) bool { return name == "-" })
-			return each(command.Operand{NoFollow: a.Last("L", "h") != "L"})(a)
-		},
 	}.Command()
 }
 

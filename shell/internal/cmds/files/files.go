@@ -23,11 +23,6 @@ func Commands() []command.Command {
 	}
 }
 
-// each describes a command that treats all its operands alike.
-func each(like command.Operand) func(getopt.Args) command.Operands {
-	return func(a getopt.Args) command.Operands { return command.Operands{Paths: job.Paths(like, a.Operands...)} }
-}
-
 // followOption returns the links to follow by the last of -P, -H and -L.
 func followOption(a getopt.Args, otherwise walk.Follow) walk.Follow {
 	switch a.Last("P", "H", "L") {

@@ -2,7 +2,6 @@ package files
 
 import (
 	"cmp"
-	"path"
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
@@ -14,7 +13,7 @@ import (
 func lnCommand() command.Command {
 	return job.Definition{
 		Name: "ln", Options: "L|logical n|no-dereference P|physical r|relative s|symbolic" + targetOptions,
-		Run: ln, Operands: lnOperands,
+		Run: ln,
 	}.Command()
 }
 
@@ -24,21 +23,6 @@ func withImpliedTarget(a getopt.Args) []string {
 		return []string{a.Operands[0], "./"}
 	}
 	return a.Operands
-}
-
-func lnOperands(a getopt.Args) command.Operands {
-	a.Operands = withImpliedTarget(a)
-	source := command.Operand{NoFollow: !a.Has("s") && a.Last("L", "P") != "L"}
-	paths := transferOperands(a, source, command.Operand{Write: true, NoFollow: true})
-	// The text of a symbolic link starts at the link's own directory.
-	if sources, _ := splitTarget(a); a.Has("s") && !a.Has("r") && len(paths) == 2*len(sources) {
-		for i, text := range sources {
-			if dir := job.Dirname(paths[len(sources)+i].Path); !path.IsAbs(text) && dir != "." {
-				paths[i].Path = walk.Join(dir, text)
-			}
-		}
-	}
-	return command.Operands{Paths: paths}
 }
 
 func ln(j *job.Job) error {

@@ -26,10 +26,6 @@ const lsOptions getopt.Spec = "a|all A|almost-all b|escape block-size= B|ignore-
 func lsCommand() command.Command {
 	return job.Definition{
 		Name: "ls", Options: lsOptions, Fatal: 2, Run: ls,
-		Operands: func(a getopt.Args) command.Operands {
-			like := command.Operand{NoFollow: a.Has("d", "l", "F") && !a.Has("H", "L")}
-			return command.Operands{Paths: job.Paths(like, job.OrDot(a.Operands)...), Walks: a.Has("R")}
-		},
 	}.Command()
 }
 

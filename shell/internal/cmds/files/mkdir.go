@@ -14,7 +14,6 @@ import (
 func mkdirCommand() command.Command {
 	return job.Definition{
 		Name: "mkdir", Options: "m|mode= p|parents v|verbose", Run: mkdir,
-		Operands: each(command.Operand{Write: true, NoFollow: true}),
 	}.Command()
 }
 
@@ -64,13 +63,6 @@ func makeDir(j *job.Job, name string, mode fs.FileMode, isParent bool) (string, 
 func rmdirCommand() command.Command {
 	return job.Definition{
 		Name: "rmdir", Options: "ignore-fail-on-non-empty p|parents v|verbose", Run: rmdir,
-		Operands: func(a getopt.Args) command.Operands {
-			var names []string
-			for _, name := range a.Operands {
-				names = append(names, dirsToRemove(a, name)...)
-			}
-			return command.Operands{Paths: job.Paths(command.Operand{Write: true, NoFollow: true, Subtree: true}, names...)}
-		},
 	}.Command()
 }
 

@@ -19,11 +19,6 @@ const defaultTemplate = "tmp.XXXXXXXXXX"
 func mktempCommand() command.Command {
 	return job.Definition{
 		Name: "mktemp", Options: "d|directory u|dry-run q|quiet suffix= p= tmpdir? t", Run: mktemp,
-		Operands: func(a getopt.Args) command.Operands {
-			// TMPDIR is not known here; the file call is judged in any case.
-			template, dir := templateOf(a, "")
-			return command.Operands{Paths: job.Paths(command.Operand{Write: true, NoFollow: true}, walk.Join(dir, template))}
-		},
 	}.Command()
 }
 

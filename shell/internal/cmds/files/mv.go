@@ -3,7 +3,6 @@ package files
 import (
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -12,10 +11,6 @@ import (
 func mvCommand() command.Command {
 	return job.Definition{
 		Name: "mv", Options: "n|no-clobber strip-trailing-slashes u|update" + targetOptions, Run: mv,
-		Operands: func(a getopt.Args) command.Operands {
-			source := command.Operand{Write: true, NoFollow: true, Subtree: true}
-			return command.Operands{Paths: transferOperands(a, source, command.Operand{Write: true, NoFollow: true})}
-		},
 	}.Command()
 }
 

@@ -3,12 +3,10 @@ package files
 import (
 	"cmp"
 	"path"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
@@ -19,9 +17,6 @@ func readlinkCommand() command.Command {
 		Name:    "readlink",
 		Options: "f|canonicalize e|canonicalize-existing m|canonicalize-missing n|no-newline q|s|quiet|silent v|verbose z|zero",
 		Run:     readlink,
-		Operands: func(a getopt.Args) command.Operands {
-			return each(command.Operand{NoFollow: !a.Has("f", "e", "m")})(a)
-		},
 	}.Command()
 }
 
@@ -60,10 +55,6 @@ func realpathCommand() command.Command {
 		Options: "e|canonicalize-existing m|canonicalize-missing L|logical P|physical q|quiet relative-to= " +
 			"relative-base= s|strip|no-symlinks z|zero",
 		Run: realpath,
-		Operands: func(a getopt.Args) command.Operands {
-			names := slices.Concat(a.Operands, a.Values("relative-to"), a.Values("relative-base"))
-			return command.Operands{Paths: job.Paths(command.Operand{}, names...)}
-		},
 	}.Command()
 }
 

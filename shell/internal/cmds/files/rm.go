@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
@@ -13,7 +12,7 @@ import (
 
 func unlinkCommand() command.Command {
 	return job.Definition{
-		Name: "unlink", Operands: each(command.Operand{Write: true, NoFollow: true}),
+		Name: "unlink",
 		Run: func(j *job.Job) error {
 			err := j.WantOperands(1, 1)
 			if err == nil {
@@ -29,11 +28,6 @@ func rmCommand() command.Command {
 		Name:    "rm",
 		Options: "f|force i I interactive? one-file-system no-preserve-root preserve-root? r|R|recursive d|dir v|verbose",
 		Run:     rm,
-		Operands: func(a getopt.Args) command.Operands {
-			operands := each(command.Operand{Write: true, NoFollow: true, Subtree: true})(a)
-			operands.Walks = a.Has("r")
-			return operands
-		},
 	}.Command()
 }
 

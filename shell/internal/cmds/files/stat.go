@@ -35,7 +35,6 @@ const (
 func statCommand() command.Command {
 	return job.Definition{
 		Name: "stat", Options: "L|dereference f|file-system c|format= printf= t|terse", Run: stat,
-		Operands: func(a getopt.Args) command.Operands { return each(command.Operand{NoFollow: !a.Has("L", "f")})(a) },
 	}.Command()
 }
 

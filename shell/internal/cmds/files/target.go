@@ -30,23 +30,6 @@ func splitTarget(a getopt.Args) (sources []string, target string) {
 	return a.Operands[:last], a.Operands[last]
 }
 
-// transferOperands names the sources and the target. Whether the target is a directory
-// is not known here, unless it must be one; the file calls are judged in any case.
-func transferOperands(a getopt.Args, source, dest command.Operand) []command.Operand {
-	sources, target := splitTarget(a)
-	paths := job.Paths(source, sources...)
-	if target == "" {
-		return paths
-	}
-	if a.Has("T") || !a.Has("t", "parents") && len(sources) == 1 && !strings.HasSuffix(target, "/") {
-		return append(paths, job.Paths(dest, target)...)
-	}
-	for _, t := range into(a, sources, target) {
-		paths = append(paths, job.Paths(dest, t.dest)...)
-	}
-	return paths
-}
-
 func into(a getopt.Args, sources []string, dir string) []transfer {
 	transfers := make([]transfer, len(sources))
 	for i, source := range sources {

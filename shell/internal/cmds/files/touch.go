@@ -4,7 +4,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
@@ -13,11 +12,6 @@ import (
 func touchCommand() command.Command {
 	return job.Definition{
 		Name: "touch", Options: "a c|no-create d|date= f h|no-dereference m r|reference= t= time=", Run: touch,
-		Operands: func(a getopt.Args) command.Operands {
-			return command.Operands{Paths: append(
-				job.Paths(command.Operand{Write: true, NoFollow: a.Has("h")}, a.Operands...),
-				job.Paths(command.Operand{NoFollow: a.Has("h")}, a.Values("r")...)...)}
-		},
 	}.Command()
 }
 

@@ -28,9 +28,6 @@ func treeCommand() command.Command {
 		Name:    "tree",
 		Options: treeOptions,
 		Run:     tree,
-		Operands: func(a getopt.Args) command.Operands {
-			return command.Operands{Paths: job.Paths(command.Operand{}, job.OrDot(a.Operands)...), Walks: true}
-		},
 	}.Command()
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/units"
@@ -16,10 +15,6 @@ import (
 func truncateCommand() command.Command {
 	return job.Definition{
 		Name: "truncate", Options: "c|no-create o|io-blocks r|reference= s|size=", Run: truncate,
-		Operands: func(a getopt.Args) command.Operands {
-			return command.Operands{Paths: append(
-				job.Paths(command.Operand{Write: true}, a.Operands...), job.Paths(command.Operand{}, a.Values("r")...)...)}
-		},
 	}.Command()
 }
 

@@ -25,7 +25,7 @@ import (
 func Commands() []command.Command { return []command.Command{findCommand(), xargsCommand()} }
 
 func findCommand() command.Command {
-	return job.Definition{Name: "find", Parse: splitArguments, Run: find, Operands: findOperands}.Command()
+	return job.Definition{Name: "find", Parse: splitArguments, Run: find}.Command()
 }
 
 // splitArguments takes off -H, -L and -P, and leaves the rest as operands.
@@ -48,27 +48,6 @@ func splitRoots(words []string) (roots, expression []string) {
 		end = len(words)
 	}
 	return job.OrDot(words[:end]), words[end:]
-}
-
-func findOperands(a getopt.Args) command.Operands {
-	roots, expression := splitRoots(a.Operands)
-	p := parser{words: expression}
-	_, _ = p.parse() // the primaries before a mistake are all that there is to go by
-	root := command.Operand{NoFollow: a.Last("H", "L", "P") == "P" || !a.Has("H", "L")}
-	var named []command.Operand
-	for _, t := range p.primaries {
-		switch {
-		case t.name == "-delete":
-			root.Write = true
-		case t.name == "-follow":
-			root.NoFollow = false
-		case slices.Contains([]string{"-fprint", "-fprint0", "-fprintf", "-fls"}, t.name):
-			named = append(named, command.Operand{Path: t.args[0], Write: true})
-		case t.name == "-samefile" || strings.Contains(t.name, "newer") && !strings.HasSuffix(t.name, "t"):
-			named = append(named, command.Operand{Path: t.args[0], NoFollow: root.NoFollow})
-		}
-	}
-	return command.Operands{Paths: append(job.Paths(root, roots...), named...), Walks: true}
 }
 
 // A predicate is a compiled part of an expression.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 // The primaries, by what follows them.
@@ -140,7 +141,7 @@ func (p *parser) primary() (*term, error) {
 	case len(t.name) < 2 || t.name[0] != '-':
 		return nil, p.strayWord(t.name)
 	case !among(bare):
-		return nil, job.Fatalf("unknown predicate `%s'", t.name)
+		return nil, command.Lacksf("unknown predicate `%s'", t.name)
 	}
 	if len(p.words) < count {
 		return nil, job.Fatalf("missing argument to `%s'", t.name)

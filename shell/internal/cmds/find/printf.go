@@ -9,6 +9,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
+	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
 	"github.com/mirage-mount/mirage-mount/shell/internal/filemode"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
@@ -70,7 +71,7 @@ func (f *finder) directive(format string) (piece, string, error) {
 	case letter == 'm':
 		return func(n *walk.Node) string { return field.Number(int64(filemode.Of(n.Attr.Mode)), 'o') }, rest, nil
 	case strings.IndexByte("BFSZ{[(", letter) >= 0:
-		return nil, "", job.Fatalf("the format directive `%%%c' is not supported", letter)
+		return nil, "", command.Lacksf("the format directive `%%%c' is not supported", letter)
 	case strings.IndexByte("ACT", letter) >= 0 && rest != "":
 		p, rest = f.timePiece(letter, rest[:1]), rest[1:]
 	case strings.IndexByte("act", letter) >= 0:

@@ -31,10 +31,6 @@ func xargsCommand() command.Command {
 		Options: "+ 0|null a|arg-file= d|delimiter= E= e|eof? I= i|replace? L= l|max-lines? n|max-args= P|max-procs= " +
 			"r|no-run-if-empty s|max-chars= t|verbose x|exit",
 		Run: xargs,
-		Operands: func(a getopt.Args) command.Operands {
-			names := slices.DeleteFunc(a.Values("a"), func(name string) bool { return name == "-" })
-			return command.Operands{Paths: job.Paths(command.Operand{}, names...)}
-		},
 	}.Command()
 }
 

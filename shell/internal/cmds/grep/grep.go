@@ -18,7 +18,7 @@ import (
 // Commands returns the commands of this package.
 func Commands() []command.Command {
 	variant := func(name string, implied ...string) command.Command {
-		return command.Command{Name: name, Operands: grepOperands, Run: func(p *command.Proc) int {
+		return command.Command{Name: name, Run: func(p *command.Proc) int {
 			asGrep := *p
 			asGrep.Args = slices.Concat([]string{"grep"}, implied, p.Args[1:])
 			return runGrep(&asGrep)
@@ -26,7 +26,7 @@ func Commands() []command.Command {
 	}
 	return []command.Command{
 		variant("grep"), variant("egrep", "-E"), variant("fgrep", "-F"),
-		{Name: "rg", Run: runRipgrep, Operands: ripgrepOperands},
+		{Name: "rg", Run: runRipgrep},
 	}
 }
 
@@ -53,16 +53,6 @@ type filter struct {
 	include bool
 }
 
-func grepOperands(argv []string) command.Operands {
-	args, _ := grepSpec.Parse(argv)
-	_, paths := splitPattern(args)
-	walks := directoryAction(args) == "recurse"
-	if len(paths) == 0 && walks {
-		paths = []string{"."}
-	}
-	return operandsOf(walks, args.Values("f"), args.Values("exclude-from"), paths)
-}
-
 func directoryAction(args getopt.Args) string {
 	switch args.Last("r", "R", "d") {
 	case "":
@@ -76,6 +66,9 @@ func directoryAction(args getopt.Args) string {
 
 func runGrep(p *command.Proc) int {
 	args, err := grepSpec.Parse(p.Args[1:])
+	if status, ran := p.HandOver(err); ran {
+		return status
+	}
 	switch {
 	case err == nil && args.Has("V"):
 		return p.Version("GNU grep 3.8")

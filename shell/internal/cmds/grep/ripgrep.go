@@ -36,15 +36,6 @@ type ripgrep struct {
 	meter    *meter // nil without --stats and --json
 }
 
-func ripgrepOperands(argv []string) command.Operands {
-	args, _ := ripgrepSpec.Parse(argv)
-	_, paths := splitPattern(args)
-	if len(paths) == 0 {
-		paths = []string{"."}
-	}
-	return operandsOf(true, args.Values("f"), args.Values("ignore-file"), paths)
-}
-
 func runRipgrep(p *command.Proc) int {
 	args, err := ripgrepSpec.Parse(p.Args[1:])
 	switch {

@@ -269,19 +269,6 @@ func readLines(p *command.Proc, name string) ([]string, error) {
 	return strings.Split(strings.TrimSuffix(string(data), "\n"), "\n"), err
 }
 
-// operandsOf lists files to be read, leaving out standard input.
-func operandsOf(walks bool, lists ...[]string) command.Operands {
-	operands := command.Operands{Walks: walks}
-	for _, list := range lists {
-		for _, path := range list {
-			if path != "-" {
-				operands.Paths = append(operands.Paths, command.Operand{Path: path})
-			}
-		}
-	}
-	return operands
-}
-
 // parseCount reads a number that may not be negative; one too large is as good as endless.
 func parseCount(text string) (int, bool) {
 	n, err := strconv.Atoi(text)

@@ -1,9 +1,6 @@
 package job
 
 import (
-	"slices"
-
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
@@ -22,23 +19,4 @@ func OrStdin(names []string) []string {
 		return []string{"-"}
 	}
 	return names
-}
-
-// Files makes an operand for each name but "-".
-func Files(like command.Operand, names ...string) []command.Operand {
-	return Paths(like, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "-" })...)
-}
-
-// ReadsOperands describes a command that reads each of its operands.
-func ReadsOperands(args getopt.Args) command.Operands {
-	return command.Operands{Paths: Files(command.Operand{}, args.Operands...)}
-}
-
-// ReadsThenWrites describes a command that reads its first operand and writes its second.
-func ReadsThenWrites(args getopt.Args) command.Operands {
-	first := min(1, len(args.Operands))
-	return command.Operands{Paths: slices.Concat(
-		Files(command.Operand{}, args.Operands[:first]...),
-		Files(command.Operand{Write: true}, args.Operands[first:]...),
-	)}
 }

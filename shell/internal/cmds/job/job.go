@@ -23,8 +23,7 @@ type Definition struct {
 	// Run returns an error that ends the command, which is then reported.
 	Run func(*Job) error
 	// Fatal is the exit status after such an error, if it is not 1.
-	Fatal    int
-	Operands func(getopt.Args) command.Operands
+	Fatal int
 }
 
 // Command returns the command that d describes.
@@ -32,14 +31,7 @@ func (d Definition) Command() command.Command {
 	if d.Parse == nil {
 		d.Parse = d.Options.Parse
 	}
-	c := command.Command{Name: d.Name, Run: d.run}
-	if d.Operands != nil {
-		c.Operands = func(args []string) command.Operands {
-			parsed, _ := d.Parse(args)
-			return d.Operands(parsed)
-		}
-	}
-	return c
+	return command.Command{Name: d.Name, Run: d.run}
 }
 
 func (d Definition) run(p *command.Proc) int {
@@ -50,6 +42,9 @@ func (d Definition) run(p *command.Proc) int {
 	}
 	j := &Job{Proc: p, Flags: args, Operands: args.Operands, Out: bufio.NewWriterSize(p.Stdout, outputBuffer)}
 	err = d.Run(j)
+	if status, ran := p.HandOver(err); ran {
+		return status
+	}
 	if writeErr := j.Out.Flush(); writeErr != nil {
 		return p.WriteError(fatal, writeErr)
 	}
@@ -161,16 +156,6 @@ func (j *Job) Terminator(option string) string {
 		return "\x00"
 	}
 	return "\n"
-}
-
-// Paths makes an operand like the given one for each name.
-func Paths(like command.Operand, names ...string) []command.Operand {
-	operands := make([]command.Operand, len(names))
-	for i, name := range names {
-		like.Path = name
-		operands[i] = like
-	}
-	return operands
 }
 
 // OrDot returns names, or the working directory if there are none.

@@ -13,7 +13,11 @@ import (
 type usageError struct {
 	text   string
 	status int // 0 for the command's own
+	// lack is set if the real program may accept what was given.
+	lack error
 }
+
+func (e usageError) Unwrap() error { return e.lack }
 
 func (e usageError) Error() string { return e.text }
 
@@ -65,7 +69,7 @@ func Choose(option, value, choices string) (string, error) {
 	}
 	valid := strings.NewReplacer("|", "’, ‘", " ", "’\n  - ‘").Replace(choices)
 	text := fmt.Sprintf("%s argument %s for %s\nValid arguments are:\n  - ‘%s’", problem, Curly(value), Curly(option), valid)
-	return "", usageError{text, 1}
+	return "", usageError{text, 1, command.Lacksf("%s", option)}
 }
 
 // Curly quotes text for a message, as the GNU tools do in a UTF-8 locale.

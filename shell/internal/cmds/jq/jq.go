@@ -23,7 +23,7 @@ import (
 
 // Commands returns the commands of this package.
 func Commands() []command.Command {
-	return []command.Command{{Name: "jq", Run: run, Operands: operands}}
+	return []command.Command{{Name: "jq", Run: run}}
 }
 
 //go:embed prelude.jq
@@ -87,6 +87,9 @@ func run(p *command.Proc) int {
 	if err == nil && c.Has("stream") {
 		s.events, err = s.compile("tostream")
 	}
+	if status, ran := p.HandOver(err); ran {
+		return status
+	}
 	if err != nil {
 		p.Errorf("error: %v\njq: 1 compile error", err)
 		return statusCompile
@@ -111,7 +114,7 @@ func (s *session) compile(source string) (filter, error) {
 		return nil, err
 	}
 	if len(query.Imports) > 0 {
-		return nil, errors.New("import and include are not supported")
+		return nil, command.Lacksf("import and include are not supported")
 	}
 	s.oneLine = !strings.Contains(source, "\n")
 	c := compiler{session: s, prelude: map[string]*filter{}}

@@ -65,25 +65,6 @@ func parseCommandLine(argv []string) (c commandLine, err error) {
 	return c, err
 }
 
-func operands(argv []string) (result command.Operands) {
-	c, _ := parseCommandLine(argv)
-	var names []string
-	if c.Has("f") {
-		names = append(names, c.program)
-	}
-	for _, d := range c.definitions {
-		if strings.HasSuffix(d.option, "file") {
-			names = append(names, d.text)
-		}
-	}
-	for _, name := range append(names, c.files...) {
-		if name != "-" {
-			result.Paths = append(result.Paths, command.Operand{Path: name})
-		}
-	}
-	return result
-}
-
 func (s *session) configure(c commandLine) error {
 	s.input = input{names: c.files, raw: c.Has("R"), slurp: c.Has("s")}
 	if len(c.files) == 0 {

@@ -17,8 +17,6 @@ const endOfScript = -1
 type parser struct {
 	regex   regex.Options
 	sandbox bool
-	// skim leaves expressions uncompiled. Operands runs outside the worker's memory limit.
-	skim bool
 
 	source string // the parts, joined by newlines
 	at     int
@@ -223,9 +221,6 @@ func (p *parser) address() (*address, error) {
 }
 
 func (p *parser) compile(pattern string, opts regex.Options) (*regex.Regexp, error) {
-	if p.skim {
-		return nil, nil
-	}
 	if pattern != "" {
 		re, err := regex.Compile(unescape(pattern, inRegex), opts)
 		if err != nil && strings.HasPrefix(err.Error(), "character class syntax") {

@@ -15,7 +15,7 @@ import (
 
 // Commands returns the commands of this package.
 func Commands() []command.Command {
-	return []command.Command{{Name: "sed", Run: run, Operands: operands}}
+	return []command.Command{{Name: "sed", Run: run}}
 }
 
 const spec getopt.Spec = `n|quiet|silent e|expression= f|file= E|r|regexp-extended i|in-place? s|separate
@@ -65,39 +65,15 @@ func scriptOf(args getopt.Args, readFile func(string) ([]byte, error)) (parts []
 	return parts, args.Operands, nil
 }
 
-func operands(argv []string) (result command.Operands) {
-	args, _ := spec.Parse(argv)
-	add := func(path string, write bool) {
-		if path != "-" && !isStandardStream(path) {
-			result.Paths = append(result.Paths, command.Operand{Path: path, Write: write})
-		}
-	}
-	parts, files, _ := scriptOf(args, func(name string) ([]byte, error) {
-		add(name, false)
-		return nil, nil
-	})
-	suffix, inPlace := args.Value("i")
-	for _, file := range files {
-		if add(file, inPlace); suffix != "" {
-			add(backupName(file, suffix), true)
-		}
-	}
-	p := parser{skim: true, regex: regex.Options{Bytes: true}}
-	_ = p.parse(parts) // the commands before an error are all that can be told
-	for _, in := range p.script {
-		if in.file != "" {
-			add(in.file, in.writes())
-		}
-	}
-	return result
-}
-
 func isStandardStream(name string) bool {
 	return name == "/dev/stdin" || name == "/dev/stdout" || name == "/dev/stderr"
 }
 
 func run(p *command.Proc) int {
 	args, err := spec.Parse(p.Args[1:])
+	if status, ran := p.HandOver(err); ran {
+		return status
+	}
 	switch {
 	case err == nil && args.Has("version"):
 		return p.Version("GNU sed 4.9")

@@ -18,10 +18,6 @@ func dateCommand() command.Command {
 	return job.Definition{
 		Name: "date", Options: "d|date= f|file= I|iso-8601? R|rfc-email|rfc-822|rfc-2822 rfc-3339= r|reference= s|set= u|utc|universal",
 		Run: date,
-		Operands: func(a getopt.Args) command.Operands {
-			names := slices.DeleteFunc(a.Values("f"), func(name string) bool { return name == "-" })
-			return command.Operands{Paths: job.Paths(command.Operand{}, append(names, a.Values("r")...)...)}
-		},
 	}.Command()
 }
 

@@ -1,7 +1,6 @@
 package system
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,9 +15,6 @@ const envOptions getopt.Spec = "+ i|ignore-environment 0|null u|unset= C|chdir= 
 func envCommand() command.Command {
 	return job.Definition{
 		Name: "env", Parse: parseEnv, Fatal: ownFailure, Run: env,
-		Operands: func(a getopt.Args) command.Operands {
-			return command.Operands{Paths: job.Paths(command.Operand{}, a.Values("C")...)}
-		},
 	}.Command()
 }
 
@@ -30,11 +26,11 @@ func parseEnv(args []string) (getopt.Args, error) {
 	}
 	text := strings.Join(a.Values("S"), " ")
 	if strings.ContainsAny(text, `'"\$#`) {
-		return a, errors.New("quotes, escapes, variables and comments in -S are not supported")
+		return a, command.Lacksf("quotes, escapes, variables and comments in -S are not supported")
 	}
 	inner, err := envOptions.Parse(append(strings.Fields(text), a.Operands...))
 	if inner.Has("S") {
-		return a, errors.New("-S within -S is not supported")
+		return a, command.Lacksf("-S within -S is not supported")
 	}
 	inner.Options = append(a.Options, inner.Options...)
 	return inner, err

@@ -9,17 +9,9 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 const shufOptions getopt.Spec = "e|echo i|input-range= n|head-count= o|output= r|repeat z|zero-terminated"
-
-func shufOperands(args getopt.Args) command.Operands {
-	if args.Has("e") {
-		args.Operands = nil
-	}
-	return readsAndWritesOption(args)
-}
 
 // A deck is what shuf draws from. A range of numbers is never spelled out.
 type deck struct {

@@ -14,16 +14,6 @@ import (
 const splitOptions getopt.Spec = "# a|suffix-length= additional-suffix= b|bytes= C|line-bytes= d numeric-suffixes? " +
 	"x hex-suffixes? e|elide-empty-files l|lines= n|number= t|separator= u|unbuffered verbose"
 
-// splitOperands names the first file that split writes; the others are judged as they open.
-func splitOperands(args getopt.Args) command.Operands {
-	paths := job.Files(command.Operand{}, args.Operands[:min(1, len(args.Operands))]...)
-	if names, err := newPieceNames(args); err == nil {
-		first, _ := names.next()
-		paths = append(paths, command.Operand{Path: first, Write: true})
-	}
-	return command.Operands{Paths: paths}
-}
-
 // pieceNames makes xaa, xab and so on.
 type pieceNames struct {
 	prefix, suffix string
@@ -183,7 +173,7 @@ func (s *splitter) fillWithLines(held []byte, size int) []byte {
 // inChunks serves -n N, K/N, l/N and l/K/N.
 func (s *splitter) inChunks(spec string) error {
 	if strings.HasPrefix(spec, "r/") {
-		return job.Fatalf("-n r/N is not supported")
+		return command.Lacksf("-n r/N is not supported")
 	}
 	spec, wholeLines := strings.CutPrefix(spec, "l/")
 	chosenText, countText, hasChoice := strings.Cut(spec, "/")

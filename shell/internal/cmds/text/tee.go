@@ -14,10 +14,6 @@ import (
 
 const teeOptions getopt.Spec = "a|append i|ignore-interrupts p"
 
-func teeOperands(args getopt.Args) command.Operands {
-	return command.Operands{Paths: job.Paths(command.Operand{Write: true}, args.Operands...)}
-}
-
 // A fanOut writes to standard output and to each file that still takes writes.
 type fanOut struct {
 	*job.Job

@@ -5,49 +5,37 @@ package text
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 // Commands returns the commands of this package.
 func Commands() []command.Command {
-	reads := job.ReadsOperands
 	return job.Commands([]job.Definition{
-		{Name: "cat", Options: catOptions, Run: cat, Operands: reads},
-		{Name: "column", Options: columnOptions, Run: column, Operands: reads},
-		{Name: "comm", Options: commOptions, Run: comm, Operands: reads},
-		{Name: "cut", Options: cutOptions, Run: cut, Operands: reads},
-		{Name: "expand", Options: expandOptions, Run: expand, Operands: reads},
-		{Name: "fold", Options: foldOptions, Run: fold, Operands: reads},
-		{Name: "head", Options: headOptions, Parse: parseHead, Run: head, Operands: reads},
-		{Name: "join", Options: joinOptions, Run: join, Operands: reads},
-		{Name: "nl", Options: nlOptions, Run: nl, Operands: reads},
-		{Name: "paste", Options: pasteOptions, Run: paste, Operands: reads},
-		{Name: "rev", Run: rev, Operands: reads},
+		{Name: "cat", Options: catOptions, Run: cat},
+		{Name: "column", Options: columnOptions, Run: column},
+		{Name: "comm", Options: commOptions, Run: comm},
+		{Name: "cut", Options: cutOptions, Run: cut},
+		{Name: "expand", Options: expandOptions, Run: expand},
+		{Name: "fold", Options: foldOptions, Run: fold},
+		{Name: "head", Options: headOptions, Parse: parseHead, Run: head},
+		{Name: "join", Options: joinOptions, Run: join},
+		{Name: "nl", Options: nlOptions, Run: nl},
+		{Name: "paste", Options: pasteOptions, Run: paste},
+		{Name: "rev", Run: rev},
 		{Name: "seq", Options: seqOptions, Parse: parseSeq, Run: seq},
-		{Name: "shuf", Options: shufOptions, Run: shuf, Operands: shufOperands},
-		{Name: "sort", Options: sortOptions, Run: sortLines, Operands: readsAndWritesOption, Fatal: sortTrouble},
-		{Name: "split", Options: splitOptions, Run: split, Operands: splitOperands},
-		{Name: "tac", Options: tacOptions, Run: tac, Operands: reads},
-		{Name: "tail", Options: tailOptions, Parse: parseTail, Run: tail, Operands: reads},
-		{Name: "tee", Options: teeOptions, Run: tee, Operands: teeOperands},
+		{Name: "shuf", Options: shufOptions, Run: shuf},
+		{Name: "sort", Options: sortOptions, Run: sortLines, Fatal: sortTrouble},
+		{Name: "split", Options: splitOptions, Run: split},
+		{Name: "tac", Options: tacOptions, Run: tac},
+		{Name: "tail", Options: tailOptions, Parse: parseTail, Run: tail},
+		{Name: "tee", Options: teeOptions, Run: tee},
 		{Name: "tr", Options: trOptions, Run: tr},
-		{Name: "uniq", Options: uniqOptions, Run: uniq, Operands: job.ReadsThenWrites},
-		{Name: "wc", Options: wcOptions, Run: wc, Operands: readsAndWritesOption},
+		{Name: "uniq", Options: uniqOptions, Run: uniq},
+		{Name: "wc", Options: wcOptions, Run: wc},
 	})
-}
-
-// readsAndWritesOption describes a command that reads its operands and --files0-from,
-// and writes the value of -o.
-func readsAndWritesOption(args getopt.Args) command.Operands {
-	return command.Operands{Paths: slices.Concat(
-		job.Files(command.Operand{}, slices.Concat(args.Operands, args.Values("files0-from"))...),
-		job.Paths(command.Operand{Write: true}, args.Values("o")...),
-	)}
 }
 
 // listedOperands returns the names that --files0-from lists, or else the operands.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
 const curlOptions getopt.Spec = "s|silent S|show-error f|fail fail-with-body L|location max-redirs= o|output= O|remote-name " +
@@ -74,28 +73,6 @@ func fileNamedBy(option getopt.Option) string {
 		}
 	}
 	return ""
-}
-
-func curlOperands(args getopt.Args) command.Operands {
-	urls, outputs := targets(args)
-	var read []string
-	for _, option := range args.Options {
-		read = append(read, fileNamedBy(option))
-	}
-	for _, text := range urls {
-		if u, err := parseURL(text); err == nil && u.Scheme == "file" {
-			read = append(read, u.Path)
-		}
-	}
-	return fileOperands(read, slices.Concat(outputs, args.Values("D"), args.Values("c")))
-}
-
-func fileOperands(read, written []string) command.Operands {
-	noFile := func(name string) bool { return name == "" || isStream(name) }
-	return command.Operands{Paths: slices.Concat(
-		job.Paths(command.Operand{}, slices.DeleteFunc(read, noFile)...),
-		job.Paths(command.Operand{Write: true}, slices.DeleteFunc(written, noFile)...),
-	)}
 }
 
 // configure turns the options into the request that each URL gets.

@@ -20,8 +20,8 @@ import (
 // Commands returns the family.
 func Commands() []command.Command {
 	return job.Commands([]job.Definition{
-		{Name: "curl", Parse: parseCurl, Run: runCurl, Operands: curlOperands, Fatal: curlUsage},
-		{Name: "wget", Options: wgetOptions, Run: runWget, Operands: wgetOperands, Fatal: wgetUsage},
+		{Name: "curl", Parse: parseCurl, Run: runCurl, Fatal: curlUsage},
+		{Name: "wget", Options: wgetOptions, Run: runWget, Fatal: wgetUsage},
 	})
 }
 

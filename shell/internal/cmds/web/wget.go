@@ -18,7 +18,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/getopt"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
-	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/walk"
 )
 
@@ -37,16 +36,6 @@ const (
 	wgetUnknownUser = 6
 	wgetServer      = 8
 )
-
-func wgetOperands(args getopt.Args) command.Operands {
-	written := args.Values("O")
-	for _, text := range args.Operands {
-		if u, err := parseURL(text); err == nil && !args.Has("O", "spider") {
-			written = append(written, localName(args, u))
-		}
-	}
-	return fileOperands(slices.Concat(args.Values("post-file"), args.Values("body-file"), args.Values("ca-certificate")), written)
-}
 
 // localName comes from the URL that was typed, so no server chooses it.
 func localName(args getopt.Args, u *url.URL) string {

@@ -1,26 +1,26 @@
-package cmds
+package catalog
 
 import (
 	"strings"
 	"testing"
-
-	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 )
 
-// markOperands writes each path with w for Write, l for NoFollow and s for Subtree, and
-// then "..." if the command walks.
-func markOperands(operands command.Operands) string {
+// markFiles writes each path with w for Write, l for NoFollow and s for Subtree, and then "..."
+// if the command walks.
+func markFiles(e Effects) string {
 	var words []string
-	for _, o := range operands.Paths {
+	for _, f := range e.Files {
 		marks := ""
-		for i, set := range []bool{o.Write, o.NoFollow, o.Subtree} {
-			if set {
+		for i, use := range []Use{Write, NoFollow, Subtree} {
+			if f.Use.Has(use) {
 				marks += "wls"[i : i+1]
 			}
 		}
-		words = append(words, strings.TrimSuffix(o.Path+":"+marks, ":"))
+		if !f.Use.Has(Inside) {
+			words = append(words, strings.TrimSuffix(f.Path+":"+marks, ":"))
+		}
 	}
-	if operands.Walks {
+	if e.Walks {
 		words = append(words, "...")
 	}
 	return strings.Join(words, " ")
@@ -85,20 +85,43 @@ var fileOperands = map[string]string{
 	"jq --arg k v --rawfile k r . a":            "r a",
 	"jq -nf p --args x":                         "p",
 	"unzip -l z.zip":                            "z.zip",
+	"cat -n a - b":                              "a b",
+	"head -5 a":                                 "a",
+	"tail +2 a":                                 "a",
+	"cut -d , -f 1 a":                           "a",
+	"sort -k 2 --out=o a":                       "a o:w",
+	"sort --unheard-of -o o a":                  "a o:w",
+	"wc --files0-from list":                     "list",
+	"uniq - out":                                "out:w",
+	"tee -a x - /dev/null":                      "x:w -:w",
+	"split -d a dir/p":                          "a dir/p00:w",
+	"shuf -e a -o out":                          "out:w",
+	"diff -U 1 -X list a b":                     "a b list",
+	"cmp a b 1 2":                               "a b",
+	"patch -d dir -i fix a":                     "dir/a:w dir/fix",
+	"patch -o out a fix":                        "a fix out:w",
+	"xxd -r -ps a out":                          "a out:w",
+	"curl -d @a -d b=@x -F f=@b;type=t -T c -b k=v -D - -o out host file:///d": "c a b /d:w out:w",
+	"curl --output-dir dir -O host/name?q":                                     "dir/name:w",
+	"wget --post-file a -P dir host/name":                                      "a dir/name:w",
+	"git -C d rm a":                                                            "d d/a:wls",
+	"git commit -m a":                                                          "",
+	"rsync -a host:a b":                                                        "b:w ...",
+	"perl -pi -e 1 a":                                                          "a a:w",
+	"other --in=a @b -I/c -d e":                                                "a @b b /c e",
+	"./cat -n a":                                                               "a a",
 }
 
-func TestFileOperands(t *testing.T) {
+func TestFiles(t *testing.T) {
 	for line, want := range fileOperands {
-		words := strings.Fields(line)
-		c, _ := Lookup(words[0])
-		if got := markOperands(c.Operands(words[1:])); got != want {
+		if got := markFiles(Describe(strings.Fields(line))); got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	}
 }
 
-// Operands runs in the parent, on words that an agent chose: it must survive any.
-func FuzzFileOperands(f *testing.F) {
+// Describe runs unconfined, on words that an agent chose.
+func FuzzDescribe(f *testing.F) {
 	for line := range fileOperands {
 		for end := range len(line) {
 			f.Add(line[:end])
@@ -106,10 +129,8 @@ func FuzzFileOperands(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, line string) {
 		words := strings.Split(line, " ")
-		if c, ok := Lookup(words[0]); ok && c.Operands != nil {
-			if c.Operands(words[1:]); strings.Join(words, " ") != line {
-				t.Errorf("%q was changed to %q", line, words)
-			}
+		if Describe(words); strings.Join(words, " ") != line {
+			t.Errorf("%q was changed to %q", line, words)
 		}
 	})
 }

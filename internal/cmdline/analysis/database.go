@@ -1,0 +1,101 @@
+package analysis
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const droppable = "table tables database schema column index view materialized user role owned keyspace partition sequence trigger " +
+	"function procedure type extension tablespace measurement series retention subscription publication dictionary catalog " +
+	"external foreign temporary warehouse stage event policy domain shard"
+
+// destructiveSQL returns the first statement's kind that loses data, or "".
+func destructiveSQL(text string) string {
+	for statement := range strings.SplitSeq(withoutSQLText(strings.ToLower(text)), ";") {
+		words := strings.FieldsFunc(statement, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' })
+		onlyPlans := len(words) > 0 && words[0] == "explain" && !slices.Contains(words, "analyze")
+		if len(words) == 0 || onlyPlans || oneOf(words[0], "grant revoke show h help") {
+			continue
+		}
+		if kind := destructiveStatement(append(words, "")); kind != "" {
+			return kind
+		}
+	}
+	return ""
+}
+
+// destructiveStatement takes words that end with an empty one.
+func destructiveStatement(words []string) string {
+	bounded := hasCondition(words)
+	sets, inserts := slices.Contains(words, "set"), slices.Contains(words, "insert") || slices.Contains(words, "merge")
+	for i, word := range words[:len(words)-1] {
+		starts := i == 0 || oneOf(words[i-1], "begin then else do go")
+		switch next := words[i+1]; {
+		case word == "drop" && oneOf(next, droppable):
+			return "drop " + next
+		case word == "drop" && (starts || words[0] == "alter" && !oneOf(next, "default not")):
+			return word
+		case word == "truncate" && (starts || oneOf(next, "table partition")):
+			return word
+		case word == "delete" && (next == "from" || starts) && !bounded:
+			return "delete from"
+		case word == "update" && sets && !bounded && !inserts && words[0] != "create" && words[0] != "alter":
+			return word
+		case word == "detach" && next == "delete" && !bounded:
+			return "detach delete"
+		case starts && oneOf(word+"-"+next, "reset-master reset-binary purge-binary purge-master insert-overwrite"):
+			return word + " " + next
+		}
+	}
+	return ""
+}
+
+// hasCondition is false also for one that every row meets, such as "where 1 = 1".
+func hasCondition(words []string) bool {
+	at := slices.Index(words, "where")
+	return at >= 0 && slices.ContainsFunc(words[at+1:], func(word string) bool { return word != "true" && strings.Trim(word, "0123456789") != "" })
+}
+
+// destructiveMongo returns the first call that loses data, or "".
+func destructiveMongo(text string) string {
+	tokens := tokenize(text)
+	for i, t := range tokens {
+		if t.quoted {
+			continue
+		}
+		args, called := arguments(tokens[i+1:])
+		everything := len(args) == 0 || len(args[0]) == 2 // no filter, or {}
+		switch {
+		case t.text == "dropDatabase", called && oneOf(t.text, "drop dropIndexes dropIndex dropUser dropAllUsers dropRole dropAllRoles shutdownServer"):
+			return t.text
+		case called && everything && oneOf(t.text, "deleteMany remove updateMany"):
+			return t.text + "({})"
+		}
+	}
+	return ""
+}
+
+// withoutSQLText blanks out string literals and comments.
+func withoutSQLText(text string) string {
+	var code strings.Builder
+	for text != "" {
+		skipped, filler := false, " "
+		if text[0] == '"' {
+			filler = " name "
+		}
+		for _, pair := range [...][2]string{{"'", "'"}, {`"`, `"`}, {"/*", "*/"}, {"-- ", "\n"}} {
+			if rest, ok := strings.CutPrefix(text, pair[0]); ok && !skipped {
+				_, text, _ = strings.Cut(rest, pair[1])
+				skipped = true
+			}
+		}
+		if skipped {
+			code.WriteString(filler)
+		} else {
+			code.WriteByte(text[0])
+			text = text[1:]
+		}
+	}
+	return code.String()
+}
