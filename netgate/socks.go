@@ -55,7 +55,8 @@ func readSOCKSRequest(client io.ReadWriter) (name string, port int, ok bool) {
 	if slices.Contains(r.counted(), socksNoAuthentication) {
 		method = socksNoAuthentication
 	}
-	if _, err := client.Write([]byte{socksVersion, method}); err != nil || method == socksNoMethod {
+	_, err := client.Write([]byte{socksVersion, method})
+	if err != nil || method == socksNoMethod {
 		return "", 0, false
 	}
 	head := r.bytes(4)

@@ -176,7 +176,8 @@ func (x *exchange) send(req *http.Request) {
 		send = out.WriteProxy
 	}
 	// A server that has stopped listening may still have answered.
-	if err := send(x); err != nil && !x.unheard.Load() {
+	err := send(x)
+	if err != nil && !x.unheard.Load() {
 		x.cancel(err)
 	}
 }

@@ -44,7 +44,8 @@ func (f *File) readWebhook(v value) {
 		},
 	})
 	// The address is not quoted back, since it often holds a secret.
-	if address, err := url.Parse(hook.URL); err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
+	address, err := url.Parse(hook.URL)
+	if err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
 		v.fail(`a webhook needs a "url" that starts with https:// or http://`)
 	}
 	f.Asks.Webhook = hook

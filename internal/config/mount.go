@@ -99,7 +99,8 @@ func (f *File) readMount(prefix string, v value) Mount {
 		conditional.fail("only s3 and redis mounts make conditional writes: remove the key")
 	}
 	f.Checked = f.Checked || fresh
-	if m.rememberFor(m.TTL); fresh || v.doc.fresh {
+	m.rememberFor(m.TTL)
+	if fresh || v.doc.fresh {
 		m.rememberFor(freshTTL)
 	}
 	return m

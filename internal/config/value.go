@@ -69,7 +69,8 @@ func (v value) fields(known keys) {
 }
 
 func keyFix(name string, known keys) string {
-	if _, isPathKey := new(Layer).pathKeys("")[name]; isPathKey && known["paths"] != nil {
+	_, isPathKey := new(Layer).pathKeys("")[name]
+	if isPathKey && known["paths"] != nil {
 		return `indent it under "paths:"`
 	}
 	return suggest.Fix(name, slices.Collect(maps.Keys(known)))

@@ -74,7 +74,8 @@ func (d Dirs) forgetKilled(workspace string) {
 		if other.State != Dead || other.Mountpoint != "" {
 			continue
 		}
-		if _, err := os.Lstat(other.Project); other.Name == workspace || errors.Is(err, fs.ErrNotExist) {
+		_, err := os.Lstat(other.Project)
+		if other.Name == workspace || errors.Is(err, fs.ErrNotExist) {
 			_ = d.Forget(other) // The next process tries again.
 		}
 	}
@@ -114,11 +115,13 @@ func (d Dirs) Messages(i Instance) string { return strings.TrimSuffix(d.livePath
 
 // Forget removes what an instance that has ended left behind, unless another has taken its place.
 func (d Dirs) Forget(i Instance) error {
-	if now, found, err := readInstance(d.livePath(i)); err != nil || found && now.State == Running {
+	now, found, err := readInstance(d.livePath(i))
+	if err != nil || found && now.State == Running {
 		return err
 	}
 	for _, name := range []string{d.Messages(i), d.livePath(i)} {
-		if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := os.Remove(name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -115,7 +115,8 @@ func (m member) call(ctx context.Context, r Request, replies chan<- reply) {
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), defaultTimeout)
 		defer cancel()
 	}
-	if got.answer, got.err = m.handle(ctx, r); got.err == nil && got.answer != (Answer{}) {
+	got.answer, got.err = m.handle(ctx, r)
+	if got.err == nil && got.answer != (Answer{}) {
 		got.err = got.answer.check()
 	}
 }

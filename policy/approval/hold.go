@@ -109,7 +109,8 @@ func (q *Queue) leave(e *entry, why ending) Request {
 func (q *Queue) consultHandlers(answered context.Context, r Request) {
 	ctx, cancel := context.WithTimeout(answered, q.timeout())
 	defer cancel()
-	if answer, decides := q.Handlers.consult(ctx, r); decides && ctx.Err() == nil {
+	answer, decides := q.Handlers.consult(ctx, r)
+	if decides && ctx.Err() == nil {
 		_, _ = q.Record(r.ID, answer) // somebody else may have been first
 	}
 }

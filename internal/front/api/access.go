@@ -25,7 +25,8 @@ func (s *Server) authorize(r *request, needed audience) error {
 	if s.trusting {
 		return nil
 	}
-	if err := s.checkSite(r.Request); err != nil || needed == anyone {
+	err := s.checkSite(r.Request)
+	if err != nil || needed == anyone {
 		return err
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -53,7 +54,8 @@ func (s *Server) checkSite(r *http.Request) error {
 		return failure(http.StatusForbidden, "this server is not %q: the operator can add the name with --allow-host", r.Host)
 	}
 	for _, origin := range r.Header.Values("Origin") {
-		if site, err := url.Parse(origin); err != nil || !strings.EqualFold(site.Host, r.Host) {
+		site, err := url.Parse(origin)
+		if err != nil || !strings.EqualFold(site.Host, r.Host) {
 			return failure(http.StatusForbidden, "a page at %q may not call this server", origin)
 		}
 	}

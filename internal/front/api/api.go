@@ -138,7 +138,8 @@ func (s *Server) handle(route route, r *request) error {
 	}
 	if strings.Contains(route.pattern, "{workspace}") {
 		id := r.PathValue("workspace")
-		if r.ws = s.find(id); r.ws == nil || r.bearer != nil && r.bearer.ws != r.ws {
+		r.ws = s.find(id)
+		if r.ws == nil || r.bearer != nil && r.bearer.ws != r.ws {
 			return errNoWorkspace(id)
 		}
 	}
@@ -169,7 +170,8 @@ func (r *request) checkQuery() error {
 		return failure(http.StatusBadRequest, "the query cannot be read: %v", err)
 	}
 	for name := range query {
-		if meant, ok := suggest.Closest(name, known); ok && !slices.Contains(known, name) {
+		meant, ok := suggest.Closest(name, known)
+		if ok && !slices.Contains(known, name) {
 			return failure(http.StatusBadRequest, "there is no parameter %q: did you mean %q?", name, meant)
 		}
 	}

@@ -112,7 +112,8 @@ func decode[T any](in io.Reader) (body T, err error) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&body); err == nil && decoder.InputOffset() < int64(len(data)) {
+	err = decoder.Decode(&body)
+	if err == nil && decoder.InputOffset() < int64(len(data)) {
 		err = errors.New("something follows the JSON value")
 	}
 	if err != nil {

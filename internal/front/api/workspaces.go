@@ -184,7 +184,8 @@ func createWorkspace(r *request) error {
 		return reply(r.w, http.StatusCreated, h.describe())
 	}
 	if h = r.server.find(body.ID); h != nil {
-		if config, err := h.clientConfig(); err == nil && bytes.Equal(config.Text(), body.Config.Text()) {
+		config, err := h.clientConfig()
+		if err == nil && bytes.Equal(config.Text(), body.Config.Text()) {
 			return reply(r.w, http.StatusOK, h.describe())
 		}
 	}

@@ -57,7 +57,8 @@ func (u *use) remember(name string) {
 
 // open refuses a FIFO, which could be waited on for ever.
 func (u *use) open(name string) (afero.File, error) {
-	if info, err := u.view.Quiet().Stat(name); err == nil && !info.Mode().IsRegular() {
+	info, err := u.view.Quiet().Stat(name)
+	if err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file: for a directory, use ls", name)
 	}
 	return u.view.Open(name)

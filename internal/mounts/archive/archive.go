@@ -129,7 +129,8 @@ func (s *store) ReadAt(name string, _ remote.Entry, p []byte, offset int64) erro
 		return err
 	}
 	// With the old index, a rewritten archive could give a hidden member's bytes for a visible one.
-	if now, err := s.file.Stat(); err != nil || now.Size() != s.opened.Size() || !now.ModTime().Equal(s.opened.ModTime()) {
+	now, err := s.file.Stat()
+	if err != nil || now.Size() != s.opened.Size() || !now.ModTime().Equal(s.opened.ModTime()) {
 		return remote.Failf(syscall.ESTALE, "%s has changed since it was mounted: mount it again", s.file.Name())
 	}
 	if n, err := m.content.ReadAt(p, offset); n < len(p) {

@@ -49,7 +49,8 @@ func (x *index) addTarMember(h *tar.Header, data io.Reader, inPlace *io.SectionR
 	case tar.TypeSymlink:
 		return x.add(h.Name, mode, int64(len(h.Linkname)), h.ModTime, strings.NewReader(h.Linkname))
 	case tar.TypeLink:
-		if first := x.members[backend.Clean(h.Linkname)]; first != nil && !first.Mode.IsDir() {
+		first := x.members[backend.Clean(h.Linkname)]
+		if first != nil && !first.Mode.IsDir() {
 			return x.add(h.Name, first.Mode, first.Size, first.Mtime, first.content)
 		}
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:

@@ -60,7 +60,8 @@ func (m *metadata) recall(name string) (entry Entry, exists, known bool) {
 	now := time.Now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l, ok := m.listings.get(dir); ok && now.Before(l.expires) {
+	l, ok := m.listings.get(dir)
+	if ok && now.Before(l.expires) {
 		entry, exists = l.entries[base]
 		return entry, exists, true
 	}
@@ -117,7 +118,8 @@ func (m *metadata) list(dir string) (map[string]Entry, error) {
 func (m *metadata) recallListing(dir string) (map[string]Entry, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l, ok := m.listings.get(dir); ok && time.Now().Before(l.expires) {
+	l, ok := m.listings.get(dir)
+	if ok && time.Now().Before(l.expires) {
 		return maps.Clone(l.entries), true
 	}
 	return nil, false

@@ -73,7 +73,8 @@ func (s *store) connect() (*session, error) {
 		_ = client.Wait() // the calls that it ends report the error
 		conn.Close()
 	}()
-	if root, err := client.Stat(s.opts.Root); err != nil || !root.IsDir() {
+	root, err := client.Stat(s.opts.Root)
+	if err != nil || !root.IsDir() {
 		c.end()
 		return nil, remote.Failf(syscall.EIO, "%s: cannot use %q as a directory: check the mount's root", s.label, s.opts.Root)
 	}

@@ -37,7 +37,8 @@ func (c *session) lock(target, version string) (unlock func(), err error) {
 		if status, ok := errors.AsType[*sftp.StatusError](err); !ok || status.FxCode() != sftp.ErrSSHFxFailure {
 			return func() {}, nil // an account that may make no directory can still write, and a lost connection shows next
 		}
-		if now, err := c.describe(target); err == nil && now.Version != version {
+		now, err := c.describe(target)
+		if err == nil && now.Version != version {
 			return nil, syscall.ESTALE
 		}
 	}

@@ -59,7 +59,8 @@ func (s *store) read(call func(*session) error) error {
 	if err != nil {
 		return err
 	}
-	if err = s.explain(c, call(c)); err != nil && reused && !c.isLive() {
+	err = s.explain(c, call(c))
+	if err != nil && reused && !c.isLive() {
 		return s.change(call)
 	}
 	return err
@@ -222,7 +223,8 @@ func (c *session) install(temporary, target, version string) error {
 	case !isFree:
 		return c.replace(temporary, target)
 	}
-	if err = c.Rename(temporary, target); err != nil && c.exists(target) {
+	err = c.Rename(temporary, target)
+	if err != nil && c.exists(target) {
 		return syscall.ESTALE
 	}
 	return err

@@ -165,7 +165,8 @@ func (c *Classifier) consult(ctx context.Context, evidence string) (Result, erro
 	if err != nil {
 		return Result{Usage: first.Usage}, fmt.Errorf("the fast model: %w", err)
 	}
-	if v, ok := readVerdict(first, token); ok && v.Decision == permission.Allow && v.Thinking == "" {
+	v, ok := readVerdict(first, token)
+	if ok && v.Decision == permission.Allow && v.Thinking == "" {
 		v.Stage, v.Usage = StageFast, first.Usage
 		return v, nil
 	}
@@ -175,7 +176,7 @@ func (c *Classifier) consult(ctx context.Context, evidence string) (Result, erro
 	if err != nil {
 		return Result{Usage: usage}, fmt.Errorf("the careful model: %w", err)
 	}
-	v, ok := readVerdict(second, token)
+	v, ok = readVerdict(second, token)
 	if !ok {
 		return Result{Usage: usage}, errors.New("the careful model's reply holds no clear verdict")
 	}

@@ -156,7 +156,8 @@ type Decision struct {
 
 // Judge decides on a host, a host and port, or a URL. A bare host is taken with port 443.
 func (r *Rules) Judge(target string) (Decision, error) {
-	if u, err := url.Parse(target); err == nil && strings.Contains(target, "://") {
+	u, err := url.Parse(target)
+	if err == nil && strings.Contains(target, "://") {
 		port, err := PortOf(u)
 		if err != nil {
 			return Decision{}, err
@@ -212,7 +213,8 @@ func (r *Rules) JudgeAddress(name, address Host, port int) *policy.Refusal {
 	if rule, denied := find(r.denied, address, port); denied {
 		return Refuse(target, rule.String(), "%s resolves to %s, which is denied by %s", name.Name, address.Name, rule)
 	}
-	if _, named := r.naming(address, port); isInward(address.Addr) && !named {
+	_, named := r.naming(address, port)
+	if isInward(address.Addr) && !named {
 		return Refuse(target, "", "%s resolves to the local address %s, which must be allowed too: %s",
 			name.Name, address.Name, howToAllow(target))
 	}

@@ -177,7 +177,8 @@ func translateClass(body string) (string, error) {
 		class.WriteByte('!')
 		body = body[1:]
 	}
-	if body = namedClasses.Replace(body); strings.Contains(body, "[:") && strings.Contains(body, ":]") {
+	body = namedClasses.Replace(body)
+	if strings.Contains(body, "[:") && strings.Contains(body, ":]") {
 		return "", errors.New("a named class is unknown: list the characters, as in [a-z0-9]")
 	}
 	var members []rune

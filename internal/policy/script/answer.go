@@ -33,7 +33,8 @@ func parseAnswers(reply []byte) ([]policy.Action, error) {
 	var answers []*answer
 	decoder := json.NewDecoder(bytes.NewReader(reply))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&answers); err != nil || decoder.InputOffset() < int64(len(reply)) {
+	err := decoder.Decode(&answers)
+	if err != nil || decoder.InputOffset() < int64(len(reply)) {
 		return nil, fmt.Errorf(`%.80q is not an answer such as {"kind": "deny", "reason": "…"}`, reply[1:len(reply)-1])
 	}
 	var actions []policy.Action

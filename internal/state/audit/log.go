@@ -105,7 +105,8 @@ func (l *Log) write(events []policy.Event) error {
 		return err
 	}
 	defer filelock.Release(lock)
-	if info, err := os.Stat(fileName(l.dir, 0)); err == nil && info.Size() >= l.rotateAt {
+	info, err := os.Stat(fileName(l.dir, 0))
+	if err == nil && info.Size() >= l.rotateAt {
 		if err := l.rotate(); err != nil {
 			return err
 		}
@@ -115,7 +116,8 @@ func (l *Log) write(events []policy.Event) error {
 
 func (l *Log) rotate() error {
 	for age := rotatedFiles; age > 0; age-- {
-		if err := os.Rename(fileName(l.dir, age-1), fileName(l.dir, age)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := os.Rename(fileName(l.dir, age-1), fileName(l.dir, age))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

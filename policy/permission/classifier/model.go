@@ -127,7 +127,8 @@ func checkAddress(baseURL string) error {
 	if baseURL == "" {
 		return nil
 	}
-	if u, err := url.Parse(baseURL); err == nil && u.Host != "" {
+	u, err := url.Parse(baseURL)
+	if err == nil && u.Host != "" {
 		address, _ := netip.ParseAddr(u.Hostname())
 		if u.Scheme == "https" || u.Scheme == "http" && (u.Hostname() == "localhost" || address.IsLoopback()) {
 			return nil
