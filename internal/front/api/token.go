@@ -34,7 +34,8 @@ func Token() (token, source string, err error) {
 		return "", "", fmt.Errorf("cannot make a token: %w: set %s instead", err, TokenVariable)
 	}
 	defer done()
-	if err := createToken(name); err != nil && !errors.Is(err, fs.ErrExist) {
+	err = createToken(name)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", "", fmt.Errorf("cannot make a token: %w: set %s instead", err, TokenVariable)
 	}
 	info, err := os.Stat(name)

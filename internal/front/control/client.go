@@ -56,10 +56,14 @@ func Find(dirs state.Dirs) ([]*Client, error) {
 		}
 		c := &Client{Name: strings.TrimSuffix(stem, filepath.Ext(stem)), path: filepath.Join(dirs.Runtime, entry.Name())}
 		c.http.Transport = &http.Transport{DialContext: c.dial, DisableKeepAlives: true, ResponseHeaderTimeout: replyTime}
-		if conn, err := c.dial(context.Background(), "", ""); err == nil {
+		conn, err := c.dial(context.Background(), "", "")
+		if err == nil {
 			conn.Close()
 			clients = append(clients, c)
-		} else if info, statErr := entry.Info(); errors.Is(err, syscall.ECONNREFUSED) && statErr == nil && time.Since(info.ModTime()) > replyTime {
+			continue
+		}
+		info, statErr := entry.Info()
+		if errors.Is(err, syscall.ECONNREFUSED) && statErr == nil && time.Since(info.ModTime()) > replyTime {
 			_ = os.Remove(c.path) // a newer one may be just about to listen
 		}
 	}

@@ -37,11 +37,14 @@ func Serve(ws *assembly.Workspace) (io.Closer, error) {
 	}
 	path := filepath.Join(dirs.Runtime, fmt.Sprintf("%s.%d%s", ws.Name(), os.Getpid(), socketSuffix))
 	socket, err := serve(path, api.NewHandler(ws))
+	if err != nil {
+		return nil, err
+	}
 	// A short command would be refused, and gone, before the screen next looks for sockets.
-	if err == nil && approverWillCome(dirs, path) {
+	if approverWillCome(dirs, path) {
 		go awaitApprover(dirs, path, ws.Asks().Attach())
 	}
-	return socket, err
+	return socket, nil
 }
 
 // awaitApprover detaches once the screen has had time to attach by itself, or has been closed.

@@ -42,6 +42,13 @@ func (u *use) versionOf(name string) (realPath string, _ version, err error) {
 	return realPath, version{info.Size(), info.ModTime().UnixNano()}, nil
 }
 
+func (u *use) checkUnchanged(name string, base version) error {
+	if u.current(name) != base {
+		return syscall.ESTALE
+	}
+	return nil
+}
+
 // current returns the version that a file has now, or the zero one.
 func (u *use) current(name string) version {
 	u.view.Refresh(name)
@@ -187,8 +194,8 @@ func (u *use) store(kind policy.ChangeKind, name string, base version, content s
 		change.Before = u.preview(name)
 	}
 	err := u.admit(permission.Edit, name, change)
-	if err == nil && u.current(name) != base { // an ask may have taken minutes
-		err = syscall.ESTALE
+	if err == nil {
+		err = u.checkUnchanged(name, base) // an ask may have taken minutes
 	}
 	if dir, _ := path.Split(name); err == nil && kind == policy.Added {
 		err = u.view.MkdirAll(dir, 0o755)

@@ -224,8 +224,16 @@ func (c *session) install(temporary, target, version string) error {
 		return c.replace(temporary, target)
 	}
 	err = c.Rename(temporary, target)
-	if err != nil && c.exists(target) {
-		return syscall.ESTALE
+	return refine(err, syscall.ESTALE, c.exists, target)
+}
+
+// refine gives a failure the errno that a look at name explains it by. SFTP has one code for most.
+func refine(err error, errno syscall.Errno, explains func(name string) bool, name string) error {
+	if err == nil {
+		return nil
+	}
+	if explains(name) {
+		return errno
 	}
 	return err
 }
@@ -252,10 +260,7 @@ func (c *session) hasEntries(dir string) bool {
 func (s *store) Mkdir(name string, perm fs.FileMode) (remote.Entry, error) {
 	err := s.change(func(c *session) error {
 		err := c.Mkdir(s.path(name))
-		if err != nil && c.exists(s.path(name)) {
-			return syscall.EEXIST
-		}
-		return err
+		return refine(err, syscall.EEXIST, c.exists, s.path(name))
 	})
 	if err != nil {
 		return remote.Entry{}, err
@@ -269,10 +274,7 @@ func (s *store) Remove(name string, entry remote.Entry) error {
 			return c.Remove(s.path(name))
 		}
 		err := c.RemoveDirectory(s.path(name))
-		if err != nil && c.hasEntries(s.path(name)) {
-			return syscall.ENOTEMPTY
-		}
-		return err
+		return refine(err, syscall.ENOTEMPTY, c.hasEntries, s.path(name))
 	})
 }
 
@@ -281,8 +283,8 @@ func (s *store) Rename(oldname, newname string, entry remote.Entry) (moved remot
 		err := c.replace(s.path(oldname), s.path(newname))
 		if err == nil {
 			moved, err = c.describe(s.path(newname))
-		} else if entry.Mode.IsDir() && c.hasEntries(s.path(newname)) {
-			return syscall.ENOTEMPTY
+		} else if entry.Mode.IsDir() {
+			return refine(err, syscall.ENOTEMPTY, c.hasEntries, s.path(newname))
 		}
 		return err
 	})

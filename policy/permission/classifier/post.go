@@ -48,8 +48,11 @@ func post[Out, In any](ctx context.Context, e Endpoint, path string, header http
 	header.Set("Content-Type", "application/json")
 	for attempt := 1; ; attempt++ {
 		reply, err := postOnce(ctx, strings.TrimRight(e.BaseURL, "/")+path, header, body)
-		if err == nil && json.Unmarshal(reply, &out) != nil {
-			err = errors.New("the server's reply is not the JSON that its API describes")
+		if err == nil {
+			if json.Unmarshal(reply, &out) != nil {
+				return out, errors.New("the server's reply is not the JSON that its API describes")
+			}
+			return out, nil
 		}
 		passing, mayPass := errors.AsType[setback](err)
 		if !mayPass || attempt == maxAttempts || passing.pause > longestPause {
