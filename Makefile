@@ -8,8 +8,10 @@ FUZZTIME ?= 1m
 # Built outside the module, so that its many dependencies stay out of go.mod.
 LINT_VERSION := 2.12.2
 LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(LINT_VERSION)/bin
+VULN_VERSION := 1.11.0
+VULNDB ?= https://vuln.go.dev
 
-.PHONY: build demo test test-services soak fuzz lint bench dist clean
+.PHONY: build demo test test-services soak fuzz lint vuln bench dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o $(BINARY) ./cmd/mirage-mount
@@ -36,6 +38,10 @@ lint: $(LINT_DIR)/golangci-lint
 
 $(LINT_DIR)/golangci-lint:
 	GOBIN=$(LINT_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+# It needs the database, so CI does not run it. VULNDB may be a file:// URL of a copy.
+vuln:
+	go run golang.org/x/vuln/cmd/govulncheck@v$(VULN_VERSION) -db $(VULNDB) ./...
 
 bench: build
 	go run ./bench $(ONLY)
