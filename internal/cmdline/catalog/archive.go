@@ -44,7 +44,7 @@ func compress(c *call) {
 		case expands && suffixed:
 			c.add(Write|NoFollow, plain)
 		case expands && !c.has("r"): // gunzip looks for the name with the suffix
-			c.add(Write|Inside, name+suffix)
+			c.add(Write|Perhaps, name+suffix)
 		}
 	}
 }
@@ -142,7 +142,7 @@ func zip(c *call) {
 
 func unzip(c *call) {
 	if name := c.operand(0); name != "" && !strings.HasSuffix(name, ".zip") {
-		c.add(Read|Inside, name+".zip")
+		c.add(Read|Perhaps, name+".zip")
 	}
 	if c.Walks = !c.has("l t p Z v c z"); c.Walks {
 		c.add(Write, cmp.Or(c.value("d"), "."))

@@ -91,8 +91,9 @@ const (
 	NoFollow
 	// Subtree is for a command that removes or moves all that lies beneath.
 	Subtree
-	// Inside is for the name that a file gets if the command's target turns out to be a directory.
-	Inside
+	// Perhaps is for a name that is used only if the files turn out so: if the target is a
+	// directory, say, or has to be backed up.
+	Perhaps
 	// Credential is for a key that the command logs in with, and does not show.
 	Credential
 

@@ -111,8 +111,8 @@ func (c *call) transfer(source, dest Use) {
 	}
 	isDir := c.has("t parents") || len(sources) > 1 || strings.HasSuffix(target, "/") || oneOf(path.Base(target), ". ..")
 	if !isDir || c.has("T") {
-		c.add(dest, target)
-		dest |= Inside
+		c.replace(dest, target)
+		dest |= Perhaps
 	}
 	for _, name := range sources {
 		switch {
@@ -125,8 +125,14 @@ func (c *call) transfer(source, dest Use) {
 		default:
 			name = path.Base(name)
 		}
-		c.add(dest, beneath(target, name))
+		c.replace(dest, beneath(target, name))
 	}
+}
+
+// replace names a file, and the backup that is made of it.
+func (c *call) replace(use Use, name string) {
+	c.add(use, name)
+	c.add(when(c.has("b backup S"), use|Perhaps), name+cmp.Or(c.value("S"), "~"))
 }
 
 func cp(c *call) {
@@ -151,7 +157,7 @@ func ln(c *call) {
 			dir, _ := path.Split(links[i].Path)
 			source = beneath(strings.TrimPrefix(dir, "./"), source)
 		}
-		c.Files = slices.Insert(c.Files, i, File{source, Look | when(!c.has("s") && c.Last("L", "P") != "L", NoFollow)})
+		c.Files = slices.Insert(c.Files, i, File{source, Read | Guessed | when(!c.has("s") && c.Last("L", "P") != "L", NoFollow)})
 	}
 	if c.has("f") && c.operand(0) == "/dev/null" {
 		c.harm("ln -f /dev/null", emptiesFile, target)

@@ -16,7 +16,7 @@ func markFiles(e Effects) string {
 				marks += "wls"[i : i+1]
 			}
 		}
-		if !f.Use.Has(Inside) {
+		if !f.Use.Has(Perhaps) {
 			words = append(words, strings.TrimSuffix(f.Path+":"+marks, ":"))
 		}
 	}

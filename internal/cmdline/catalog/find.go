@@ -25,6 +25,8 @@ func find(c *call) {
 	use := Look
 	if e.deletes {
 		use = Write | Guessed // it decides file by file
+	} else if len(e.commands) > 0 {
+		use = Read | Guessed
 	}
 	c.Walks, c.rehearsal = true, false // an option of the command that it runs is none of its own
 	c.add(use|when(!e.follows, NoFollow), roots...)

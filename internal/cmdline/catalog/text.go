@@ -87,7 +87,7 @@ var textTools = []entry{
 	},
 	{
 		names: "patch", operands: uses{text}, more: patch,
-		options: "d|directory= F|fuzz= i|input= o|output= p|strip= r|reject-file= z|suffix= B|prefix= D|ifdef= V|version-control= dry-run",
+		options: "d|directory= F|fuzz= i|input= o|output= p|strip= r|reject-file= z|suffix= B|prefix= D|ifdef= V|version-control= dry-run b|backup",
 	},
 }
 
@@ -171,4 +171,7 @@ func patch(c *call) {
 	c.addOrStream(cmp.Or(when(!c.has("dry-run o"), Write), Read), target...)
 	c.addOrStream(Read, slices.Concat(c.operandsFrom(1), c.values("i"))...)
 	c.addOrStream(Write, c.values("o r")...)
+	for _, name := range target {
+		c.add(when(!c.has("dry-run"), Write|Perhaps), name+cmp.Or(c.value("z"), ".orig"), name+".rej")
+	}
 }

@@ -166,7 +166,7 @@ func (c *call) copyBetweenHosts(source Use) (target string) {
 	}
 	c.add(Write|when(strings.HasSuffix(target, "/") || len(sources) > 1, Guessed), target)
 	for _, name := range sources {
-		c.add(Write|Inside, beneath(target, path.Base(name[strings.IndexByte(name, ':')+1:])))
+		c.add(Write|Perhaps, beneath(target, path.Base(name[strings.IndexByte(name, ':')+1:])))
 	}
 	return target
 }

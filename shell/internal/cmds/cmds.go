@@ -2,6 +2,8 @@
 package cmds
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/archive"
@@ -54,3 +56,6 @@ func Lookup(name string) (command.Command, bool) {
 	c, ok := byName()[name]
 	return c, ok
 }
+
+// Names returns those of all the built-in commands, in order.
+func Names() []string { return slices.Sorted(maps.Keys(byName())) }

@@ -19,7 +19,7 @@ func Describe(cmd *wire.Command, redirects ...interp.Redirect) {
 	effects := catalog.Describe(cmd.Args)
 	cmd.Walks = effects.Walks
 	for _, f := range effects.Files {
-		if f.Use.Has(catalog.Inside) {
+		if f.Use.Has(catalog.Perhaps) {
 			continue // the dispatcher judges that name if it comes to be used
 		}
 		cmd.Operands = append(cmd.Operands, wire.Operand{
