@@ -273,6 +273,43 @@ paths:
           description: OK
           content: {application/json: {schema: {anyOf: [{$ref: "#/components/schemas/FileResult"}, {$ref: "#/components/schemas/FileExplanation"}]}}}
         default: {$ref: "#/components/responses/Failure"}
+  /workspaces/{workspace}/file:
+    get:
+      operationId: downloadFile
+      summary: Stream a file's bytes
+      security: [{operator: []}, {session: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+        - $ref: "#/components/parameters/session_id"
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/range"
+      responses:
+        "200":
+          description: OK
+          content: {application/octet-stream: {}}
+        "206":
+          description: The range that was asked for
+          content: {application/octet-stream: {}}
+        "416":
+          description: The range lies beyond the file
+          content: {text/plain: {}}
+        default: {$ref: "#/components/responses/Failure"}
+    put:
+      operationId: uploadFile
+      summary: Make or replace a file, or write a range of it, from a stream of any size
+      security: [{operator: []}, {session: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+        - $ref: "#/components/parameters/session_id"
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/content_range"
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileResult"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /workspaces/{workspace}/tools:
     get:
       operationId: listTools
@@ -325,6 +362,7 @@ paths:
       security: [{operator: []}, {session: []}]
       parameters:
         - $ref: "#/components/parameters/workspace"
+        - $ref: "#/components/parameters/session_id"
       responses:
         "405":
           description: Method not allowed
@@ -467,6 +505,9 @@ components:
         enum: [append, create, exists, getxattr, is_dir, is_file, list_files, listxattr, mkdir, pwrite, read, readdir,
           readlink, removexattr, rename, rmdir, setattr, setxattr, stat, symlink, truncate, unlink, write]
     session_id: {name: session_id, in: query, schema: {type: string}}
+    path: {name: path, in: query, required: true, schema: {type: string}}
+    range: {name: Range, in: header, schema: {type: string}, example: bytes=0-1023}
+    content_range: {name: Content-Range, in: header, schema: {type: string}, example: bytes 1024-2047/*}
     explain: {name: explain, in: query, schema: {type: boolean}}
     stream: {name: stream, in: query, schema: {type: boolean}}
     background: {name: background, in: query, schema: {type: boolean}}

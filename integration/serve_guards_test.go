@@ -211,9 +211,9 @@ func TestAMisspeltParameterRunsNothing(t *testing.T) {
 	t.Parallel()
 	c := newProject(t, nil).serve()
 	c.create("w", `{"mounts": {"/": {"vfs": "ram"}}}`)
-	for _, query := range []string{"explian=true", "sessionId=other", "session_id=other;explain=true"} {
+	for _, query := range []string{"explian=true", "sessionId=other", "session_id=other;explain=true", "stage=true", "explain=false&explain=true"} {
 		c.expect("POST /workspaces/w/shell?"+query, `{"command": "touch /ran"}`, 400)
 	}
-	c.expect("POST /workspaces/w/vfs/exists?trace=1", `{"path": "/ran"}`, 200, "false")
+	c.expect("POST /workspaces/w/vfs/exists", `{"path": "/ran"}`, 200, "false")
 	c.expect("GET /workspaces/w/asks?all=perhaps", "", 400)
 }

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/internal/front/admission"
@@ -26,7 +28,7 @@ import (
 
 // Limits bound what clients can cost.
 type Limits struct {
-	// Body bounds the bytes of a request, and of a file that is read.
+	// Body bounds the bytes of a request, and of a file that is read, but for raw files.
 	Body                        int64
 	Workspaces, Sessions, Lines int
 }
@@ -64,7 +66,8 @@ type Server struct {
 
 	bearers  sync.Map // tokenHash to bearer
 	sessions atomic.Int64
-	lines    chan struct{} // holds one item for each line that runs or waits its turn
+	lines    chan struct{}       // holds one item for each line that runs or waits its turn
+	bodies   *semaphore.Weighted // holds the bytes of the large bodies that are in memory
 	jobs     jobs
 	metrics  metrics
 
@@ -104,16 +107,17 @@ func newServer(opts Options, routes []route) *Server {
 	s := &Server{
 		opts: opts, mux: http.NewServeMux(), started: time.Now(),
 		lines: make(chan struct{}, opts.Limits.Lines), workspaces: map[string]*hosted{},
+		bodies: semaphore.NewWeighted(bodiesAtOnce * opts.Limits.Body),
 	}
 	s.draining, s.drain = context.WithCancel(context.Background())
 	for _, route := range append(routes, route{"/", sessions, noRoute}) {
-		s.mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
+		s.mux.HandleFunc(route.pattern(), func(w http.ResponseWriter, r *http.Request) {
 			answered := &statusWriter{ResponseWriter: w}
 			if err := s.handle(route, &request{Request: r, w: answered, server: s}); err != nil {
 				discardBody(w, r)
 				fail(answered, err)
 			}
-			s.metrics.countRequest(route.pattern, cmp.Or(answered.status, http.StatusOK))
+			s.metrics.countRequest(route.pattern(), cmp.Or(answered.status, http.StatusOK))
 		})
 	}
 	return s
@@ -130,22 +134,25 @@ type request struct {
 	ws *hosted
 	// bearer is nil for the operator.
 	bearer *bearer
+	// reserved is what the request holds of the server's room for bodies.
+	reserved int64
 }
 
 func (s *Server) handle(route route, r *request) error {
 	if err := s.authorize(r, route.audience); err != nil {
 		return err
 	}
-	if strings.Contains(route.pattern, "{workspace}") {
+	if strings.Contains(route.pattern(), "{workspace}") {
 		id := r.PathValue("workspace")
 		r.ws = s.find(id)
 		if r.ws == nil || r.bearer != nil && r.bearer.ws != r.ws {
 			return errNoWorkspace(id)
 		}
 	}
-	if err := r.checkQuery(); err != nil {
+	if err := r.checkQuery(route); err != nil {
 		return err
 	}
+	defer func() { s.bodies.Release(r.reserved) }()
 	err := route.handle(r)
 	if err == nil || r.ws == nil {
 		return err
@@ -161,18 +168,24 @@ func errNoWorkspace(id string) error {
 	return failure(http.StatusNotFound, "there is no workspace %q", id)
 }
 
-// checkQuery refuses a misspelt parameter, which would run a line that was only to be explained, or
-// run it in the default session. Parameters that are nothing like ours are left to whoever added them.
-func (r *request) checkQuery() error {
-	known := []string{"session_id", "explain", "stream", "background", "approver"}
+// checkQuery refuses a parameter that the route would ignore, since it may have been meant to keep a
+// call from running, or its writes from landing.
+func (r *request) checkQuery(route route) error {
+	if route.spelling == "/" {
+		return nil
+	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return failure(http.StatusBadRequest, "the query cannot be read: %v", err)
 	}
-	for name := range query {
-		meant, ok := suggest.Closest(name, known)
-		if ok && !slices.Contains(known, name) {
-			return failure(http.StatusBadRequest, "there is no parameter %q: did you mean %q?", name, meant)
+	for name, values := range query {
+		switch known := route.parameters(); {
+		case len(known) == 0:
+			return failure(http.StatusBadRequest, "this route takes no parameter, so leave out %q", name)
+		case !slices.Contains(known, name):
+			return failure(http.StatusBadRequest, "this route has no parameter %q: %s", name, suggest.Fix(name, known))
+		case len(values) > 1:
+			return failure(http.StatusBadRequest, "the parameter %q is given twice", name)
 		}
 	}
 	return nil

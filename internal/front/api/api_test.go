@@ -16,9 +16,9 @@ import (
 
 const ramConfig = `{"mounts": {"/": {"vfs": "ram"}}}`
 
-func newTestServer(t *testing.T, limits Limits) *Server {
+func newTestServer(t *testing.T, limits Limits, roots ...string) *Server {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	s, err := New(Options{Token: "token", Limits: limits, Guard: admission.Guard{RAM: 1 << 30}})
+	s, err := New(Options{Token: "token", Limits: limits, Guard: admission.Guard{RAM: 1 << 30, Roots: roots}})
 	if err != nil {
 		t.Fatal(err)
 	}

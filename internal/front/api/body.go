@@ -19,6 +19,9 @@ const (
 	maxSmallBody = 64 << 10
 	// maxTransfer is how long a client may take to send a body, or to take a stream's next part.
 	maxTransfer = 5 * time.Minute
+	// bodiesAtOnce is how many bodies of the largest size may be in memory, and maxBodyWait how long a further one waits.
+	bodiesAtOnce = 2
+	maxBodyWait  = time.Minute
 	// statusCancelled answers a call that was ended before it finished.
 	statusCancelled = 499
 )
@@ -101,22 +104,47 @@ func readBody[T any](r *request, limit int64) (body T, err error) {
 		return body, err
 	}
 	defer done()
-	return decode[T](r.Body)
+	start, err := io.ReadAll(io.LimitReader(r.Body, maxSmallBody+1))
+	if size := r.ContentLength; err == nil && len(start) > maxSmallBody {
+		if size < 0 {
+			size = limit
+		}
+		err = r.reserve(size)
+	}
+	if err != nil {
+		return body, err
+	}
+	return decode[T](io.MultiReader(bytes.NewReader(start), r.Body))
+}
+
+// reserve waits for room to hold so many bytes until the request ends. A small body needs none, so
+// that no crowd of large ones keeps out a cancel or an answer.
+func (r *request) reserve(size int64) error {
+	if size = min(size, r.server.opts.Limits.Body); size <= maxSmallBody {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), maxBodyWait)
+	defer cancel()
+	if r.server.bodies.Acquire(ctx, size) != nil {
+		return failure(http.StatusTooManyRequests, "the server has no room for more large bodies: try again, or move the file through /file")
+	}
+	r.reserved += size
+	return nil
 }
 
 // decode takes no input for the zero value.
 func decode[T any](in io.Reader) (body T, err error) {
-	data, err := io.ReadAll(in)
-	if data = bytes.TrimSpace(data); err != nil || len(data) == 0 {
+	decoder := json.NewDecoder(in)
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(&body); err == nil {
+		if _, err = decoder.Token(); err == nil {
+			err = errors.New("something follows the JSON value")
+		}
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return body, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&body)
-	if err == nil && decoder.InputOffset() < int64(len(data)) {
-		err = errors.New("something follows the JSON value")
-	}
-	if err != nil {
+	if !errors.Is(err, io.EOF) {
 		return body, failure(http.StatusBadRequest, "the body is not what this route takes: %v", err)
 	}
 	return body, nil

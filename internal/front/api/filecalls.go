@@ -61,6 +61,7 @@ type fileCall struct {
 	fileBody
 	view    *dispatcher.View
 	maxRead int64
+	reserve func(size int64) error
 	reply   fileReply
 }
 
@@ -123,9 +124,16 @@ func (f *fileCall) read() error {
 		return err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err == nil {
+		err = f.reserve(min(length, info.Size()-f.Offset))
+	}
+	if err != nil {
+		return err
+	}
 	f.reply.Data, err = io.ReadAll(io.NewSectionReader(file, f.Offset, length))
 	if int64(len(f.reply.Data)) > f.maxRead {
-		return failure(http.StatusRequestEntityTooLarge, "a read returns %d bytes at most: give an offset and a length", f.maxRead)
+		return failure(http.StatusRequestEntityTooLarge, "a read returns %d bytes at most: give an offset and a length, or use /file", f.maxRead)
 	}
 	return err
 }

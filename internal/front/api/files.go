@@ -40,7 +40,7 @@ func callFile(r *request) error {
 	if err != nil {
 		return err
 	}
-	f := &fileCall{fileBody: body, view: c.View().As(c.ctx, policy.Caller{Door: policy.DoorHTTP}), maxRead: r.server.opts.Limits.Body}
+	f := &fileCall{fileBody: body, view: c.View().As(c.ctx, policy.Caller{Door: policy.DoorHTTP}), maxRead: r.server.opts.Limits.Body, reserve: r.reserve}
 	paths := []string{tools.Abs(c.Session, body.Path)}
 	if name == "rename" {
 		f.Target = tools.Abs(c.Session, body.Target)

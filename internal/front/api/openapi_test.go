@@ -2,7 +2,9 @@ package api
 
 import (
 	"maps"
+	"net/http"
 	"os"
+	"path"
 	"reflect"
 	"regexp"
 	"slices"
@@ -19,9 +21,13 @@ import (
 
 type openAPI struct {
 	Paths map[string]map[string]struct {
-		Security []map[string][]string
+		Security   []map[string][]string
+		Parameters []struct {
+			Ref string `yaml:"$ref"`
+		}
 	}
 	Components map[string]map[string]struct {
+		Name, In   string
 		Properties map[string]struct{}
 		Schema     struct{ Enum []string }
 	}
@@ -49,16 +55,36 @@ func TestOpenAPIHasEachRouteAndItsAudience(t *testing.T) {
 		}
 	}
 	for _, route := range slices.Concat(workspaceRoutes(), serverRoutes()) {
-		if audience, ok := documented[route.pattern]; !ok || audience != route.audience {
-			t.Errorf("docs/openapi.yaml lacks %s, or gives it other tokens", route.pattern)
+		if audience, ok := documented[route.pattern()]; !ok || audience != route.audience {
+			t.Errorf("docs/openapi.yaml lacks %s, or gives it other tokens", route.pattern())
 		}
-		delete(documented, route.pattern)
+		delete(documented, route.pattern())
 	}
 	for pattern := range documented {
 		t.Errorf("docs/openapi.yaml has %s, which is no route", pattern)
 	}
 	if got, want := document.Components["parameters"]["call"].Schema.Enum, slices.Sorted(maps.Keys(fileCalls())); !slices.Equal(got, want) {
 		t.Errorf("docs/openapi.yaml has the file calls %v, want %v", got, want)
+	}
+}
+
+func TestEachRouteTakesTheParametersOfOpenAPIAndNoOthers(t *testing.T) {
+	document, _ := readOpenAPI(t)
+	s := newTestServer(t, DefaultLimits())
+	send(s, "POST /workspaces", `{"id": "w", "config": `+ramConfig+`}`)
+	for _, route := range slices.Concat(workspaceRoutes(), serverRoutes()) {
+		method, name, _ := strings.Cut(route.pattern(), " /v1")
+		var documented []string
+		for _, use := range document.Paths[name][strings.ToLower(method)].Parameters {
+			if parameter := document.Components["parameters"][path.Base(use.Ref)]; parameter.In == "query" {
+				documented = append(documented, parameter.Name)
+			}
+		}
+		if !slices.Equal(documented, route.parameters()) {
+			t.Errorf("docs/openapi.yaml gives %s the parameters %q", route.spelling, documented)
+		}
+		target := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(name, "w")
+		expect(t, send(s, method+" "+target+"?unheard_of=true", ""), http.StatusBadRequest, "unheard_of")
 	}
 }
 

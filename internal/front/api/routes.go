@@ -1,5 +1,7 @@
 package api
 
+import "strings"
+
 // An audience is who may call a route.
 type audience int
 
@@ -10,9 +12,20 @@ const (
 )
 
 type route struct {
-	pattern  string
+	// spelling is a pattern of http.ServeMux, and after any "?" the parameters that the route takes.
+	spelling string
 	audience audience
 	handle   func(*request) error
+}
+
+func (r route) pattern() string {
+	pattern, _, _ := strings.Cut(r.spelling, "?")
+	return pattern
+}
+
+func (r route) parameters() []string {
+	_, names, _ := strings.Cut(r.spelling, "?")
+	return strings.FieldsFunc(names, func(c rune) bool { return c == '&' })
 }
 
 const inWorkspace = " /v1/workspaces/{workspace}"
@@ -23,23 +36,25 @@ func workspaceRoutes() []route {
 		{"GET /v1/health", anyone, health},
 		{"GET /v1/workspaces", operator, listWorkspaces},
 		{"GET" + inWorkspace, operator, getWorkspace},
-		{"POST" + inWorkspace + "/cancel", sessions, cancelCalls},
-		{"POST" + inWorkspace + "/kill", sessions, cancelCalls},
+		{"POST" + inWorkspace + "/cancel?session_id", sessions, cancelCalls},
+		{"POST" + inWorkspace + "/kill?session_id", sessions, cancelCalls},
 
 		{"POST" + inWorkspace + "/sessions", operator, createSession},
 		{"GET" + inWorkspace + "/sessions", operator, listSessions},
 		{"PATCH" + inWorkspace + "/sessions/{session}", operator, patchSession},
 		{"DELETE" + inWorkspace + "/sessions/{session}", operator, deleteSession},
 
-		{"POST" + inWorkspace + "/shell", sessions, runLine},
-		{"POST" + inWorkspace + "/vfs/{call}", sessions, callFile},
-		{"GET" + inWorkspace + "/tools", sessions, listTools},
-		{"POST" + inWorkspace + "/tools/{tool}", sessions, callTool},
-		{"POST" + inWorkspace + "/mcp", sessions, serveMCP},
-		{"GET" + inWorkspace + "/mcp", sessions, noMCPStream},
+		{"POST" + inWorkspace + "/shell?session_id&explain&stream&background", sessions, runLine},
+		{"POST" + inWorkspace + "/vfs/{call}?session_id&explain", sessions, callFile},
+		{"GET" + inWorkspace + "/file?session_id&path", sessions, downloadFile},
+		{"PUT" + inWorkspace + "/file?session_id&path", sessions, uploadFile},
+		{"GET" + inWorkspace + "/tools?session_id", sessions, listTools},
+		{"POST" + inWorkspace + "/tools/{tool}?session_id", sessions, callTool},
+		{"POST" + inWorkspace + "/mcp?session_id", sessions, serveMCP},
+		{"GET" + inWorkspace + "/mcp?session_id", sessions, noMCPStream},
 
-		{"GET" + inWorkspace + "/asks", operator, listAsks},
-		{"GET" + inWorkspace + "/asks/events", operator, streamAsks},
+		{"GET" + inWorkspace + "/asks?all", operator, listAsks},
+		{"GET" + inWorkspace + "/asks/events?approver", operator, streamAsks},
 		{"GET" + inWorkspace + "/asks/{id}", operator, getAsk},
 		{"POST" + inWorkspace + "/asks/{id}", operator, answerAsk},
 		{"POST" + inWorkspace + "/stage", operator, manageStage},

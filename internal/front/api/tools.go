@@ -17,9 +17,6 @@ func listTools(r *request) error {
 }
 
 func callTool(r *request) error {
-	if r.URL.Query().Has("explain") {
-		return failure(http.StatusBadRequest, "a tool cannot be explained: explain its line or file call")
-	}
 	arguments, err := readBody[json.RawMessage](r, r.server.opts.Limits.Body)
 	if err != nil {
 		return err
