@@ -99,37 +99,46 @@ func (s *FS) touched(name string, before *mounts.Attr) (touched, changed bool) {
 	return false, false
 }
 
-func (c *comparison) compare(name string, n *node) error {
-	if n != nil && !n.placed && string(n.Origin) == name {
-		return nil
-	}
+// describe compares one path, at which the stage has n.
+func (c *comparison) describe(name string, n *node) (change Change, differs bool, err error) {
 	before, err := c.before(name)
 	if err != nil {
-		return err
+		return change, false, err
 	}
 	touched, changed := c.touched(name, before)
 	if n == nil && (before == nil || !touched) {
-		return nil
+		return Change{Path: name}, false, nil
 	}
-	change := Change{Path: name, Before: before, Conflict: changed || before != nil && !touched}
+	change = Change{Path: name, Before: before, Conflict: changed || before != nil && !touched}
 	if _, named := c.stamps[text(name)]; n == nil && !named {
 		change.Carried = name
 	} else if n != nil {
 		after, err := c.attr(n)
 		if err != nil {
-			return err
+			return change, false, err
 		}
 		if change.After = &after; !n.Own && !n.isDir() || !n.placed {
 			change.Carried = string(n.Origin)
 		}
 	}
-	if same, err := c.same(change, n); err != nil {
+	same, err := c.same(change, n)
+	return change, !same, err
+}
+
+func (c *comparison) compare(name string, n *node) error {
+	if n != nil && !n.placed && string(n.Origin) == name {
+		return nil
+	}
+	change, differs, err := c.describe(name, n)
+	if err != nil {
 		return err
-	} else if !same {
+	}
+	if differs {
 		c.found.Lock()
 		c.changes = append(c.changes, change)
 		c.found.Unlock()
 	}
+	before := change.Before
 	inBase := before != nil && before.Mode.IsDir()
 	descend := func() error { return c.descend(name, n, inBase) }
 	if !inBase && !n.isDir() || name != "/" && c.others.TryGo(descend) {

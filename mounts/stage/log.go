@@ -16,7 +16,6 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
-	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 // What a stage's directory holds.
@@ -166,12 +165,14 @@ func (s *FS) compact() {
 }
 
 // resume loads the log, which it first makes if there is none.
-func (s *FS) resume(top mounts.Attr) error {
-	s.tree = newTree()
+func (s *FS) resume() error {
+	if s.tree == nil {
+		s.tree = newTree()
+	}
 	records, err := s.load()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		err = s.writeLog(logName, &record{Nodes: []meta{s.baseNode("/", top).meta}})
+		err = s.startLog()
 	case err != nil || records <= 2*len(s.nodes)+slack:
 		return err
 	case s.writeLog(logName, s.whole()) != nil:
@@ -182,6 +183,18 @@ func (s *FS) resume(top mounts.Attr) error {
 	}
 	s.sweep()
 	return err
+}
+
+func (s *FS) startLog() error {
+	top, err := s.baseAttr("/")
+	if err != nil {
+		return err
+	}
+	root := s.baseNode("/", top).meta
+	if s.root != nil {
+		root.Ino = s.root.Ino
+	}
+	return s.writeLog(logName, &record{Nodes: []meta{root}})
 }
 
 func (s *FS) load() (records int, err error) {

@@ -19,7 +19,7 @@ func (s *FS) vacancy(name string) (place, error) {
 	return at, err
 }
 
-// create puts a new node, with the given mode and target or blob, at a vacant place.
+// create puts a new node, with the given mode and target or blob, at a place.
 func (s *FS) create(at place, m meta) (*node, error) {
 	dir, err := s.place(at.dir)
 	if err != nil {
@@ -36,7 +36,8 @@ func (s *FS) create(at place, m meta) (*node, error) {
 			m.Mode |= fs.ModeSetgid
 		}
 	}
-	err = s.commit(&record{Nodes: []meta{m}, Entries: []entry{{Dir: dir.Ino, Name: text(at.name), Node: m.Ino}}, Time: m.Ctime})
+	r := &record{Nodes: []meta{m}, Entries: []entry{{Dir: dir.Ino, Name: text(at.name), Node: m.Ino}}, Time: m.Ctime}
+	err = s.commitOver(r, at.node)
 	return s.nodes[m.Ino], err
 }
 
@@ -52,7 +53,11 @@ func (s *FS) createAt(op, name string, m meta) error {
 
 // Mkdir makes a directory.
 func (s *FS) Mkdir(name string, perm fs.FileMode) error {
-	return s.createAt("mkdir", name, meta{Mode: fs.ModeDir | perm&backend.Permissions})
+	m := meta{Mode: fs.ModeDir | perm&backend.Permissions}
+	if s.partial && s.checkBaseDir(backend.Clean(name)) != nil {
+		m.Origin = text(backend.Clean(name)) // so that it shows the base's, should that come to be
+	}
+	return s.createAt("mkdir", name, m)
 }
 
 // MkdirAll makes a directory and its missing parents.

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,9 @@ import (
 // have to be set. The caller may set those, and nothing else.
 func (e Editor) Release() (dir string, fileOf func(name string) string, err error) {
 	s := e.s
+	if s.partial {
+		return "", nil, errors.New("another process may be writing to the files")
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	inSnapshots, err := s.blobsOfOtherLogs()

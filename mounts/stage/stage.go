@@ -44,6 +44,7 @@ type FS struct {
 	baseTraits mounts.Traits
 	dev        uint64
 	dir        string
+	partial    bool
 	lock       *os.File
 	blobs      *disk.FS
 	numbered   numberings
@@ -74,8 +75,10 @@ var _ interface {
 
 // Open resumes the stage kept in dir, or starts one there. Its cost follows what is staged,
 // not the size of the base, which stays the caller's to close.
-func Open(base afero.Fs, dir string) (*FS, error) {
-	s := &FS{base: base, baseTraits: (&mounts.Mount{FS: base}).Traits(), dir: dir, watchers: map[*watcher]struct{}{}}
+func Open(base afero.Fs, dir string) (*FS, error) { return open(base, dir, false) }
+
+func open(base afero.Fs, dir string, partial bool) (*FS, error) {
+	s := &FS{base: base, baseTraits: (&mounts.Mount{FS: base}).Traits(), dir: dir, partial: partial, watchers: map[*watcher]struct{}{}}
 	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -88,7 +91,9 @@ func (s *FS) open() (err error) {
 			return err
 		}
 	}
-	s.lock, err = filelock.Open(s.dir, filelock.Exclusive|filelock.NoWait)
+	if !s.partial {
+		s.lock, err = filelock.Open(s.dir, filelock.Exclusive|filelock.NoWait)
+	}
 	if errors.Is(err, filelock.ErrHeld) {
 		return ErrBusy
 	} else if err != nil {
@@ -102,7 +107,7 @@ func (s *FS) open() (err error) {
 		return err
 	}
 	s.dev = mounts.AttrOf(top).Dev
-	return s.resume(mounts.AttrOf(top))
+	return s.resume()
 }
 
 // Close lets another process open the stage.
