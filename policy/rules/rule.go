@@ -19,11 +19,12 @@ const (
 	DenyWrite
 	Ask
 	AskWrite
+	Review
 )
 
 // String returns the effect's key in a configuration file.
 func (e Effect) String() string {
-	return [...]string{"hide", "show", "deny", "deny_write", "ask", "ask_write"}[e]
+	return [...]string{"hide", "show", "deny", "deny_write", "ask", "ask_write", "review"}[e]
 }
 
 // A PathRule applies an effect to the paths that a pattern covers.

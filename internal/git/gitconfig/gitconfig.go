@@ -3,9 +3,9 @@
 package gitconfig
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 )
 
@@ -34,29 +34,66 @@ func Last(settings []Setting, section, name string) (value string) {
 // Parse returns a file's settings in order, and does not follow includes. It refuses the
 // odd forms that versions of git read differently.
 func Parse(data []byte) ([]Setting, error) {
-	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-	if bytes.ContainsAny(data, "\x00\r\v\f") {
+	text := normalize(data)
+	if strings.ContainsAny(text, "\x00\r\v\f") {
 		return nil, errors.New("the file holds a control character")
 	}
-	p := parser{rest: string(data) + "\n"}
 	var settings []Setting
-	for p.skip(" \t\n"); p.rest != ""; p.skip(" \t\n") {
-		ok := true
-		switch p.rest[0] {
-		case '#', ';':
-			p.skipLine()
-		case '[':
-			ok = p.header()
-		default:
-			var s Setting
-			s, ok = p.setting()
-			settings = append(settings, s)
+	for l := range lines(text) {
+		if !l.ok {
+			return nil, fmt.Errorf("bad syntax near byte %d", l.end)
 		}
-		if !ok {
-			return nil, fmt.Errorf("bad syntax near byte %d", len(data)+1-len(p.rest))
-		}
+		settings = append(settings, l.Setting)
 	}
 	return settings, nil
+}
+
+// ParseLoosely returns the settings that can be made out, for a caller that must miss none.
+func ParseLoosely(data []byte) (settings []Setting) {
+	for l := range lines(normalize(data)) {
+		if l.ok {
+			settings = append(settings, l.Setting)
+		}
+	}
+	return settings
+}
+
+func normalize(data []byte) string {
+	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+}
+
+// A line is a setting, or something that is not understood, and where it is in the text.
+type line struct {
+	Setting
+	ok         bool
+	start, end int
+}
+
+func lines(text string) iter.Seq[line] {
+	return func(yield func(line) bool) {
+		p := parser{rest: text + "\n"}
+		offset := func() int { return min(len(text)+1-len(p.rest), len(text)) }
+		for p.skip(" \t\n"); p.rest != ""; p.skip(" \t\n") {
+			l := line{start: offset()}
+			switch p.rest[0] {
+			case '#', ';':
+				p.skipLine()
+				continue
+			case '[':
+				if p.header() {
+					continue
+				}
+			default:
+				l.Setting, l.ok = p.setting()
+			}
+			if l.end = offset(); !yield(l) {
+				return
+			}
+			if !l.ok && !strings.HasSuffix(text[l.start:l.end], "\n") {
+				p.skipLine()
+			}
+		}
+	}
 }
 
 const (

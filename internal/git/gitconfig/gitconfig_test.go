@@ -53,17 +53,17 @@ func TestRisky(t *testing.T) {
 	const old = "[core]\npager = first\npager = second\n"
 	for after, risky := range map[string]bool{
 		old:                                     false,
-		"":                                      false,
 		old + "bare = true":                     false,
 		old + "[branch \"b\"]\nremote = origin": false,
 		old + "[remote \"o\"]\nurl = git@h:a/b": false,
 		old + "[remote \"o\"]\nurl = https://[::1]/a": false,
 		old + "[submodule \"s\"]\nupdate = merge":     false,
 
-		"[core]\npager = first":                       true,
-		"[core]\npager = second\npager = first":       true,
-		old + "hooksPath = x":                         true,
-		old + "somethingNew = x":                      true,
+		"":                                      true,
+		"[core]\npager = first":                 true,
+		"[core]\npager = second\npager = first": true,
+		old + "hooksPath = x":                   true,
+		old + "somethingNew = x":                true,
 		old + "[includeIf \"gitdir:/\"]\npath = x":    true,
 		old + "[remote \"o\"]\nurl = ext::sh":         true,
 		old + "[remote \"o\"]\nurl = helper://x":      true,

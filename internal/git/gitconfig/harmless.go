@@ -5,19 +5,31 @@ import (
 	"strings"
 )
 
-// Risky returns the keys that after adds or changes, and that are not known to be harmless.
-// Removing a key altogether is no risk, but removing one of its values may bring an
-// earlier one into force.
+// Risky returns the keys that after adds, changes or removes, and that are not known to be harmless.
 func Risky(before, after []Setting) []Key {
 	old, now := doubtful(before), doubtful(after)
 	var keys []Key
-	for _, s := range after {
-		if values := now[s.Key]; values != nil && !slices.Equal(values, old[s.Key]) {
+	for _, s := range slices.Concat(after, before) {
+		if !slices.Equal(now[s.Key], old[s.Key]) && !slices.Contains(keys, s.Key) {
 			keys = append(keys, s.Key)
 		}
-		delete(now, s.Key)
 	}
 	return keys
+}
+
+// Without returns a file less the settings of some keys.
+func Without(data []byte, keys []Key) []byte {
+	var kept []byte
+	text, from := normalize(data), 0
+	for l := range lines(text) {
+		if l.ok && slices.Contains(keys, l.Key) {
+			before := strings.TrimRight(text[from:l.start], " \t")
+			if kept, from = append(kept, before...), l.end; strings.HasSuffix(before, "]") {
+				kept = append(kept, '\n')
+			}
+		}
+	}
+	return append(kept, text[from:]...)
 }
 
 // doubtful returns all the values of each key that has one which is not known to be harmless.

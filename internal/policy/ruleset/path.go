@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -45,6 +46,9 @@ type Set struct {
 	atProject []*node
 	// limitsReading is the first rule that can refuse a read of a visible file.
 	limitsReading *rules.PathRule
+	// Review rules refuse nothing, and are kept in a set of their own, which has forReviews set.
+	reviews    func() *Set
+	forReviews bool
 }
 
 // An entry is one alternative of a rule's pattern, placed in the automaton.
@@ -59,8 +63,11 @@ type entry struct {
 }
 
 // Compile checks every pattern and indexes the rules.
-func Compile(roots Roots, layers ...Layer) (*Set, error) {
-	s := &Set{project: path.Clean("/" + roots.Project), anchored: &node{}, names: &node{loops: true}}
+func Compile(roots Roots, layers ...Layer) (*Set, error) { return compile(roots, layers, false) }
+
+func compile(roots Roots, layers []Layer, forReviews bool) (*Set, error) {
+	s := &Set{project: path.Clean("/" + roots.Project), anchored: &node{}, names: &node{loops: true}, forReviews: forReviews}
+	s.reviews = sync.OnceValue(func() *Set { return compileReviews(roots, s.layers) })
 	for l, layer := range layers {
 		layer.Paths = append([]rules.PathRule(nil), layer.Paths...)
 		s.layers = append(s.layers, layer)
@@ -82,7 +89,7 @@ func (s *Set) add(rule *rules.PathRule, layer, order int, roots Roots) error {
 	text, exception := strings.CutPrefix(rule.Pattern, "!")
 	roots.StarCrossesSlash = roots.StarCrossesSlash && !exception && rule.Effect != rules.Show
 	patterns, err := parse(text, rule.Base, roots)
-	if err != nil {
+	if err != nil || rule.Effect == rules.Review && !s.forReviews {
 		return err
 	}
 	for _, p := range patterns {
