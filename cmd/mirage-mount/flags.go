@@ -119,7 +119,7 @@ func identity(c *cli.Context) assembly.Identity {
 // withSession opens a workspace for the length of use, and then names the files that were
 // changed and deserve a look.
 func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.Session) error) error {
-	ws, _, err := openWorkspace(context.Background(), opts)
+	ws, _, err := assembly.OpenWhenFree(context.Background(), opts, control.FindStages)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"strings"
 	"time"
 
@@ -12,7 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 )
 
@@ -65,20 +65,18 @@ func undoCommand() *cli.Command {
 
 // stages is a command's way to a workspace's staged changes.
 type stages struct {
-	c        *cli.Context
-	desk     staging.Desk
-	settings *config.Settings
+	c    *cli.Context
+	desk *assembly.Desk
 }
 
 // onStage makes an action that opens the stage, or else asks the process that has it open.
 func onStage(use func(stages) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		desk := &stageDesk{opts: workspaceOptions(c)}
-		desk.opts.Stage = true
-		if err := desk.reach(c.Context); err != nil {
+		desk, err := assembly.OpenDesk(c.Context, workspaceOptions(c), control.FindStages)
+		if err != nil {
 			return err
 		}
-		err := use(stages{c, desk, desk.settings})
+		err = use(stages{c, desk})
 		return errors.Join(err, desk.Close())
 	}
 }
@@ -87,27 +85,7 @@ func (s stages) ask(request staging.Request) (staging.Reply, error) {
 	return s.desk.Do(s.c.Context, request, nil)
 }
 
-// operands returns the arguments as paths in the workspace.
-func (s stages) operands() (paths [][]byte) {
-	dir := s.settings.WorkDir
-	if s.settings.WholeTree {
-		dir = "/"
-	}
-	for _, name := range s.c.Args().Slice() {
-		if name != "" { // an unset variable must not stand for everything
-			name = absolute(dir, name)
-		}
-		paths = append(paths, []byte(name))
-	}
-	return paths
-}
-
-func absolute(dir, name string) string {
-	if path.IsAbs(name) {
-		return path.Clean(name)
-	}
-	return path.Join(dir, name)
-}
+func (s stages) operands() [][]byte { return s.desk.Paths(s.c.Args().Slice()) }
 
 // change applies, discards or undoes, and says what came of it.
 func (s stages) change(request staging.Request) error {

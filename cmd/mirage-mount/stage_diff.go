@@ -53,21 +53,6 @@ func printDiff(s stages) error {
 	return out.Flush()
 }
 
-// warningOf says why a file needs a closer look, if it does.
-func warningOf(f staging.File) string {
-	var reasons []string
-	if f.RunsOutside {
-		reasons = append(reasons, "can run outside the workspace")
-	}
-	if f.Conflict {
-		reasons = append(reasons, "has also changed on the host")
-	}
-	if f.OldMode != "" && f.NewMode != "" && f.OldMode != f.NewMode {
-		reasons = append(reasons, "mode "+f.OldMode+" becomes "+f.NewMode)
-	}
-	return strings.Join(reasons, "; ")
-}
-
 func printStat(out *bufio.Writer, r staging.Report) {
 	const maxWidth = 60
 	var width, insertions, deletions int
@@ -79,7 +64,7 @@ func printStat(out *bufio.Writer, r staging.Report) {
 		if f.Binary {
 			amount = "binary"
 		}
-		if warning := warningOf(f); warning != "" {
+		if warning := f.Warning(); warning != "" {
 			amount += "  ! " + warning
 		}
 		printLine(out, "%s %-*s  %s", f.Kind, width, f.Path, amount)

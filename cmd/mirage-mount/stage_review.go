@@ -13,9 +13,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
 	"github.com/mirage-mount/mirage-mount/internal/front/screen"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
-	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 func init() { register("review", reviewCommand) }
@@ -40,18 +40,22 @@ func review(s stages) error {
 	if err != nil {
 		return err
 	}
-	items, paths := s.reviewItems(reply.Report)
+	items := reply.Report.Items(s.c.Context, s.desk)
 	if len(items) == 0 {
 		say("nothing is staged")
 		return nil
 	}
-	verdicts, err := screen.Review(s.c.Context, items, screen.Options{Input: os.Stdin, Output: os.Stdout})
+	var shown []screen.ReviewItem
+	for _, item := range items {
+		shown = append(shown, screen.ReviewItem{Kind: item.Kind, Name: item.Name, Warning: item.Warning, Load: item.Load})
+	}
+	verdicts, err := screen.Review(s.c.Context, shown, screen.Options{Input: os.Stdin, Output: os.Stdout})
 	if err != nil {
 		return err
 	}
 	chosen := map[screen.Verdict][][]byte{}
 	for i, verdict := range verdicts {
-		chosen[verdict] = append(chosen[verdict], paths[i]...)
+		chosen[verdict] = append(chosen[verdict], items[i].Paths...)
 	}
 	if len(chosen[screen.Accepted]) > 0 {
 		now, err := s.ask(staging.Request{Action: staging.ActionReport})
@@ -71,55 +75,6 @@ func review(s stages) error {
 	return nil
 }
 
-// reviewItems returns what takes a verdict, and the paths that each stands for. A .git goes
-// whole, so its flagged files are shown within its item.
-func (s stages) reviewItems(r staging.Report) (items []screen.ReviewItem, paths [][][]byte) {
-	inGit := map[string][]staging.File{}
-	for _, f := range r.Files {
-		if f.Repository != "" {
-			inGit[f.Repository] = append(inGit[f.Repository], f)
-			continue
-		}
-		items = append(items, screen.ReviewItem{Kind: f.Kind, Name: f.Path, Warning: warningOf(f), Load: func() policy.Change { return s.load(f) }})
-		paths = append(paths, [][]byte{f.Exact})
-	}
-	summary := func(name, warning string, text func() []string) {
-		items = append(items, screen.ReviewItem{Kind: policy.Modified, Name: name + "/", Warning: warning, Load: func() policy.Change {
-			return policy.Change{Kind: policy.Modified, Path: name, Before: []byte{}, After: []byte(strings.Join(text(), "\n") + "\n")}
-		}})
-	}
-	for _, repository := range r.Repositories {
-		warning := repository.String()
-		if flagged := inGit[repository.Dir]; len(flagged) > 0 {
-			warning = flagged[0].Path + " " + warningOf(flagged[0])
-		}
-		summary(repository.Dir, warning, func() []string {
-			lines := append([]string{repository.String()}, repository.Commits...)
-			for _, f := range inGit[repository.Dir] {
-				lines = append(lines, "", f.Path+" "+warningOf(f)+", and would hold:", string(s.load(f).After))
-			}
-			return lines
-		})
-		paths = append(paths, [][]byte{repository.Exact})
-	}
-	for _, folded := range r.Ignored {
-		summary(folded.Dir, staging.Count(folded.Changes, "change")+" that git ignores", func() (names []string) {
-			for _, name := range folded.Exact {
-				names = append(names, shortPath(s.settings.Project, string(name)))
-			}
-			return names
-		})
-		paths = append(paths, folded.Exact)
-	}
-	return items, paths
-}
-
-// load leaves out content that cannot be read, which the screen then says.
-func (s stages) load(f staging.File) policy.Change {
-	reply, _ := s.ask(staging.Request{Action: staging.ActionContent, Paths: [][]byte{f.Exact}})
-	return policy.Change{Kind: f.Kind, Path: f.Path, Before: reply.Before, After: reply.After}
-}
-
 // offerReview ends a staged run. It keeps the program's status, whatever happens.
 func offerReview(c *cli.Context, ws *assembly.Workspace) {
 	if ws.Stages() == nil {
@@ -129,7 +84,7 @@ func offerReview(c *cli.Context, ws *assembly.Workspace) {
 	if err == nil && count > 0 {
 		warn("the stage holds %s: see %q, or apply or discard them", staging.Count(count, "change"), program+" diff")
 		if onTerminal() && confirm(c.Context, "Review them now?") {
-			err = review(stages{c, ws.Stages(), ws.Settings()})
+			err = review(stages{c, ws.Desk(control.FindStages)})
 		}
 	}
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/front/api"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
 )
@@ -28,7 +29,7 @@ import (
 const replyTime = 10 * time.Second
 
 // ErrEnded is the reply of a process that has closed its workspace since it was found. The request had no effect.
-var ErrEnded = errors.New("it has ended")
+var ErrEnded = staging.ErrEnded
 
 // A Client talks to one process that has a workspace open.
 type Client struct {

@@ -13,19 +13,15 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
-// FindStage returns the live process that has a workspace's stage open, or nil.
-func FindStage(ctx context.Context, dirs state.Dirs, name string) (staging.Desk, error) {
+// FindStages returns the way to the stages of each live process that serves a workspace.
+func FindStages(dirs state.Dirs, name string) (desks []staging.Desk, err error) {
 	clients, err := Find(dirs)
 	for _, client := range clients {
-		if client.Name != name {
-			continue
-		}
-		desk := stageDesk{client}
-		if _, err := desk.Do(ctx, staging.Request{Action: staging.ActionSnapshots}, nil); err == nil {
-			return desk, nil
+		if client.Name == name {
+			desks = append(desks, stageDesk{client})
 		}
 	}
-	return nil, err
+	return desks, err
 }
 
 type stageDesk struct{ *Client }

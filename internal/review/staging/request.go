@@ -51,6 +51,9 @@ type Reply struct {
 // Progress is told how much of a mount's work is done.
 type Progress func(done, total int)
 
+// ErrEnded is the error of a desk whose process has closed the workspace. The request had no effect.
+var ErrEnded = errors.New("it has ended")
+
 // A Desk answers requests: a Set, or a connection to the process that has one.
 type Desk interface {
 	Do(context.Context, Request, Progress) (Reply, error)

@@ -1,0 +1,126 @@
+package assembly
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
+	"github.com/mirage-mount/mirage-mount/internal/state"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
+)
+
+// A process that has the stage open and no control socket is starting, ending, or a command such as
+// diff. It is given stageWait to open the one or leave the other.
+const stageWait = 5 * time.Second
+
+// Peers returns the way to the stages of each live process that serves a workspace.
+type Peers func(dirs state.Dirs, name string) ([]staging.Desk, error)
+
+// OpenWhenFree is [Open] with patience for a stage that is busy for the moment. If a live
+// workspace has the stage, the error is [stage.ErrBusy], and holder is the way to that workspace.
+func OpenWhenFree(ctx context.Context, opts Options, peers Peers) (_ *Workspace, holder staging.Desk, _ error) {
+	for waited := time.Duration(0); ; {
+		ws, err := Open(opts)
+		if !errors.Is(err, stage.ErrBusy) {
+			return ws, nil, err
+		}
+		settings, loadErr := opts.identify()
+		if loadErr != nil {
+			return nil, nil, loadErr
+		}
+		desks, findErr := peers(settings.Dirs, settings.ID)
+		for _, desk := range desks {
+			if _, refused := desk.Do(ctx, staging.Request{Action: staging.ActionSnapshots}, nil); refused == nil {
+				return nil, desk, err
+			}
+		}
+		if findErr != nil || waited >= stageWait {
+			return nil, nil, errors.Join(fmt.Errorf("%w, and does not answer on a control socket: try again when it has ended", stage.ErrBusy), findErr)
+		}
+		pause := 10*time.Millisecond + waited/4 // each try dials the remote mounts anew
+		time.Sleep(pause)
+		waited += pause
+	}
+}
+
+func (opts Options) identify() (*config.Settings, error) {
+	return config.Load(config.Request{Dir: opts.Dir, File: opts.File, Name: opts.Name})
+}
+
+// A Desk reaches a workspace's stages through the process that has them open, or else opens them, also
+// when that process ends meanwhile.
+type Desk struct {
+	opts     Options
+	peers    Peers
+	settings *config.Settings
+	current  staging.Desk
+	// own is set once this desk has opened the workspace.
+	own *Workspace
+}
+
+// OpenDesk returns the desk of a workspace, live or not.
+func OpenDesk(ctx context.Context, opts Options, peers Peers) (*Desk, error) {
+	opts.Stage = true
+	d := &Desk{opts: opts, peers: peers}
+	return d, d.reach(ctx)
+}
+
+// Desk returns the desk of an open workspace.
+func (w *Workspace) Desk(peers Peers) *Desk {
+	return &Desk{peers: peers, settings: w.settings, current: w.Stages()}
+}
+
+func (d *Desk) reach(ctx context.Context) error {
+	ws, holder, err := OpenWhenFree(ctx, d.opts, d.peers)
+	switch {
+	case holder != nil:
+		d.current = holder
+		d.settings, err = d.opts.identify()
+	case err == nil:
+		d.own, d.current, d.settings = ws, ws.Stages(), ws.Settings()
+	}
+	return err
+}
+
+// Do implements [staging.Desk].
+func (d *Desk) Do(ctx context.Context, request staging.Request, progress staging.Progress) (staging.Reply, error) {
+	for {
+		reply, err := d.current.Do(ctx, request, progress)
+		if !errors.Is(err, staging.ErrEnded) {
+			return reply, err
+		}
+		if err := d.reach(ctx); err != nil {
+			return reply, err
+		}
+	}
+}
+
+// Paths turns names that a person typed into paths of the workspace.
+func (d *Desk) Paths(names []string) (paths [][]byte) {
+	dir := d.settings.WorkDir
+	if d.settings.WholeTree {
+		dir = "/"
+	}
+	for _, name := range names {
+		switch {
+		case path.IsAbs(name):
+			name = path.Clean(name)
+		case name != "": // an unset variable must not stand for everything
+			name = path.Join(dir, name)
+		}
+		paths = append(paths, []byte(name))
+	}
+	return paths
+}
+
+// Close closes the workspace, if the desk opened it.
+func (d *Desk) Close() error {
+	if d.own == nil {
+		return nil
+	}
+	return d.own.Close()
+}
