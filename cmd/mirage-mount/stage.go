@@ -94,20 +94,19 @@ func (s stages) change(request staging.Request) error {
 	reply, err := s.desk.Do(s.c.Context, request, progress)
 	clearBar()
 	warnList("these files have changed on the host meanwhile:", "/", reply.Conflicts)
-	changes := staging.Count(reply.Count, "change")
-	switch {
-	case err != nil:
-		return err
-	case reply.Count == 0:
+	switch changes := staging.Count(reply.Count, "change"); {
+	case reply.Count+reply.Discarded == 0 && err == nil:
 		say("nothing is staged")
-	case request.Action == staging.ActionApply:
-		say(`applied %s ("%s undo" reverses that)`, changes, program)
-	case request.Action == staging.ActionDiscard:
-		say("discarded %s", changes)
-	default:
+	case reply.Count == 0:
+	case request.Action == staging.ActionUndo:
 		say("took %s back into the stage", changes)
+	default:
+		say(`applied %s ("%s undo" reverses that)`, changes, program)
 	}
-	return nil
+	if reply.Discarded > 0 {
+		say("discarded %s", staging.Count(reply.Discarded, "change"))
+	}
+	return err
 }
 
 // progressBar draws on a terminal, once the work has lasted a moment.

@@ -40,7 +40,7 @@ func review(s stages) error {
 	if err != nil {
 		return err
 	}
-	items := reply.Report.Items(s.c.Context, s.desk)
+	items := reply.Report.Items(s.ask)
 	if len(items) == 0 {
 		say("nothing is staged")
 		return nil
@@ -53,26 +53,14 @@ func review(s stages) error {
 	if err != nil {
 		return err
 	}
-	chosen := map[screen.Verdict][][]byte{}
+	chosen := map[screen.Verdict][]staging.Shown{}
 	for i, verdict := range verdicts {
-		chosen[verdict] = append(chosen[verdict], items[i].Paths...)
+		chosen[verdict] = append(chosen[verdict], items[i].Shown...)
 	}
-	if len(chosen[screen.Accepted]) > 0 {
-		now, err := s.ask(staging.Request{Action: staging.ActionReport})
-		if err != nil {
-			return err
-		}
-		if now.Report.Version != reply.Report.Version {
-			return fmt.Errorf("the staged files changed during the review, so nothing was done: run %q again", program+" review")
-		}
-		if err := s.change(staging.Request{Action: staging.ActionApply, Paths: chosen[screen.Accepted], Exact: true}); err != nil {
-			return err
-		}
+	if len(chosen[screen.Accepted])+len(chosen[screen.Rejected]) == 0 {
+		return nil
 	}
-	if len(chosen[screen.Rejected]) > 0 {
-		return s.change(staging.Request{Action: staging.ActionDiscard, Paths: chosen[screen.Rejected], Exact: true})
-	}
-	return nil
+	return s.change(staging.Request{Action: staging.ActionDecide, Accepted: chosen[screen.Accepted], Rejected: chosen[screen.Rejected]})
 }
 
 // offerReview ends a staged run. It keeps the program's status, whatever happens.

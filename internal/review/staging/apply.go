@@ -33,18 +33,22 @@ func (e *ConflictError) Error() string {
 // Apply puts changes into the real files, and returns their number.
 func (s *Set) Apply(selection Selection, opts ApplyOptions) (count int, err error) {
 	err = s.frozen(func(editors []stage.Editor) error {
-		choices, err := s.choose(selection, true)
-		if err != nil {
-			return err
-		}
-		jobs := make([]*job, len(choices))
-		for i, c := range choices {
-			jobs[i] = s.layers[i].planApply(c)
-		}
-		count, err = s.run(jobs, editors, opts)
+		count, err = s.apply(editors, selection, opts)
 		return err
 	})
 	return count, err
+}
+
+func (s *Set) apply(editors []stage.Editor, selection Selection, opts ApplyOptions) (count int, err error) {
+	choices, err := s.choose(selection, true)
+	if err != nil {
+		return 0, err
+	}
+	jobs := make([]*job, len(choices))
+	for i, c := range choices {
+		jobs[i] = s.layers[i].planApply(c)
+	}
+	return s.run(jobs, editors, opts)
 }
 
 func (l *layer) planApply(c choice) *job {

@@ -1,7 +1,6 @@
 package staging
 
 import (
-	"context"
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -11,15 +10,15 @@ import (
 type Item struct {
 	Kind          policy.ChangeKind
 	Name, Warning string
-	Paths         [][]byte
+	Shown         []Shown
 	// Load leaves out content that cannot be read.
 	Load func() policy.Change
 }
 
-// Items divides a report of a desk. A .git goes whole, so its flagged files are shown within its item.
-func (r Report) Items(ctx context.Context, desk Desk) (items []Item) {
+// Items divides a report, whose content ask will fetch. A .git goes whole, so its flagged files are shown within its item.
+func (r Report) Items(ask func(Request) (Reply, error)) (items []Item) {
 	load := func(f File) policy.Change {
-		reply, _ := desk.Do(ctx, Request{Action: ActionContent, Paths: [][]byte{f.Exact}}, nil)
+		reply, _ := ask(Request{Action: ActionContent, File: Shown{f.Exact, f.Version}})
 		return policy.Change{Kind: f.Kind, Path: f.Path, Before: reply.Before, After: reply.After}
 	}
 	inGit := map[string][]File{}
@@ -28,10 +27,14 @@ func (r Report) Items(ctx context.Context, desk Desk) (items []Item) {
 			inGit[f.Repository] = append(inGit[f.Repository], f)
 			continue
 		}
-		items = append(items, Item{f.Kind, f.Path, f.Warning(), [][]byte{f.Exact}, func() policy.Change { return load(f) }})
+		items = append(items, Item{f.Kind, f.Path, f.Warning(), []Shown{{f.Exact, f.Version}}, func() policy.Change { return load(f) }})
 	}
-	summary := func(name, warning string, paths [][]byte, text func() []string) {
-		items = append(items, Item{policy.Modified, name + "/", warning, paths, func() policy.Change {
+	summary := func(name, warning, version string, paths [][]byte, text func() []string) {
+		var shown []Shown
+		for _, path := range paths {
+			shown = append(shown, Shown{path, version})
+		}
+		items = append(items, Item{policy.Modified, name + "/", warning, shown, func() policy.Change {
 			return policy.Change{Kind: policy.Modified, Path: name, Before: []byte{}, After: []byte(strings.Join(text(), "\n") + "\n")}
 		}})
 	}
@@ -40,7 +43,7 @@ func (r Report) Items(ctx context.Context, desk Desk) (items []Item) {
 		if flagged := inGit[repository.Dir]; len(flagged) > 0 {
 			warning = flagged[0].Path + " " + flagged[0].Warning()
 		}
-		summary(repository.Dir, warning, [][]byte{repository.Exact}, func() []string {
+		summary(repository.Dir, warning, repository.Version, [][]byte{repository.Exact}, func() []string {
 			lines := append([]string{repository.String()}, repository.Commits...)
 			for _, f := range inGit[repository.Dir] {
 				lines = append(lines, "", f.Path+" "+f.Warning()+", and would hold:", string(load(f).After))
@@ -49,7 +52,7 @@ func (r Report) Items(ctx context.Context, desk Desk) (items []Item) {
 		})
 	}
 	for _, folded := range r.Ignored {
-		summary(folded.Dir, Count(folded.Changes, "change")+" that git ignores", folded.Exact, func() (names []string) {
+		summary(folded.Dir, Count(folded.Changes, "change")+" that git ignores", folded.Version, folded.Exact, func() (names []string) {
 			for _, name := range folded.Exact {
 				names = append(names, string(name))
 			}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"maps"
 	"slices"
@@ -47,6 +46,8 @@ type File struct {
 	Binary      bool   `json:"binary,omitempty"`
 	RunsOutside bool   `json:"runs_outside,omitempty"`
 	Conflict    bool   `json:"conflict,omitempty"`
+	// Version changes whenever either side does.
+	Version string `json:"version"`
 }
 
 // Folded counts the changes in a directory to files that git ignores.
@@ -54,6 +55,7 @@ type Folded struct {
 	Dir     string   `json:"dir"`
 	Changes int      `json:"changes"`
 	Exact   [][]byte `json:"exact,omitempty"`
+	Version string   `json:"version"`
 }
 
 // A listed change is one that a report gives by itself.
@@ -67,43 +69,44 @@ type listed struct {
 // ignored files are listed too.
 func (s *Set) list(all bool) (files []listed, r Report, err error) {
 	r = Report{Files: []File{}, Ignored: []Folded{}, Repositories: []Repository{}}
-	version := fnv.New128a()
+	var every []stage.Change
 	for _, l := range s.layers {
 		changes, err := s.changes(l)
 		if err != nil {
 			return nil, r, err
 		}
-		ignored, folded, repositories := newIgnorer(l.base, changes), map[string][][]byte{}, map[string]int{}
+		ignored, folded, repositories := newIgnorer(l.base, changes), map[string][]stage.Change{}, map[string][]stage.Change{}
+		every = append(every, changes...)
 		for i, c := range changes {
-			fmt.Fprintln(version, c.Path, stateOf(c.After))
-			if c.After != nil && !isDir(c.After) {
-				fmt.Fprintln(version, c.After.Ctime.UnixNano())
-			}
 			if i+1 < len(changes) && implied(c, changes[i+1]) {
 				continue
 			}
 			f := listed{c, l, c.After != nil && !isDir(c.After) && s.RunsOutside(l.outer(c.Path))}
 			git, dir := gitDir(c.Path), ignored.foldInto(c)
 			if git != "" {
-				repositories[git]++
+				repositories[git] = append(repositories[git], c)
 			}
 			if f.runsOutside || git == "" && (dir == "" || all) {
 				files = append(files, f)
 			} else if git == "" {
-				folded[dir] = append(folded[dir], []byte(l.outer(c.Path)))
+				folded[dir] = append(folded[dir], c)
 			}
 		}
 		for _, dir := range slices.Sorted(maps.Keys(folded)) {
-			r.Ignored = append(r.Ignored, Folded{s.short(l.outer(dir)), len(folded[dir]), folded[dir]})
+			sum := Folded{Dir: s.short(l.outer(dir)), Changes: len(folded[dir]), Version: versionOf(folded[dir]...)}
+			for _, c := range folded[dir] {
+				sum.Exact = append(sum.Exact, []byte(l.outer(c.Path)))
+			}
+			r.Ignored = append(r.Ignored, sum)
 		}
 		for _, dir := range slices.Sorted(maps.Keys(repositories)) {
 			repository := l.summarize(dir)
-			repository.Dir, repository.Changes = s.short(l.outer(dir)), repositories[dir]
-			repository.Exact = []byte(l.outer(dir))
+			repository.Dir, repository.Changes = s.short(l.outer(dir)), len(repositories[dir])
+			repository.Exact, repository.Version = []byte(l.outer(dir)), versionOf(repositories[dir]...)
 			r.Repositories = append(r.Repositories, repository)
 		}
 	}
-	r.Version = fmt.Sprintf("%x", version.Sum(nil))
+	r.Version = versionOf(every...)
 	rank := map[bool]int{true: 0, false: 1}
 	slices.SortStableFunc(files, func(a, b listed) int { return cmp.Compare(rank[a.runsOutside], rank[b.runsOutside]) })
 	return files, r, nil
@@ -118,7 +121,7 @@ func implied(c, next stage.Change) bool {
 func (s *Set) describe(f listed) File {
 	file := File{
 		Path: s.short(f.layer.outer(f.Path)), Kind: policy.Modified, RunsOutside: f.runsOutside, Conflict: f.Conflict,
-		OldMode: octal(f.Before), NewMode: octal(f.After), Exact: []byte(f.layer.outer(f.Path)),
+		OldMode: octal(f.Before), NewMode: octal(f.After), Exact: []byte(f.layer.outer(f.Path)), Version: versionOf(f.Change),
 	}
 	if git := gitDir(f.Path); git != "" {
 		file.Repository = s.short(f.layer.outer(git))
@@ -182,28 +185,6 @@ func (f listed) count(ctx context.Context, file *File) error {
 		file.Insertions += edit.New.Len()
 	}
 	return err
-}
-
-// Content returns what a report's file holds before and after, or nil where that cannot be shown.
-func (s *Set) Content(name string) (before, after []byte, err error) {
-	var l *layer
-	for _, candidate := range s.layers {
-		if _, ok := posix.Within(candidate.prefix, name); ok && (l == nil || len(candidate.prefix) > len(l.prefix)) {
-			l = candidate
-		}
-	}
-	if l == nil {
-		return nil, nil, fmt.Errorf("%s is not staged", name)
-	}
-	f := listed{layer: l}
-	f.Path, _ = posix.Within(l.prefix, name)
-	if f.Before, err = lstat(l.base, f.Path); err == nil {
-		f.After, err = lstat(l.stage, f.Path)
-	}
-	if err == nil {
-		before, after, _, err = f.contents()
-	}
-	return before, after, err
 }
 
 // WithoutExact returns the report without the paths that only a later request needs.

@@ -21,7 +21,8 @@ type Repository struct {
 	// Commits has the subjects of the commits that the reflog of HEAD gained.
 	Commits []string `json:"commits"`
 	// Refs says of HEAD and each branch or tag that differs how it does.
-	Refs []string `json:"refs"`
+	Refs    []string `json:"refs"`
+	Version string   `json:"version"`
 }
 
 func (r Repository) String() string {

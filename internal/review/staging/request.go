@@ -16,6 +16,7 @@ const (
 	ActionContent        Action = "content"
 	ActionApply          Action = "apply"
 	ActionDiscard        Action = "discard"
+	ActionDecide         Action = "decide"
 	ActionUndo           Action = "undo"
 	ActionSnapshots      Action = "snapshots"
 	ActionSnapshot       Action = "snapshot"
@@ -28,8 +29,10 @@ type Request struct {
 	Action Action `json:"action"`
 	// Paths are absolute. They are bytes because JSON would force a string into UTF-8.
 	Paths [][]byte `json:"paths,omitempty"`
-	// Exact is as in a [Selection].
-	Exact bool `json:"exact,omitempty"`
+	// File is the one whose content is wanted. Accepted and Rejected are a review's verdicts.
+	File     Shown   `json:"file,omitzero"`
+	Accepted []Shown `json:"accepted,omitempty"`
+	Rejected []Shown `json:"rejected,omitempty"`
 	// Name is a snapshot's.
 	Name  string `json:"name,omitempty"`
 	Force bool   `json:"force,omitempty"`
@@ -39,11 +42,13 @@ type Request struct {
 
 // A Reply has the fields that answer its request's action.
 type Reply struct {
-	Report    Report     `json:"report,omitzero"`
-	Patch     []byte     `json:"patch,omitempty"`
-	Before    []byte     `json:"before"`
-	After     []byte     `json:"after"`
+	Report Report `json:"report,omitzero"`
+	Patch  []byte `json:"patch,omitempty"`
+	Before []byte `json:"before"`
+	After  []byte `json:"after"`
+	// Count is the changes that were applied or taken back.
 	Count     int        `json:"count"`
+	Discarded int        `json:"discarded"`
 	Snapshots []Snapshot `json:"snapshots"`
 	Conflicts []string   `json:"conflicts,omitempty"`
 }
@@ -71,14 +76,13 @@ func (s *Set) Do(ctx context.Context, r Request, progress Progress) (reply Reply
 	case ActionPatch:
 		reply.Patch, err = s.Patch(ctx, r.All)
 	case ActionContent:
-		if len(paths) != 1 {
-			return reply, errors.New("content takes one path")
-		}
-		reply.Before, reply.After, err = s.Content(paths[0])
+		reply.Before, reply.After, err = s.Content(r.File)
 	case ActionApply:
-		reply.Count, err = s.Apply(Selection{paths, r.Exact}, opts)
+		reply.Count, err = s.Apply(Selection{Paths: paths}, opts)
 	case ActionDiscard:
-		reply.Count, err = s.Discard(Selection{paths, r.Exact})
+		reply.Discarded, err = s.Discard(Selection{Paths: paths})
+	case ActionDecide:
+		reply.Count, reply.Discarded, err = s.Decide(r.Accepted, r.Rejected, opts)
 	case ActionUndo:
 		reply.Count, err = s.Undo(opts)
 	case ActionSnapshots:

@@ -131,9 +131,14 @@ func (s *Set) replaced() {
 	}
 }
 
-// frozen calls do while nothing can change any of the stages.
+// frozen is still for a do that changes the stages.
 func (s *Set) frozen(do func([]stage.Editor) error) error {
 	defer s.replaced()
+	return s.still(do)
+}
+
+// still calls do while nothing else can change any of the stages.
+func (s *Set) still(do func([]stage.Editor) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var freeze func(held []stage.Editor) error
@@ -159,21 +164,26 @@ func (s *Set) forgetBases() {
 // Discard drops changes, and returns their number.
 func (s *Set) Discard(selection Selection) (count int, err error) {
 	err = s.frozen(func(editors []stage.Editor) error {
-		choices, err := s.choose(selection, false)
-		for i, c := range choices {
-			if len(c.taken) == 0 && len(selection.Paths) > 0 {
-				continue
-			}
-			if err := editors[i].Prepare(c.kept); err != nil {
-				return err
-			}
-			if err := editors[i].Commit(); err != nil {
-				return err
-			}
-			count += len(c.taken)
-		}
+		count, err = s.discard(editors, selection)
 		return err
 	})
+	return count, err
+}
+
+func (s *Set) discard(editors []stage.Editor, selection Selection) (count int, err error) {
+	choices, err := s.choose(selection, false)
+	for i, c := range choices {
+		if len(c.taken) == 0 && len(selection.Paths) > 0 {
+			continue
+		}
+		if err := editors[i].Prepare(c.kept); err != nil {
+			return count, err
+		}
+		if err := editors[i].Commit(); err != nil {
+			return count, err
+		}
+		count += len(c.taken)
+	}
 	return count, err
 }
 
