@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"github.com/spf13/afero"
 
@@ -41,7 +40,7 @@ type Options struct {
 	ContentType string
 
 	// The first of these that is set supplies the credentials: the key, Profile, the environment,
-	// the shared credentials file, InstanceRole. With none, requests are anonymous.
+	// the shared files' profile, InstanceRole. With none, requests are anonymous.
 	AccessKeyID, SecretAccessKey, SessionToken string
 	Profile                                    string
 	// InstanceRole allows asking the machine's metadata service, or the container's or pod's.
@@ -104,35 +103,4 @@ func (o Options) transport() (*http.Transport, error) {
 		transport.Proxy = http.ProxyURL(proxy)
 	}
 	return transport, nil
-}
-
-func (o Options) credentials() *credentials.Credentials {
-	switch {
-	case o.AccessKeyID != "":
-		return credentials.NewStaticV4(o.AccessKeyID, o.SecretAccessKey, o.SessionToken)
-	case o.Profile != "":
-		return credentials.New(profile{&credentials.FileAWSCredentials{Profile: o.Profile}})
-	}
-	return credentials.NewChainCredentials(o.chain())
-}
-
-func (o Options) chain() []credentials.Provider {
-	chain := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
-	if o.InstanceRole {
-		chain = append(chain, &credentials.IAM{})
-	}
-	return chain
-}
-
-// A profile keeps the parser's errors to itself, since they quote lines of the credentials file.
-type profile struct {
-	*credentials.FileAWSCredentials
-}
-
-func (p profile) RetrieveWithCredContext(ctx *credentials.CredContext) (credentials.Value, error) {
-	value, err := p.FileAWSCredentials.RetrieveWithCredContext(ctx)
-	if err != nil || value.AccessKeyID == "" {
-		return value, fmt.Errorf("the shared credentials file has no usable profile %q", p.Profile)
-	}
-	return value, nil
 }

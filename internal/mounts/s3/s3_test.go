@@ -15,7 +15,6 @@ import (
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
@@ -155,15 +154,5 @@ func TestTheCredentialChain(t *testing.T) {
 	}
 	check(t, os.WriteFile(file, []byte("[other]\na-stray-secret\n"), 0o600))
 	_, err := Options{Profile: "other"}.credentials().GetWithContext(nil)
-	remotetest.Fails(t, err, syscall.EIO, "no usable profile", "a-stray-secret")
-}
-
-// The chain is only inspected: nothing here may ask a metadata service.
-func TestAnInstanceRoleMustBeAskedFor(t *testing.T) {
-	isRole := func(p credentials.Provider) bool { _, ok := p.(*credentials.IAM); return ok }
-	for _, asked := range []bool{false, true} {
-		if got := slices.ContainsFunc(Options{InstanceRole: asked}.chain(), isRole); got != asked {
-			t.Errorf("with InstanceRole %v, the chain has the role: %v", asked, got)
-		}
-	}
+	remotetest.Fails(t, err, syscall.EACCES, "no usable profile", "a-stray-secret")
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unicode/utf8"
@@ -31,6 +32,8 @@ type store struct {
 	// isAmazon vouches that a backslash is a plain character. SeaweedFS takes it for a slash,
 	// which would give a hidden file a second name that no rule covers.
 	isAmazon bool
+	// unconditional is set once the server has shown that it takes no condition on a write.
+	unconditional atomic.Bool
 	// opened is the time of every directory.
 	opened time.Time
 }

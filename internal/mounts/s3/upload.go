@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
+	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"io"
 	"mime"
+	"net/http"
 	"path"
 	"time"
 
@@ -21,21 +24,63 @@ const (
 	maxParts      = 10_000
 	partsAtATime  = 4
 	abortPatience = 5 * time.Second
+	// uploadMark names the metadata by which an upload knows its own object.
+	uploadMark = "Mirage-Upload"
 )
 
 func (s *store) Put(name string, file remote.Entry, content io.ReaderAt) (remote.Entry, error) {
-	opts := minio.PutObjectOptions{ContentType: cmp.Or(mime.TypeByExtension(path.Ext(name)), s.contentType)}
-	put := s.putWhole
+	key, mark, data := s.key(name), rand.Text(), io.NewSectionReader(content, 0, file.Size)
+	opts := minio.PutObjectOptions{
+		ContentType: cmp.Or(mime.TypeByExtension(path.Ext(name)), s.contentType), UserMetadata: map[string]string{uploadMark: mark},
+	}
+	var info minio.UploadInfo
+	var err error
 	if file.Size > minPartSize {
-		put = s.putInParts
-	}
-	if file.Version == "" {
-		opts.SetMatchETagExcept("*")
+		info, err = s.putInParts(key, file.Version, data, opts)
 	} else {
-		opts.SetMatchETag(file.Version)
+		info, err = s.replace(key, file.Version, opts, func(opts minio.PutObjectOptions) (minio.UploadInfo, error) {
+			return s.putWhole(key, data, opts)
+		})
 	}
-	info, err := put(s.key(name), io.NewSectionReader(content, 0, file.Size), opts)
+	// If the reply to a write is lost, the library's second try fails on the first one's result.
+	if _, answered := errors.AsType[minio.ErrorResponse](err); answered {
+		now, statErr := s.client.StatObject(context.Background(), s.bucket, key, minio.StatObjectOptions{})
+		if statErr == nil && now.UserMetadata[uploadMark] == mark {
+			info.ETag, err = now.ETag, nil
+		}
+	}
 	return object(file.Size, time.Now(), info.ETag), staleIfMissing(s.explain(err))
+}
+
+// replace makes the write that ends an upload, provided that the key has that version. For a server
+// that takes no such condition, it looks just before.
+func (s *store) replace(
+	key, version string, opts minio.PutObjectOptions, write func(minio.PutObjectOptions) (minio.UploadInfo, error),
+) (minio.UploadInfo, error) {
+	if !s.unconditional.Load() {
+		guarded := opts
+		if version == "" {
+			guarded.SetMatchETagExcept("*")
+		} else {
+			guarded.SetMatchETag(version)
+		}
+		info, err := write(guarded)
+		if refusal := minio.ToErrorResponse(err); refusal.StatusCode != http.StatusNotImplemented && refusal.Code != minio.NotImplemented {
+			return info, err
+		}
+	}
+	now, err := s.client.StatObject(context.Background(), s.bucket, key, minio.StatObjectOptions{})
+	if err != nil && minio.ToErrorResponse(err).Code != minio.NoSuchKey {
+		return minio.UploadInfo{}, err
+	}
+	if now.ETag != version {
+		return minio.UploadInfo{}, minio.ErrorResponse{Code: minio.PreconditionFailed}
+	}
+	info, err := write(opts)
+	if err == nil {
+		s.unconditional.Store(true)
+	}
+	return info, err
 }
 
 func (s *store) putWhole(key string, content *io.SectionReader, opts minio.PutObjectOptions) (minio.UploadInfo, error) {
@@ -44,20 +89,22 @@ func (s *store) putWhole(key string, content *io.SectionReader, opts minio.PutOb
 		return minio.UploadInfo{}, err
 	}
 	opts.DisableContentSha256 = true // the signed MD5 covers the content
-	return s.client.PutObject(context.Background(), s.bucket, key, content, content.Size(), sum, "", opts)
+	return s.client.PutObject(context.Background(), s.bucket, key, io.NewSectionReader(content, 0, content.Size()), content.Size(), sum, "", opts)
 }
 
 // putInParts streams each part from the spool. The condition is checked when the upload completes.
-func (s *store) putInParts(key string, content *io.SectionReader, opts minio.PutObjectOptions) (info minio.UploadInfo, err error) {
+func (s *store) putInParts(key, version string, content *io.SectionReader, opts minio.PutObjectOptions) (info minio.UploadInfo, err error) {
 	ctx := context.Background()
-	id, err := s.client.NewMultipartUpload(ctx, s.bucket, key, minio.PutObjectOptions{ContentType: opts.ContentType})
+	id, err := s.client.NewMultipartUpload(ctx, s.bucket, key, opts)
 	if err != nil {
 		return info, err
 	}
 	parts, err := s.putParts(key, id, content)
 	if err == nil {
-		opts.ContentType = "application/xml" // now that of the list of parts
-		info, err = s.client.CompleteMultipartUpload(ctx, s.bucket, key, id, parts, opts)
+		list := minio.PutObjectOptions{ContentType: "application/xml"}
+		info, err = s.replace(key, version, list, func(opts minio.PutObjectOptions) (minio.UploadInfo, error) {
+			return s.client.CompleteMultipartUpload(ctx, s.bucket, key, id, parts, opts)
+		})
 	}
 	if err != nil {
 		ctx, cancel := context.WithTimeout(ctx, abortPatience)
