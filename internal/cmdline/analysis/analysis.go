@@ -68,6 +68,10 @@ type Command struct {
 	// each whose content it leaves alone, and Writes that of each that it changes. Outputs is the
 	// part of Writes that redirections name, and Trees the part that goes with all beneath it.
 	Reads, Looks, Writes, Outputs, Trees []string
+	// Scratch holds what it destroys beneath a temporary directory, which is no danger.
+	Scratch []string
+	// Dirs holds the directories that it may run in, or nothing if they are not all known.
+	Dirs []string
 	// WritesUnknown is set if a redirection's file is known only at run time.
 	WritesUnknown bool
 	// URLs holds the addresses that it fetches.

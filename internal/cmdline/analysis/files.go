@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"path"
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
@@ -61,6 +62,12 @@ func (w *walker) addHarms(c *Command, harms []catalog.Harm) {
 	for _, h := range harms {
 		if !w.areScratch(h.Of) {
 			c.add(Danger{Reason: h.Reason, Pattern: h.Pattern, Forbidden: h.Forbidden})
+		} else if !w.elsewhere {
+			for _, word := range h.Of {
+				if name := w.surely(word); name != "" && !isUnknown(name) {
+					c.Scratch = append(c.Scratch, path.Clean(name))
+				}
+			}
 		}
 		if h.Pattern == catalog.RemovesTree {
 			w.forbidWholeTrees(c, h.Of)

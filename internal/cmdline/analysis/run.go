@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -18,6 +19,11 @@ func (w *walker) run(c *Command, argv []string) {
 		return
 	}
 	w.name(c, argv)
+	if w.sure != "" && !isUnknown(w.sure) {
+		c.Dirs = []string{path.Clean(w.sure)}
+	} else if !slices.Contains(w.dirs, unknown) {
+		c.Dirs = slices.Clone(w.dirs)
+	}
 	e := catalog.Describe(argv)
 	if c.traits = e.Traits; e.Unclear != "" {
 		w.unclear(e.Unclear)

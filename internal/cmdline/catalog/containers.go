@@ -43,7 +43,7 @@ var containerTools = []entry{
 	{names: "vagrant", destroys: harms{{destroysInfra, "destroy, box remove|prune, snapshot delete|restore"}},
 		sub: []entry{{names: "ssh", options: "c|command=", traits: Elsewhere, scripts: "c"}}},
 	{names: "virsh", options: "c|connect=", destroys: harms{{destroysInfra, "destroy|undefine|*-delete|*-destroy|*-undefine|vol-wipe|snapshot-revert"}}},
-	{names: "VBoxManage vboxmanage", destroys: harms{{destroysInfra, "unregistervm|closemedium --delete*, snapshot _ delete|restore"}}},
+	{names: "vboxmanage", destroys: harms{{destroysInfra, "unregistervm|closemedium --delete*, snapshot _ delete|restore"}}},
 	{names: "qm pct machinectl", traits: manages},
 	{names: "adb", options: "s=", destroys: harms{{destroysInfra, "uninstall"}}, sub: []entry{{names: "shell", options: "+", traits: Elsewhere, runs: scriptAfter(0)}}},
 }

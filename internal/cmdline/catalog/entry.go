@@ -85,7 +85,7 @@ var byName = sync.OnceValue(func() map[string]*entry {
 func lookup(name string) *entry {
 	family, _, _ := strings.Cut(name, ".")
 	unversioned, _, _ := strings.Cut(name, "@")
-	for _, key := range [...]string{name, family + ".*", unversioned, strings.TrimRight(name, "0123456789."), strings.TrimSuffix(name, ".exe")} {
+	for _, key := range [...]string{name, family + ".*", unversioned, strings.TrimRight(name, "0123456789."), strings.ToLower(strings.TrimSuffix(name, ".exe"))} {
 		if e := byName()[key]; e != nil {
 			return e
 		}
@@ -119,7 +119,7 @@ func Describe(argv []string) Effects {
 	c := &call{name: name}
 	e := lookup(name)
 	c.describe(e, args)
-	if strings.Contains(argv[0], "/") && !isSystemProgram(argv[0]) {
+	if strings.Contains(argv[0], "/") && !isSystemProgram(argv[0]) || !oneOf(name, e.names) && e != &stranger {
 		// It may be some other program of that name.
 		if c.Traits &^= Pure | Inspects | Transparent; e.operands != nil {
 			c.guess(args)

@@ -10,7 +10,13 @@ var interpreters = []entry{
 	{names: "sh bash dash ash zsh ksh mksh", traits: plainWrapper | Interprets, operands: uses{text}, more: shell},
 	{names: "fish csh tcsh nu", options: "+ c|command|commands=", traits: Interprets, scripts: "c"},
 	{names: "pwsh powershell", options: "- + c|command|Command= f|file|File= ExecutionPolicy|ep=", traits: Interprets, scripts: "c"},
-	{names: "Remove-Item remove-item", options: "- r|Recurse|recurse", destroys: harms{{deletesTree, "-r"}}},
+	// PowerShell's own commands.
+	{names: "remove-item ri del rd", options: cmdletOptions, reword: lowerOptions, operands: uses{Remove}, destroys: harms{{deletesTree, "-r"}}},
+	{names: "move-item rename-item", options: cmdletOptions, reword: lowerOptions, operands: uses{Write | NoFollow}},
+	{names: "copy-item", options: cmdletOptions, reword: lowerOptions, operands: uses{Read, Write}},
+	{names: "set-content add-content out-file new-item", options: cmdletOptions, reword: lowerOptions, operands: uses{Write, text}},
+	{names: "clear-content", options: cmdletOptions, reword: lowerOptions, operands: uses{Write}, destroys: harms{{emptiesFile, always}}},
+	{names: "format-volume clear-disk remove-partition", destroys: harms{{changesDisks, always}}},
 	{names: "python pypy ipython", options: "+ c= m= W= X=", reword: endAtProgram, traits: Interprets, language: Script, code: "c", more: runsScript},
 	{names: "node nodejs tsx ts-node", options: "+ ! e|eval= p|print= r|require= import= input-type=", reword: joinPrintEval, traits: Interprets, language: Script, code: "e p", more: interpreter},
 	{names: "deno", traits: Interprets, sub: []entry{{names: "eval", more: func(c *call) { c.addCode(Script, c.Operands) }}}},
@@ -20,6 +26,19 @@ var interpreters = []entry{
 	{names: "php", options: "+ r= f= d= c= S= t=", traits: Interprets, language: Backtick, code: "r", more: runsScript},
 	{names: "source .", options: "+", traits: Interprets, operands: uses{Read, Read | Guessed}},
 	{names: "trap", traits: Interprets, operands: uses{text}},
+}
+
+// cmdletOptions leaves out -Path and its kin, whose values are then the operands that they stand for.
+const cmdletOptions = "- r|recurse value= encoding= itemtype= filter= include= exclude= erroraction="
+
+func lowerOptions(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			args[i] = strings.ToLower(arg)
+		}
+	}
+	return args
 }
 
 // shell finds the text of sh -c, or that sh reads its input.

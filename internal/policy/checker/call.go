@@ -17,7 +17,15 @@ func ClassOf(tool string) permission.Class {
 	case permission.WebFetch:
 		return permission.ClassWebFetch
 	case permission.Read, "Grep", "Glob", "ToolSearch", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "WebSearch",
-		"TodoWrite", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode":
+		"TodoWrite", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "TaskOutput", "CronList", "ListAgents", "ReportFindings",
+		"ListMcpResourcesTool", "ReadNotifications", "StructuredOutput",
+		// Codex's, Gemini's and opencode's tools that touch nothing.
+		"update_plan", "request_user_input", "tool_search", "list_mcp_resources", "list_mcp_resource_templates", "list_agent_models",
+		"list_agents", "wait_agent", "get_goal",
+		"update_topic", "ask_user", "write_todos", "enter_plan_mode", "exit_plan_mode", "complete_task", "get_internal_docs",
+		"list_background_processes", "read_background_output", "tracker_create_task", "tracker_update_task", "tracker_get_task",
+		"tracker_list_tasks", "tracker_add_dependency", "tracker_visualize",
+		"todowrite", "todoread", "question", "plan_enter", "plan_exit", "invalid":
 		return permission.ClassReadOnly
 	}
 	return permission.ClassGeneric

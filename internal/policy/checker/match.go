@@ -209,6 +209,8 @@ func (m *matcher) isAbout(p part) bool {
 	switch m.Tool {
 	case permission.Bash:
 		return p.class == permission.ClassBash
+	case "Agent", "Task": // Claude Code's name for the tool, and its former one
+		return p.tool == "Agent" || p.tool == "Task"
 	case permission.WebFetch:
 		return p.class == permission.ClassWebFetch
 	case permission.Edit:
