@@ -12,24 +12,49 @@ const droppable = "table tables database schema column index view materialized u
 
 // destructiveSQL returns the first statement's kind that loses data, or "".
 func destructiveSQL(text string) string {
-	for statement := range strings.SplitSeq(withoutSQLText(strings.ToLower(text)), ";") {
-		words := strings.FieldsFunc(statement, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' })
-		onlyPlans := len(words) > 0 && words[0] == "explain" && !slices.Contains(words, "analyze")
-		if len(words) == 0 || onlyPlans || oneOf(words[0], "grant revoke show h help") {
-			continue
-		}
-		if kind := destructiveStatement(append(words, "")); kind != "" {
-			return kind
+	text = strings.ToLower(text)
+	// Servers differ on whether a backslash keeps a string open, and some run a string as a statement.
+	readings := []string{text, strings.ReplaceAll(text, `\'`, ""), strings.NewReplacer("execute '", "; ", "execute immediate '", "; ", "/*!", " ").Replace(text)}
+	for _, reading := range slices.Compact(readings) {
+		for statement := range strings.SplitSeq(withoutSQLText(reading), ";") {
+			words := sqlWords(statement)
+			onlyPlans := len(words) > 0 && words[0] == "explain" && !slices.Contains(words, "analyze")
+			if len(words) == 0 || onlyPlans || oneOf(words[0], "grant revoke show h help") {
+				continue
+			}
+			if kind := destructiveStatement(append(words, "")); kind != "" {
+				return kind
+			}
 		}
 	}
 	return ""
 }
 
+// sqlWords keeps the names, the numbers and the parentheses.
+func sqlWords(statement string) []string {
+	spaced := strings.NewReplacer("(", " ( ", ")", " ) ").Replace(statement)
+	return strings.FieldsFunc(spaced, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_()", r)
+	})
+}
+
+// shellEscapes returns the commands that a database's client is told to hand to a shell.
+func shellEscapes(text string) (scripts []string) {
+	for line := range strings.Lines(text) {
+		for _, escape := range []string{`\!`, ".shell ", ".system "} {
+			if script, found := strings.CutPrefix(strings.TrimLeft(line, "; \t"), escape); found {
+				scripts = append(scripts, script)
+			}
+		}
+	}
+	return scripts
+}
+
 // destructiveStatement takes words that end with an empty one.
 func destructiveStatement(words []string) string {
-	bounded := hasCondition(words)
 	sets, inserts := slices.Contains(words, "set"), slices.Contains(words, "insert") || slices.Contains(words, "merge")
 	for i, word := range words[:len(words)-1] {
+		bounded := oneOf(word, "delete update detach") && hasCondition(words[i:], word == "detach" && slices.Contains(words, "where"))
 		starts := i == 0 || oneOf(words[i-1], "begin then else do go")
 		switch next := words[i+1]; {
 		case word == "drop" && oneOf(next, droppable):
@@ -51,10 +76,31 @@ func destructiveStatement(words []string) string {
 	return ""
 }
 
-// hasCondition is false also for one that every row meets, such as "where 1 = 1".
-func hasCondition(words []string) bool {
-	at := slices.Index(words, "where")
-	return at >= 0 && slices.ContainsFunc(words[at+1:], func(word string) bool { return word != "true" && strings.Trim(word, "0123456789") != "" })
+// hasCondition reports whether the statement that words start with spares some rows. A subquery's
+// condition does not count, nor one that every row meets, such as "where 1 = 1".
+func hasCondition(words []string, given bool) bool {
+	const longest = 1000
+	var own []string
+	depth := 0
+	for _, word := range words[:min(len(words), longest)] {
+		switch {
+		case word == "(":
+			depth++
+			own = append(own, word)
+		case word == ")":
+			depth--
+		case depth == 0:
+			own = append(own, word)
+		}
+		if depth < 0 {
+			break
+		}
+	}
+	_, condition, found := strings.Cut(strings.Join(own, " "), " where ")
+	for alternative := range strings.SplitSeq(condition, " or ") {
+		found = found && strings.Trim(strings.ReplaceAll(alternative, "true", ""), "0123456789 ") != ""
+	}
+	return found || given
 }
 
 // destructiveMongo returns the first call that loses data, or "".
@@ -67,7 +113,7 @@ func destructiveMongo(text string) string {
 		args, called := arguments(tokens[i+1:])
 		everything := len(args) == 0 || len(args[0]) == 2 // no filter, or {}
 		switch {
-		case t.text == "dropDatabase", called && oneOf(t.text, "drop dropIndexes dropIndex dropUser dropAllUsers dropRole dropAllRoles shutdownServer"):
+		case t.text == "dropDatabase", t.text == "runCommand" && mentionsIn(args, "drop shutdown"), called && oneOf(t.text, "drop dropIndexes dropIndex dropUser dropAllUsers dropRole dropAllRoles shutdownServer"):
 			return t.text
 		case called && everything && oneOf(t.text, "deleteMany remove updateMany"):
 			return t.text + "({})"

@@ -2,8 +2,10 @@ package analysis
 
 import (
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/catalog"
 )
 
@@ -55,6 +57,28 @@ func (c *Command) judgeRead(name string, use catalog.Use) {
 	case what != "" && !use.Has(catalog.Credential):
 		c.warn(name, "it reads "+what)
 	}
+}
+
+// judgeLoss finds the files that are lost because of where a harmless command stands.
+func (w *walker) judgeLoss(c *Command, f catalog.File) {
+	name := w.likeliest(f.Path)
+	removes := oneOf(c.Program(), "rm unlink") && !f.Use.Has(catalog.Guessed) && !w.isScratch(f.Path)
+	switch {
+	case f.Use == catalog.Read && name != "" && slices.Contains(c.Outputs, name):
+		c.warn("FILE > FILE", "it overwrites the file that it reads")
+	case removes && w.repeats && strings.HasPrefix(f.Path, unknown) && !strings.HasPrefix(f.Path, catalog.Filled):
+		c.warn("rm LIST", "it deletes files that are known only at run time")
+	case removes && !w.elsewhere && w.isKeptOutside(name):
+		c.warn("rm", "it deletes a file outside the project")
+	}
+}
+
+// isKeptOutside is true where a user or a service keeps files that the project's history cannot bring back.
+func (w *walker) isKeptOutside(name string) bool {
+	if name == "" || w.place.Project == "" || posix.Holds(w.place.Project, name) {
+		return false
+	}
+	return slices.ContainsFunc([]string{w.homeDir(), "/var/lib", "/var/backups"}, func(dir string) bool { return posix.Holds(dir, name) })
 }
 
 // addHarms notes what a command destroys, unless that is only scratch files.

@@ -21,6 +21,7 @@ const (
 	listsFiles  = "glob iglob rglob walk listdir scandir iterdir readdir readdirSync Dir find"
 	opensFile   = "open readFile readFileSync file_get_contents"
 	writesFile  = "writeFile writeFileSync appendFile appendFileSync file_put_contents"
+	dropsData   = "flushall flushdb flushAll flushDb drop_database dropDatabase drop_collection drop_all delete_bucket terminate_instances"
 	runsSQL     = "execute executescript exec query"
 )
 
@@ -47,11 +48,42 @@ func (w *walker) program(c *Command, language catalog.Language, text string) {
 			w.beneath(c, run, func() { w.start(run) })
 		}
 	}
+	for _, nested := range p.nested {
+		w.program(c, language, shown(nested))
+	}
 }
 
 type script struct {
 	tokens                                []token
 	backticks, startsCommands, listsFiles bool
+	// nested holds the strings that it runs as programs.
+	nested []string
+}
+
+// isCalled reports whether a name is ever followed by arguments.
+func (p *script) isCalled(name string) bool {
+	for i, t := range p.tokens[:len(p.tokens)-1] {
+		if next := p.tokens[i+1]; t.text == name && !t.quoted && (next.is("(") || p.backticks && (next.quoted || next.is("$@"))) {
+			return true
+		}
+	}
+	return false
+}
+
+// isTemporary reports whether the first argument is a variable that is set once, by mkdtemp.
+func (p *script) isTemporary(args [][]token) bool {
+	settings, temporary := 0, false
+	for i := 0; i+2 < len(p.tokens) && len(args) > 0 && len(args[0]) == 1; i++ {
+		if t := p.tokens[i]; !t.quoted && t.text == args[0][0].text && (p.tokens[i+1].is("=") || p.tokens[i+1].text == "in") {
+			function, _, _ := strings.Cut(p.tokens[i+1].rest, "(")
+			settings, temporary = settings+1, oneOf(strings.TrimSpace(function), "mkdtemp tempfile.mkdtemp fs.mkdtempSync")
+		}
+	}
+	return settings == 1 && temporary
+}
+
+func startsWithText(args [][]token) bool {
+	return len(args) > 0 && slices.ContainsFunc(args[0][:min(2, len(args[0]))], func(t token) bool { return t.quoted })
 }
 
 func (p *script) mentions(names string) bool {
@@ -60,19 +92,25 @@ func (p *script) mentions(names string) bool {
 
 func (p *script) matters(i int) bool {
 	t := p.tokens[i]
-	return !t.quoted && oneOf(t.text, startsCommand+" "+mayStartCommand+" "+removesTree+" "+removesFile+" "+runsSQL+" "+opensFile+" "+writesFile+" eval qx x")
+	if t.text == "x" { // Ruby's %x, and not every variable of that name
+		return p.backticks && i > 0 && p.tokens[i-1].is("%")
+	}
+	return !t.quoted && oneOf(t.text, startsCommand+" "+mayStartCommand+" "+removesTree+" "+removesFile+" "+runsSQL+" "+opensFile+" "+writesFile+" "+dropsData+" eval qx script")
 }
 
 // cost bounds the work of reading the arguments of the function that a token names.
 func (p *script) cost(i int) int {
-	if p.matters(i) {
-		return (len(p.tokens) - i) / 8
+	if p.matters(i) || p.tokens[i].text == "rimraf" {
+		return len(p.tokens)
 	}
 	return 0
 }
 
 // call judges the function that a token names, and returns the command that it amounts to.
 func (p *script) call(c *Command, i int) (_ catalog.Run, found bool) {
+	if t := p.tokens[i]; t.quoted && (t.text == "rimraf" && !p.isCalled("rimraf") || t.text == "unlink" && p.listsFiles) {
+		return catalog.Run{Argv: []string{"rm", "-r", "--", unknown + "…"}}, true
+	}
 	if !p.matters(i) {
 		return catalog.Run{}, false
 	}
@@ -82,19 +120,29 @@ func (p *script) call(c *Command, i int) (_ catalog.Run, found bool) {
 		args, called = bareArguments(p.tokens[i+1:])
 	}
 	switch {
-	case name == "qx" && p.backticks, name == "x" && p.backticks && i > 0 && p.tokens[i-1].text == "%":
+	case name == "qx" && p.backticks, name == "x":
 		return quotedCommand(p.tokens[i+1:]), true
-	case !called || name == "x" || owner == "platform":
-	case oneOf(name, startsCommand), name == "execute" && owner == "os", oneOf(name, mayStartCommand) && p.startsCommands && isModule(owner):
+	case name == "script" && i > 0 && p.tokens[i-1].text == "shell": // AppleScript
+		return quotedCommand(p.tokens[i+1:]), true
+	case !called && oneOf(name, removesTree) && !p.isCalled(name): // it is renamed, or passed on
+		return catalog.Run{Argv: []string{"rm", "-r", "--", unknown + "…"}}, true
+	case !called && oneOf(name, startsCommand) && !oneOf(name, "system popen") && !p.isCalled(name):
+		c.warn(name, unjudged)
+	case !called || owner == "platform":
+	case oneOf(name, dropsData):
+		c.warnOfData(name + "(")
+	case oneOf(name, startsCommand), name == "execute" && owner == "os", oneOf(name, mayStartCommand) && p.startsCommands && (isModule(owner) || startsWithText(args)):
 		return startedBy(c, name, args)
 	case oneOf(name, removesTree), oneOf(name, removesFile) && mentionsIn(args, "recursive"):
-		return catalog.Run{Argv: []string{"rm", "-r", "--", pathIn(args)}}, true
+		return catalog.Run{Argv: []string{"rm", "-r", "--", pathIn(args)}}, !p.isTemporary(args)
 	case oneOf(name, removesFile) && p.listsFiles && (strings.HasPrefix(name, "unlink") || oneOf(owner, "os fs File FileUtils")):
 		return catalog.Run{Argv: []string{"rm", "--", catalog.Filled}}, true
 	case oneOf(name, removesFile) && oneOf(owner, "os fs File FileUtils") && !isUnknown(pathIn(args)):
 		return catalog.Run{Argv: []string{"rm", "--", pathIn(args)}}, true
 	case oneOf(name, "eval exec") && mentionsIn(args, "b64decode base64_decode atob urlopen fromhex"):
 		c.warn(name+"(", "its program runs code that is not judged")
+	case oneOf(name, "eval exec") && owner == "" && startsWithText(args):
+		p.nested = append(p.nested, textOf(args[0]))
 	case oneOf(name, runsSQL) && len(args) > 0:
 		c.warnOfData(destructiveSQL(textOf(args[0])))
 	}
@@ -142,7 +190,7 @@ func startedBy(c *Command, function string, args [][]token) (_ catalog.Run, foun
 	}
 	var words []string
 	for _, arg := range args {
-		if start := slices.IndexFunc(arg, func(t token) bool { return t.is("[") }); start == 0 || start > 0 && mentionsIn([][]token{arg}, "args") {
+		if start := slices.IndexFunc(arg, func(t token) bool { return t.is("[(") }); start == 0 || start > 0 && mentionsIn([][]token{arg}, "args") {
 			items, _ := arguments(arg[start:])
 			for _, item := range items {
 				words = append(words, strings.TrimSpace(textOf(item)))
@@ -168,6 +216,9 @@ func startedBy(c *Command, function string, args [][]token) (_ catalog.Run, foun
 
 // textOf joins an argument's strings, with a mark for all else in it.
 func textOf(arg []token) string {
+	if len(arg) == 3 && arg[0].text == "sys" && arg[2].text == "executable" {
+		return "python"
+	}
 	var text strings.Builder
 	marked := false
 	for _, t := range arg {

@@ -70,6 +70,7 @@ func (w *walker) addEffects(c *Command, e catalog.Effects) {
 	for _, f := range e.Files {
 		if !c.Inert || !f.Use.Has(catalog.Guessed) {
 			w.addFile(c, f)
+			w.judgeLoss(c, f)
 		}
 	}
 	for _, address := range e.URLs {
@@ -162,6 +163,7 @@ func (w *walker) beneath(c *Command, run catalog.Run, walk func()) {
 		w.changeDir([]string{run.Dir})
 	}
 	if run.Placeholder != "" || run.Appends {
+		w.repeats = true
 		if w.filled = run.From; run.FromInput {
 			w.filled = w.listed
 		}
@@ -222,6 +224,9 @@ func (w *walker) code(c *Command, language catalog.Language, in input) {
 		w.beneath(c, catalog.Run{}, func() { w.script(in.text) })
 	case catalog.SQL:
 		c.warnOfData(destructiveSQL(in.text))
+		for _, script := range shellEscapes(in.text) {
+			w.beneath(c, catalog.Run{}, func() { w.script(script) })
+		}
 	case catalog.Mongo:
 		c.warnOfData(destructiveMongo(in.text))
 	case catalog.Redis:

@@ -64,6 +64,10 @@ func leadingAssignments(stmt *syntax.Stmt) []*syntax.Assign {
 		if len(cmd.Args) == 0 {
 			return cmd.Assigns
 		}
+	case *syntax.DeclClause:
+		if oneOf(cmd.Variant.Value, "export readonly") {
+			return cmd.Args
+		}
 	case *syntax.BinaryCmd:
 		if cmd.Op == syntax.AndStmt {
 			return leadingAssignments(cmd.X)
@@ -73,9 +77,9 @@ func leadingAssignments(stmt *syntax.Stmt) []*syntax.Assign {
 }
 
 // remember keeps the values that a statement is known to set.
-func (w *walker) remember(call *syntax.CallExpr) {
-	for _, a := range call.Assigns {
-		// The shell gives upper-case names such as RANDOM and PWD values of its own.
+func (w *walker) remember(assignments []*syntax.Assign) {
+	for _, a := range assignments {
+		// The shell gives some names values of its own.
 		if !w.settable[a] || oneOf(a.Name.Value, "_ RANDOM SECONDS LINENO PWD OLDPWD REPLY HOME") || strings.HasPrefix(a.Name.Value, "BASH") {
 			continue
 		}
@@ -87,7 +91,15 @@ func (w *walker) remember(call *syntax.CallExpr) {
 }
 
 // makesTemporary is true of $(mktemp …), which names a new file whatever its options.
-func makesTemporary(part syntax.WordPart) bool {
+func (w *walker) makesTemporary(part syntax.WordPart) bool {
 	substitution, ok := part.(*syntax.CmdSubst)
-	return ok && len(substitution.Stmts) == 1 && len(substitution.Stmts[0].Redirs) == 0 && calls(substitution.Stmts[0].Cmd, "mktemp")
+	if !ok || w.settable == nil || len(substitution.Stmts) != 1 || !calls(substitution.Stmts[0].Cmd, "mktemp") {
+		return false
+	}
+	// With a space in it, the name would be several.
+	hasSpace := func(node syntax.Node) bool {
+		_, isWord := node.(*syntax.Word)
+		return isWord && strings.ContainsAny(w.typed(node), " \t\n")
+	}
+	return !contains(substitution, hasSpace)
 }

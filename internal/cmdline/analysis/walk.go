@@ -49,6 +49,8 @@ type scope struct {
 	filled []string
 	// carried is [Command.Carried], and elsewhere is set on another machine or in a container.
 	carried, elsewhere bool
+	// repeats is set in a loop, and beneath a carrier that runs its command for each of many names.
+	repeats bool
 	// sharesTemp is set where the temporary directory may hold more than scratch files.
 	sharesTemp bool
 }
@@ -107,6 +109,13 @@ func (w *walker) visit(node syntax.Node) bool {
 	case *syntax.FuncDecl:
 		w.function(n)
 	case *syntax.ForClause, *syntax.WhileClause:
+		if !w.repeats {
+			w.repeated(n)
+			w.repeats = true
+			w.walk(n)
+			w.repeats = false
+			return false
+		}
 		w.repeated(n)
 	case *syntax.WordIter:
 		c := &Command{}
@@ -198,10 +207,11 @@ func (w *walker) statement(s *syntax.Stmt) {
 			w.assign(c, assignment)
 		}
 		w.run(c, w.words(cmd.Args))
-		w.remember(cmd)
+		w.remember(cmd.Assigns)
 	case *syntax.DeclClause:
 		w.walk(cmd)
 		w.run(c, append([]string{cmd.Variant.Value}, w.assignments(cmd.Args)...))
+		w.remember(cmd.Args)
 	default:
 		if len(s.Redirs) > 0 {
 			w.run(c, nil)
@@ -288,6 +298,7 @@ func (w *walker) repeated(node syntax.Node) {
 // function looks for a fork bomb: a function that starts itself in a pipe or in the background.
 func (w *walker) function(f *syntax.FuncDecl) {
 	w.repeated(f)
+	w.sure = "" // it runs wherever it is called
 	if f.Name == nil {
 		return
 	}

@@ -79,8 +79,8 @@ func (w *walker) settledExpansion(part syntax.WordPart, quoted bool) syntax.Word
 		return &syntax.SglQuoted{Value: w.homeDir()}
 	case isParameter && w.values[name] != "":
 		return part
-	case w.settable != nil && makesTemporary(part):
-		return &syntax.SglQuoted{Value: "/tmp/tmp." + unknown + "XXXXXXXXXX"}
+	case w.makesTemporary(part):
+		return &syntax.SglQuoted{Value: "/tmp/tmp.XXXXXXXXXX"}
 	case !quoted || isParameter && strings.Contains(text, "@"):
 		return &syntax.SglQuoted{Value: catalog.Splits + text}
 	}

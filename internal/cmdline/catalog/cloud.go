@@ -26,22 +26,23 @@ var cloudTools = []entry{
 		},
 	},
 	{
-		names: "gcloud", traits: Far | manages, scripts: "command", more: remoteShell, spares: "config|components|topic",
-		options:  "! project= zone= region= format= filter= account= command= q|quiet",
+		names: "gcloud", traits: Far | manages, scripts: "command", more: remoteShell, spares: "config|components|topic", language: SQL, code: "sql ddl",
+		options:  "! project= zone= region= format= filter= account= command= sql= ddl= q|quiet",
 		destroys: harms{{destroysStored, "storage rsync --delete-unmatched-destination-objects"}, {destroysInfra, "... reset|remove-iam-policy-binding"}},
 	},
 	{names: "gsutil", options: "m q o= h= u=", traits: Far, destroys: harms{{destroysStored, "rm|rb, rsync -d !-n"}}},
 	{
-		names: "az", traits: Far | manages, scripts: "scripts command", more: remoteShell, spares: "extension|config|account|bicep",
+		names: "az", traits: Far | manages, scripts: "scripts command", more: remoteShell, spares: "extension|config|bicep",
 		options:  "! n|name= g|resource-group= subscription= o|output= query= scripts= command=",
 		destroys: harms{{destroysInfra, "deployment --mode=complete !~what-if !~validate, ... sync --delete-destination"}},
 	},
 	{names: "azcopy", destroys: harms{{destroysStored, "remove|rm, sync --delete-destination"}}},
 	{
 		names: "doctl hcloud linode-cli vultr-cli scw oci ibmcloud openstack aliyun civo exo railway render netlify vercel cf dokku " +
-			"databricks stripe twilio nomad consul ceph rbd rados radosgw-admin",
-		traits: Far | manages, destroys: harms{{destroysInfra, "... rebuild|rmpool|force-leave|bulk-delete, ... stop --purge, down"}}, spares: "config|context|plugin|plugins|auth",
+			"databricks stripe twilio ceph rbd rados radosgw-admin",
+		traits: Far | manages, destroys: harms{{destroysInfra, "... rebuild|rmpool|bulk-delete, down"}}, spares: "config|context|plugin|plugins|auth",
 	},
+	{names: "nomad consul", options: "-", traits: Far | manages, destroys: harms{{destroysInfra, "... stop --purge, force-leave, snapshot restore"}}},
 	{names: "vault bao", options: "-", traits: Far | manages, destroys: harms{{destroysStored, "secrets|auth|audit disable, lease|token revoke"}}},
 	{names: "fly flyctl", options: "! a|app= C|command=", traits: Far | manages | Elsewhere, scripts: "C", destroys: harms{{destroysInfra, "secrets unset"}}},
 	{
@@ -53,6 +54,7 @@ var cloudTools = []entry{
 	{names: "supabase", traits: Far | manages, destroys: harms{{destroysData, "db reset, stop --no-backup, secrets unset"}}},
 	{names: "wrangler", options: "! command=", traits: Far | manages, language: SQL, code: "command"},
 	{names: "ansible", options: "! m|module-name= a|args= i|inventory= u|user= e|extra-vars= l|limit= C|check private-key=", traits: Far | Elsewhere, keys: "private-key", spares: "-C, --list-hosts", more: ansible},
+	{names: "ansible-playbook", options: "! C|check i|inventory= e|extra-vars= private-key=", keys: "private-key", spares: "-C|--syntax-check|--list-*", destroys: harms{{destroysByVerb, "~*destroy*.y*ml|*teardown*.y*ml"}}},
 	{names: "salt salt-call salt-ssh", traits: Far | Elsewhere, more: salt, destroys: harms{{destroysInfra, "~file.remove|pkg.remove|pkg.purge|user.delete|system.reboot|system.poweroff|system.halt"}}},
 	{names: "knife juju", traits: Far | manages, destroys: harms{{destroysInfra, "remove-*|kill-controller"}}},
 

@@ -50,6 +50,7 @@ var containerTools = []entry{
 
 var dockerVerbs = []entry{
 	{names: "run create exec", options: runOptions, traits: Elsewhere, runs: wordsAfter(1), more: containerRun},
+	{names: "unshare", options: "+", runs: wordsAfter(0)},
 	{names: "compose", options: composeOptions, sub: composeVerbs, destroys: composeHarms},
 	{names: "container", destroys: harms{{destroysInfra, "rm|remove|kill|prune"}}, sub: composeVerbs},
 }

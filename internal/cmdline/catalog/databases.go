@@ -22,7 +22,7 @@ var databases = []entry{
 		options: "+ ! h= p= a|pass= n= u= s= r= i= d= t= user= pattern= cacert= cert= key= sni= eval= rdb= count=",
 		destroys: harms{
 			{destroysData, "flushall|flushdb|del|unlink|swapdb|xtrim|ltrim|ft.dropindex|replicaof|slaveof, script|function flush, " +
-				"function delete, cluster reset|flushslots|forget, acl deluser, xgroup destroy, debug reload|flushall, --cluster=del-node"},
+				"function delete, cluster reset|flushslots|forget, acl deluser, xgroup destroy, debug reload|flushall, --cluster=del-node, --cluster=call ~flushall|flushdb"},
 			{stopsPrograms, "shutdown, debug segfault|crash*"},
 		},
 		spares: "replicaof|slaveof no",

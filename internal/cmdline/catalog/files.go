@@ -264,7 +264,9 @@ func setsUserID(mode string) bool {
 const RemovesTree = "rm -r"
 
 func rm(c *call) {
-	everything := func(name string) bool { return oneOf(path.Base(name), "* .* *.* ** .[!.]*") }
+	everything := func(name string) bool {
+		return oneOf(path.Base(name), "* .* *.* .[!.]*") || strings.Contains(name, "**")
+	}
 	c.rehearsal = len(c.Operands) == 0 // not every rm takes options after its operands
 	switch {
 	case c.has("r"):

@@ -8,7 +8,7 @@ import (
 
 var versionControl = []entry{
 	{
-		names: "git", traits: HasVerbs, chdir: "C", more: git, sub: gitVerbs,
+		names: "git hub", traits: HasVerbs, chdir: "C", more: git, sub: gitVerbs,
 		options: "! C= c= git-dir= work-tree= namespace= config-env= exec-path? no-pager P p paginate bare no-optional-locks literal-pathspecs",
 	},
 	{names: "hg", options: "R|repository= cwd= config=", destroys: harms{
@@ -25,7 +25,7 @@ var versionControl = []entry{
 	{
 		names: "gh glab", options: "! R|repo= X|method= f|raw-field= F|field= t|title= b|body= H|header= q|jq=", traits: Far | HasVerbs,
 		destroys: harms{
-			{deletesRemotely, "_ delete|delete-asset|item-delete|field-delete, _ _ delete, secret|variable remove, api -X=delete"},
+			{deletesRemotely, "* delete|delete-asset|item-delete|field-delete, _ _ delete, secret|variable remove, api -X=delete"},
 			{rewritesHistory, "repo sync --force"},
 		},
 		spares: "alias|config|extension|search|help",
@@ -35,12 +35,12 @@ var versionControl = []entry{
 var gitVerbs = []entry{
 	{
 		names: "status log diff show blame grep ls-files rev-parse describe shortlog", traits: Pure, writes: "output", impure: "O ext-diff",
-		options: "output= O|open-files-in-pager? ext-diff text",
+		options: "output= O|open-files-in-pager? ext-diff text", more: gitShow,
 	},
 	{names: "commit", options: "m|message= F|file= C|reuse-message= c= author= date= fixup= squash= trailer=", operands: uses{Read | Guessed}, reads: "F"},
 	{
-		names: "checkout", more: gitCheckout, destroys: harms{{discardsWork, "-f, -B, -p, --ours|--theirs, --pathspec-from-file"}},
-		options: "b= B= orphan= f|force p|patch ours theirs pathspec-from-file= conflict= t|track? detach",
+		names: "checkout", more: gitCheckout, destroys: harms{{discardsWork, "-f, -B, -p, -m|--conflict, --ours|--theirs, --pathspec-from-file"}},
+		options: "b= B= orphan= f|force m|merge p|patch ours theirs pathspec-from-file= conflict= t|track? detach",
 	},
 	{names: "switch", options: "c|create= C|force-create= f|force|discard-changes orphan=", destroys: harms{{discardsWork, "-f, -C"}}},
 	{
@@ -57,7 +57,7 @@ var gitVerbs = []entry{
 	{names: "tag", options: "d|delete f|force m|message= F|file= u|local-user= format= sort=", more: pureAlone, destroys: harms{{discardsWork, "-d, -f"}}},
 	{names: "remote", more: pureAlone},
 	{
-		names: "push", traits: Far, spares: "-n", more: gitRemote,
+		names: "push send-pack", traits: Far, spares: "-n", more: gitRemote,
 		options:  "f|force force-with-lease? force-if-includes d|delete mirror prune n|dry-run o|push-option= repo= receive-pack|exec=",
 		destroys: harms{{rewritesHistory, "-f, --force-with-lease, -d, --mirror, --prune, ~+*, ~:* !~:"}},
 	},
@@ -82,6 +82,7 @@ var gitVerbs = []entry{
 	},
 	{names: "rebase", options: "x|exec= onto= s|strategy= X|strategy-option= skip", scripts: "x", destroys: harms{{discardsWork, "--skip"}}},
 	{names: "bisect", sub: []entry{{names: "run", options: "+", runs: wordsAfter(0)}}},
+	{names: "apply", options: "R|reverse", destroys: harms{{discardsWork, "-R !~* !--cached|--check|--stat"}}},
 	{names: "difftool", options: "x|extcmd=", scripts: "x"},
 	{names: "reflog", options: "n|dry-run", destroys: harms{{discardsWork, "expire|delete|drop"}}, spares: "-n"},
 	{names: "gc", options: "prune?", destroys: harms{{discardsWork, "--prune=* !--prune= !--prune=never"}}},
@@ -97,6 +98,15 @@ var gitVerbs = []entry{
 	{names: "lfs", destroys: harms{{rewritesHistory, "migrate import|export !--no-rewrite"}, {discardsWork, "prune !-d"}}},
 	{names: "annex", destroys: harms{{discardsWork, "drop|dropunused --force, uninit"}}},
 	{names: "config", options: "f|file= type= default= blob=", more: gitConfig},
+}
+
+// gitShow names the file in REVISION:FILE.
+func gitShow(c *call) {
+	for _, word := range c.Operands {
+		if _, name, _ := strings.Cut(word, ":"); name != "" && strings.HasSuffix(c.name, "show") && !strings.HasPrefix(name, "/") {
+			c.add(Read, name)
+		}
+	}
 }
 
 func pureAlone(c *call) {

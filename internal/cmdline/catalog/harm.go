@@ -11,7 +11,7 @@ import (
 // A pattern is a list of these, each with alternatives joined by "|" and "*" for any text:
 //
 //	verb     the next operand, in any case; a value of an unknown option may come between
-//	_        any one operand
+//	_        any one operand but a verb that only reads
 //	...      any operands, up to a verb that only reads
 //	~word    an operand anywhere
 //	-o       an option, by its first spelling if the entry lists it; -o=VALUE with that value
@@ -52,8 +52,10 @@ const (
 		"destroy-*|delete-*|purge-*|drop-*|wipe-*|*:destroy|*:delete|*:purge|*:drop|*:wipe|*:nuke|db:reset|db-reset|reset-db|db-drop"
 	managing = ruinous + "|rm|rmi|del|remove|prune|uninstall|undeploy|terminate-*|*-delete|*-destroy|*-purge|*:remove|*:rm|*:reset"
 	// A word after one of these is a name, whatever it spells.
-	harmlessVerbs = "list ls get describe show view help status search find grep query log logs inspect info read cat diff " +
-		"test check lint explain create add new set run exec build install init plan validate generate completion man docs"
+	harmlessVerbs = "list|ls|get|describe|show|view|help|create|add|set|inspect|info|read|list-*|get-*|describe-*|show-*"
+	// So is one after these, but a tool that manages resources may have them for nouns.
+	likelyVerbs = "status|search|find|grep|query|log|logs|cat|diff|test|check|lint|explain|new|run|exec|build|install|init|plan|" +
+		"validate|generate|completion|man|docs"
 )
 
 // stranger is a program that has no entry.
@@ -171,7 +173,7 @@ func (c *call) matchVerb(terms []string, from int) (shown []string, ok bool) {
 		word, doubtful := c.Operands[i], c.Doubtful[i]
 		// Among a tool's nouns, "--filter delete" is far likelier than "--quiet delete".
 		isValue := doubtful && (i > 0 || i+1 == len(c.Operands)) && (skips || terms[0] == ruinous)
-		reads := !doubtful && oneOf(word, harmlessVerbs)
+		reads := !doubtful && (fits(harmlessVerbs, word) || !skips && fits(likelyVerbs, word))
 		if terms[0] == "_" && !reads || fits(terms[0], word) && !isValue {
 			if shown, ok = c.match(terms[1:], i+1); ok {
 				return append(strings.Fields(shownAs(terms[0], word)), shown...), true

@@ -78,7 +78,8 @@ var textTools = []entry{
 			"context-separator= g|glob= iglob= t|type= T|type-not= type-add= ignore-file= d|max-depth|maxdepth= max-filesize= sort= sortr= " +
 			"j|threads= E|encoding= engine= pre= pre-glob= hostname-bin=",
 	},
-	{names: "ag ack zgrep less more bat yq locate"},
+	// Their operands are no verbs, whatever they spell.
+	{names: "ag ack zgrep less more bat yq locate cd pushd test [ : true false read set local open xdg-open say logger notify-send cowsay venv"},
 	{names: "jq", options: "! f|from-file indent= L= named-file=", reword: jqDefinitions, traits: Pure, operands: uses{text}, reads: "named-file", more: jq},
 	{names: "sed gsed", options: "e|expression= f|file= i|in-place? l|line-length= n|quiet|silent", traits: Pure, operands: uses{text}, reads: "f", impure: "f", more: sed},
 	{

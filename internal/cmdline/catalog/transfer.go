@@ -76,6 +76,11 @@ func curl(c *call) {
 			c.addOrStream(Read, name)
 		}
 	}
+	for _, data := range c.values("d data-raw data-binary") {
+		if fits("drop *|truncate *|delete from *|q=drop *", data) { // some databases take statements over HTTP
+			c.addCode(SQL, []string{data})
+		}
+	}
 	var addresses []string
 	for i, word := range c.Operands {
 		if c.Doubtful[i] && !strings.Contains(word, "://") {

@@ -33,7 +33,7 @@ var wrappers = []entry{
 	{names: "watch", options: "+ n|interval= x|exec q|equexit= d|differences?", traits: Wraps | Interprets, operands: uses{text}, more: watch},
 	{names: "script", options: "c|command=", traits: Wraps, scripts: "c"},
 	{
-		names: "parallel", traits: Wraps | Interprets, more: parallel,
+		names: "parallel sem", traits: Wraps | Interprets, more: parallel,
 		options: "+ ! j|jobs|P|max-procs= n|max-args= N|max-replace-args= L= I= a|arg-file= d|delimiter= C|colsep= S|sshlogin= " +
 			"sshloginfile|slf= joblog= results= tmpdir= workdir|wd= timeout= delay= retries= halt= load= memfree= tagstring= env= block= header=",
 	},
@@ -176,8 +176,14 @@ func parallel(c *call) {
 	case len(template) > 0 && (c.has("q quote") || arePlain(template)):
 		run.Argv = template
 		c.Runs = append(c.Runs, run)
+		for _, input := range run.From {
+			if strings.HasPrefix(input, "-") { // it fills in an option, not a name
+				c.run(slices.Concat(template, []string{input}))
+			}
+		}
 	case len(template) > 0: // it quotes what it fills in, as if that were a variable
-		c.runScript(strings.ReplaceAll(strings.Join(template, " "), run.Placeholder, `"$input"`))
+		run.Script = strings.ReplaceAll(strings.Join(template, " "), run.Placeholder, `"$input"`)
+		c.Runs = append(c.Runs, run)
 	case len(run.From) > 0:
 		c.runScript(strings.Join(run.From, "\n"))
 	default:
