@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -108,6 +111,64 @@ func TestAFailedUploadFailsClose(t *testing.T) {
 	p.bash(mine, fmt.Sprintf(race, theirs)).refused("Stale file handle")
 	p.bash(mine, "cat bucket/f").ok().prints("theirs")
 	p.bash(p.Root, "cat $(find . -path '*/spool/*' ! -name '*.txt')").ok().prints("mine")
+
+	id := soleUnsent(p)
+	p.run("spool", "send").refused("--force")
+	p.run("sh", "-c", "cat bucket/f").ok().prints("theirs")
+	p.run("spool", "send", "--force", id).ok()
+	p.run("sh", "-c", "cat bucket/f").ok().prints("mine")
+	p.run("spool", "list").ok().prints("the spool is empty\n")
+}
+
+// soleUnsent returns the id of the one file that status lists, once the kernel has let go of it.
+func soleUnsent(p *project) string {
+	p.t.Helper()
+	var found [][]string
+	for deadline := time.Now().Add(time.Minute); len(found) == 0 && time.Now().Before(deadline); {
+		found = regexp.MustCompile(`(?m)^unsent (\d+): `).FindAllStringSubmatch(p.run("status").ok().Stdout, -1)
+	}
+	if len(found) != 1 {
+		p.t.Fatalf("status lists %q", found)
+	}
+	return found[0][1]
+}
+
+func TestWhatAnOutageLeftIsSentOrDropped(t *testing.T) {
+	t.Parallel()
+	var full atomic.Bool
+	p, server := bucketProject(t)
+	bucket := server.Config.Handler
+	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut && r.ContentLength > 0 && full.Load() {
+			w.WriteHeader(http.StatusInsufficientStorage)
+			return
+		}
+		bucket.ServeHTTP(w, r)
+	})
+	full.Store(true)
+	p.run("sh", "-c", "echo kept >bucket/f")
+	id := soleUnsent(p)
+	p.run("spool", "send").refused("507")
+	full.Store(false)
+
+	config, err := os.ReadFile(p.Dir + "/mirage.yaml")
+	must(t, err)
+	p.write("mirage.yaml", strings.Replace(string(config), "bucket: bucket,", "bucket: bucket, key_prefix: other,", 1))
+	p.run("spool", "send", id).refused("trust")
+	p.run("trust").ok()
+	p.run("spool", "send", id).refused("leads elsewhere")
+	p.write("mirage.yaml", string(config))
+	p.run("trust").ok()
+	p.run("spool", "send").ok().prints("sent " + id + "\n")
+	p.run("sh", "-c", "cat bucket/f").ok().prints("kept\n")
+
+	full.Store(true)
+	p.run("sh", "-c", "echo unwanted >>bucket/f")
+	id = soleUnsent(p)
+	p.run("spool", "drop").refused("either ids or --all")
+	p.run("spool", "drop", "1/../file-"+id).refused("has no file")
+	p.run("spool", "drop", id).ok()
+	p.run("spool", "list", "--json").ok().prints("[]\n")
 }
 
 func TestAServerThatIsDownFailsItsMountAlone(t *testing.T) {

@@ -27,9 +27,17 @@ func printStatus(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	unsent, err := assembly.Unsent()
+	if err != nil {
+		return err
+	}
 	if c.Bool("json") {
+		if len(unsent) > 0 {
+			warn(`files could not be sent: "%s spool list --json" lists them`, program)
+		}
 		return printJSON(instances)
 	}
+	defer sayUnsent(unsent)
 	if len(instances) == 0 {
 		say("no workspace is live")
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/archive"
+	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
 func init() { backends["archive"] = readArchive }
@@ -26,9 +27,9 @@ func readArchive(config value) Backend {
 }
 
 func (b archiveBackend) Open() (afero.Fs, error) {
-	spool, err := spoolDir()
+	dirs, err := state.Find()
 	if err != nil {
 		return nil, err
 	}
-	return archive.Open(b.path, archive.Options{SpoolDir: spool, MaxUnpacked: b.maxUnpacked, Warn: warn})
+	return archive.Open(b.path, archive.Options{SpoolDir: dirs.Spool(), MaxUnpacked: b.maxUnpacked, Warn: warn})
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/afero"
+	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/redis"
 )
@@ -30,7 +31,9 @@ func readRedis(config value) Backend {
 
 func (b *redisBackend) Open() (_ afero.Fs, err error) {
 	opts := b.opts
-	if opts.RemoteOptions, err = b.options(); err != nil {
+	database := opts.URL[strings.LastIndexByte(opts.URL, '@')+1:] // without the password
+	database, _, _ = strings.Cut(database, "?")
+	if opts.RemoteOptions, err = b.options(database + " " + opts.KeyPrefix); err != nil {
 		return nil, err
 	}
 	return redis.Open(opts)

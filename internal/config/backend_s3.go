@@ -38,7 +38,7 @@ func readS3(config value) Backend {
 
 func (b *s3Backend) Open() (_ afero.Fs, err error) {
 	opts := b.opts
-	if opts.RemoteOptions, err = b.options(); err != nil {
+	if opts.RemoteOptions, err = b.options(opts.Endpoint); err != nil {
 		return nil, err
 	}
 	return s3.Open(opts)

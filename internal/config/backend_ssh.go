@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"os"
-	"os/user"
 	"path/filepath"
 
 	"github.com/spf13/afero"
@@ -20,13 +19,13 @@ type sshBackend struct {
 
 func readSSH(config value) Backend {
 	var b sshBackend
-	var host, hostname string
-	if config.doc.Home != "" {
-		b.opts.KnownHosts = filepath.Join(config.doc.Home, ".ssh", "known_hosts")
+	if b.opts.Home = config.doc.Home; b.opts.Home != "" {
+		b.opts.Config = filepath.Join(b.opts.Home, ".ssh", "config")
 	}
 	config.fields(keys{
-		"host":          into(&host),
-		"hostname":      into(&hostname),
+		"host":          into(&b.opts.Host),
+		"hostname":      into(&b.opts.HostName),
+		"ssh_config":    b.readConfigName,
 		"port":          func(v value) { b.opts.Port = int(v.count()) },
 		"username":      into(&b.opts.User),
 		"root":          into(&b.opts.Root),
@@ -36,7 +35,7 @@ func readSSH(config value) Backend {
 		"password":      secretInto(&b.opts.Password),
 		"timeout":       b.readTimeout,
 	})
-	if b.opts.Host = cmp.Or(hostname, host); b.opts.Host == "" {
+	if b.opts.Host = cmp.Or(b.opts.Host, b.opts.HostName); b.opts.Host == "" {
 		config.fail(`an ssh mount needs a host: add "config: {host: NAME}"`)
 	}
 	if b.opts.IdentityFile != "" {
@@ -45,13 +44,17 @@ func readSSH(config value) Backend {
 	return &b
 }
 
+func (b *sshBackend) readConfigName(v value) {
+	if b.opts.Config = ""; v.str() != "none" {
+		b.opts.Config = v.hostPath()
+		v.doc.credentials.Files = append(v.doc.credentials.Files, b.opts.Config) // a Match exec in it runs on the host
+	}
+}
+
 func (b *sshBackend) Open() (_ afero.Fs, err error) {
 	opts := b.opts
-	if opts.RemoteOptions, err = b.options(); err != nil {
+	if opts.RemoteOptions, err = b.options(opts.Root); err != nil {
 		return nil, err
-	}
-	if me, err := user.Current(); err == nil {
-		opts.User = cmp.Or(opts.User, me.Username)
 	}
 	opts.AgentSocket = os.Getenv("SSH_AUTH_SOCK")
 	return ssh.Open(opts)

@@ -87,6 +87,7 @@ func Load(r Request) (*Settings, error) {
 		return nil, err
 	}
 	s.choosePresets()
+	s.tellOrigins()
 	return s, nil
 }
 

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
@@ -15,7 +14,10 @@ import (
 const freshTTL = time.Microsecond
 
 // remote is embedded in the settings of each backend that has a server.
-type remote struct{ ttl, timeout time.Duration }
+type remote struct {
+	ttl, timeout time.Duration
+	origin       backend.Origin
+}
 
 func (r *remote) setTTL(ttl time.Duration) { r.ttl = ttl }
 
@@ -28,15 +30,28 @@ func (m Mount) rememberFor(ttl time.Duration) {
 
 func (r *remote) readTimeout(v value) { r.timeout = v.seconds() }
 
-func (r *remote) options() (backend.RemoteOptions, error) {
-	spool, err := spoolDir()
-	return backend.RemoteOptions{TTL: r.ttl, Timeout: r.timeout, SpoolDir: spool, Warn: warn}, err
+func (r *remote) setOrigin(origin backend.Origin) { r.origin = origin }
+
+// tellOrigins lets each remote mount note, beside what it could not send, how it is opened again.
+func (s *Settings) tellOrigins() {
+	origin := backend.Origin{Dir: s.Project}
+	if s.Named {
+		origin.File = s.Path
+	}
+	for _, m := range s.File.Mounts {
+		if b, ok := m.Backend.(interface{ setOrigin(backend.Origin) }); ok {
+			origin.Prefix = m.Prefix
+			b.setOrigin(origin)
+		}
+	}
 }
 
-// spoolDir lies in the state directory, which no workspace can see.
-func spoolDir() (string, error) {
+// options is given what tells the mount's store from others of the same label.
+func (r *remote) options(place string) (backend.RemoteOptions, error) {
 	dirs, err := state.Find()
-	return filepath.Join(dirs.State, "spool"), err
+	opts := backend.RemoteOptions{TTL: r.ttl, Timeout: r.timeout, SpoolDir: dirs.Spool(), Origin: r.origin, Warn: warn}
+	opts.Origin.Place = place
+	return opts, err
 }
 
 func warn(err error) { fmt.Fprintln(os.Stderr, "mirage-mount:", safetext.Line(err.Error())) }

@@ -20,7 +20,7 @@ func TestARemoteMountGetsItsTTL(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := f.Mounts[0].Backend.(*s3Backend).remote; got != (remote{want, 3 * time.Second}) {
+		if got := f.Mounts[0].Backend.(*s3Backend).remote; got != (remote{ttl: want, timeout: 3 * time.Second}) {
 			t.Errorf("%s gave %+v, want a TTL of %v", text, got, want)
 		}
 	}

@@ -55,6 +55,9 @@ func Find() (Dirs, error) {
 // Workspace returns the directory of the workspace with that name.
 func (d Dirs) Workspace(name string) string { return filepath.Join(d.State, "workspaces", name) }
 
+// Spool returns the directory in which remote mounts keep files until they are sent.
+func (d Dirs) Spool() string { return filepath.Join(d.State, "spool") }
+
 // MakeState creates a directory within the state directory, and returns its path.
 func (d Dirs) MakeState(name string) (string, error) {
 	dir := filepath.Join(d.State, name)

@@ -11,7 +11,19 @@ type RemoteOptions struct {
 	// SpoolDir holds files while they are written, and afterwards if they could not be
 	// sent. It is required, is made at first use, and must lie outside the workspace.
 	SpoolDir string
+	// Origin is noted beside a file that could not be sent.
+	Origin Origin
 	// Warn, if set, is told of each new failure of the server. A program on a FUSE mount
 	// learns only the errno.
 	Warn func(error)
+}
+
+// An Origin says how a mount is opened again.
+type Origin struct {
+	// Dir is the project, and File its configuration if the person named that.
+	Dir    string `json:"project"`
+	File   string `json:"config,omitempty"`
+	Prefix string `json:"mount"`
+	// Place is what else of the configuration chooses the store. It holds no credential.
+	Place string `json:"place,omitempty"`
 }

@@ -157,7 +157,7 @@ func (n *node) keepUnsent(cause error) error {
 	}
 	text := fmt.Sprintf("%q was not saved to %s: %s; what was written is kept in %s", n.name, n.fs.opts.Label, why, n.spool.Name())
 	_ = n.spool.Sync() // the upload's error is the one to report
-	_ = os.WriteFile(n.spool.Name()+noteSuffix, []byte(text+"\n"), 0o600)
+	_ = n.writeNote(text)
 	return &Failure{mounts.Errno(cause), text}
 }
 

@@ -4,17 +4,25 @@ import (
 	"errors"
 	"os"
 	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 )
 
-// noteSuffix ends the name of the file that says where a spool file was meant to go.
-const noteSuffix = ".txt"
+const (
+	spoolPrefix = "file-"
+	// noteSuffix ends the name of the file that says where a spool file was meant to go.
+	noteSuffix = ".txt"
+)
 
-// NewSpool makes an empty private file in dir.
+// NewSpool makes an empty private file in dir. Its lock tells that it is in use.
 func NewSpool(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, SpoolError(dir, err)
 	}
-	spool, err := os.CreateTemp(dir, "file-")
+	spool, err := os.CreateTemp(dir, spoolPrefix)
+	if err == nil {
+		_ = filelock.Lock(spool, filelock.Exclusive) // without it the file is only listed too soon
+	}
 	return spool, SpoolError(dir, err)
 }
 
@@ -31,7 +39,7 @@ func SpoolError(dir string, err error) error {
 }
 
 func discard(spool *os.File) {
-	spool.Close()
 	os.Remove(spool.Name())
 	os.Remove(spool.Name() + noteSuffix)
+	spool.Close()
 }

@@ -2,10 +2,6 @@ package ssh
 
 import (
 	"context"
-	"crypto/ed25519"
-	"errors"
-	"net"
-	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -13,7 +9,6 @@ import (
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
-	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/remote"
 )
@@ -82,33 +77,40 @@ func (s *store) connect() (*session, error) {
 }
 
 func (s *store) signIn() (*ssh.Client, error) {
-	config := &ssh.ClientConfig{User: s.opts.User}
-	if err := s.requireKnownKey(config); err != nil {
-		return nil, err
-	}
-	signers, err := s.identity()
+	t, err := s.target()
 	if err != nil {
 		return nil, err
 	}
+	config := &ssh.ClientConfig{User: t.user}
+	if err := s.requireKnownKey(config, t); err != nil {
+		return nil, err
+	}
 	dial := remote.Dialer(remote.Timeout(s.opts.RemoteOptions))
-	if s.opts.AgentSocket != "" {
+	var held []ssh.Signer
+	if t.agent != "" {
 		// An agent that is gone leaves the other ways to try.
-		if socket, err := dial(context.Background(), "unix", s.opts.AgentSocket); err == nil {
+		if socket, err := dial(context.Background(), "unix", t.agent); err == nil {
 			defer socket.Close()
-			held, _ := agent.NewClient(socket).Signers()
-			signers = append(signers, held...)
+			held, _ = agent.NewClient(socket).Signers()
 		}
+	}
+	signers, err := s.signers(t, held)
+	if err != nil {
+		return nil, err
+	}
+	if len(signers) == 0 && s.opts.Password == "" {
+		return nil, remote.Failf(syscall.EACCES, "%s: there is no way to sign in: give an identity file or a password, or start ssh-agent", s.label)
 	}
 	config.Auth = []ssh.AuthMethod{ssh.PublicKeys(signers...)}
 	if s.opts.Password != "" {
 		config.Auth = append(config.Auth, ssh.Password(s.opts.Password))
 	}
 
-	socket, err := dial(context.Background(), "tcp", s.address)
+	socket, err := dial(context.Background(), "tcp", t.address)
 	if err != nil {
 		return nil, remote.Unreachable(s.label, err)
 	}
-	conn, channels, requests, err := ssh.NewClientConn(socket, s.address, config)
+	conn, channels, requests, err := ssh.NewClientConn(socket, t.address, config)
 	switch {
 	case err == nil:
 		return ssh.NewClient(conn, channels, requests), nil
@@ -116,65 +118,6 @@ func (s *store) signIn() (*ssh.Client, error) {
 		return nil, remote.Failf(syscall.EACCES, "%s refused to sign us in: check the user, and the key, agent or password", s.label)
 	}
 	return nil, remote.Unreachable(s.label, err)
-}
-
-func (s *store) identity() ([]ssh.Signer, error) {
-	if s.opts.IdentityFile == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(s.opts.IdentityFile)
-	if err != nil {
-		return nil, remote.Failf(syscall.EACCES, "%s: %v: check the mount's identity_file", s.label, err)
-	}
-	signer, err := ssh.ParsePrivateKey(pem)
-	if _, isLocked := errors.AsType[*ssh.PassphraseMissingError](err); isLocked {
-		signer, err = ssh.ParsePrivateKeyWithPassphrase(pem, []byte(s.opts.Passphrase))
-	}
-	if err != nil {
-		return nil, remote.Failf(syscall.EACCES, "%s: cannot use the key in %s: check the file and its passphrase", s.label, s.opts.IdentityFile)
-	}
-	return []ssh.Signer{signer}, nil
-}
-
-func (s *store) requireKnownKey(config *ssh.ClientConfig) error {
-	check, err := knownhosts.New(s.opts.KnownHosts)
-	if err != nil {
-		return remote.Failf(syscall.EACCES, "%s: cannot check the host's key: %v: connect once with ssh, or set known_hosts", s.label, err)
-	}
-	config.HostKeyAlgorithms = knownAlgorithms(check, s.address)
-	config.HostKeyCallback = func(host string, address net.Addr, key ssh.PublicKey) error {
-		err := check(host, address, key)
-		if err == nil {
-			return nil
-		}
-		problem := "does not match"
-		if mismatch, ok := errors.AsType[*knownhosts.KeyError](err); ok && len(mismatch.Want) == 0 {
-			problem = "is not in"
-		}
-		return remote.Failf(syscall.EACCES, "%s: the host's key %s %s %s: verify the key, then record it there",
-			s.label, ssh.FingerprintSHA256(key), problem, s.opts.KnownHosts)
-	}
-	return nil
-}
-
-// knownAlgorithms puts first the kinds of key that are on record for a host, since it may have
-// others. The record is read from the complaint about a key that no host has.
-func knownAlgorithms(check ssh.HostKeyCallback, address string) []string {
-	nobody, err := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	if err != nil {
-		return nil
-	}
-	var algorithms []string
-	if mismatch, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, nobody)); ok {
-		for _, known := range mismatch.Want {
-			if kind := known.Key.Type(); kind == ssh.KeyAlgoRSA {
-				algorithms = append(algorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-			} else {
-				algorithms = append(algorithms, kind)
-			}
-		}
-	}
-	return append(algorithms, ssh.SupportedAlgorithms().HostKeys...)
 }
 
 func (s *store) Close() error {

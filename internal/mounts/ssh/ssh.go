@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"os/user"
 	"strconv"
 
 	"github.com/spf13/afero"
@@ -21,17 +22,19 @@ import (
 // Options say where a directory is and how to sign in.
 type Options struct {
 	backend.RemoteOptions
-	Host string
-	// Port defaults to 22.
-	Port int
-	User string
+	// Host is the name as one would give it to ssh. HostName, Port and User override what Config says of it.
+	Host, HostName string
+	Port           int
+	User           string
+	// Config names a file in the format of ssh_config, which need not exist. Home is what "~" means there.
+	Config, Home string
 	// Root is the directory that is shown, by default "/". A relative one starts at the user's home.
 	Root string
-	// KnownHosts is a file in OpenSSH's format that holds the host's key. It is required.
+	// KnownHosts is a file in OpenSSH's format that holds the host's key. The default is ssh's.
 	KnownHosts string
 
-	// These are tried in order: the private key in IdentityFile, which Passphrase unlocks, the
-	// keys of the agent that listens at AgentSocket, and Password.
+	// These are tried in order: the private key in IdentityFile, which Passphrase unlocks, those
+	// that Config names, the keys of the agent that listens at AgentSocket, and Password.
 	IdentityFile, Passphrase string
 	AgentSocket              string
 	Password                 string
@@ -41,18 +44,20 @@ type Options struct {
 // again whenever the connection has been lost.
 func Open(opts Options) (afero.Fs, error) {
 	switch {
-	case opts.Host == "" || opts.User == "":
-		return nil, errors.New("give a host and a user")
+	case opts.Host == "":
+		return nil, errors.New("give a host")
 	case opts.Port < 0 || opts.Port > math.MaxUint16:
 		return nil, fmt.Errorf("there is no port %d: give one up to 65535", opts.Port)
-	case opts.KnownHosts == "":
+	case opts.KnownHosts == "" && opts.Home == "":
 		return nil, errors.New("the host's key is always checked: name a known_hosts file")
-	case opts.IdentityFile == "" && opts.AgentSocket == "" && opts.Password == "":
-		return nil, errors.New("there is no way to sign in: give an identity file or a password, or start ssh-agent")
 	}
 	opts.Root = cmp.Or(opts.Root, "/")
-	address := net.JoinHostPort(opts.Host, strconv.Itoa(cmp.Or(opts.Port, 22)))
-	s := &store{opts: opts, address: address, label: "ssh://" + opts.User + "@" + address}
+	account := opts.User
+	if me, err := user.Current(); err == nil {
+		account = cmp.Or(account, me.Username)
+	}
+	// The label also names a stage's directory, so Config has no say in it.
+	s := &store{opts: opts, label: "ssh://" + account + "@" + net.JoinHostPort(cmp.Or(opts.HostName, opts.Host), strconv.Itoa(cmp.Or(opts.Port, 22)))}
 	return remote.New(s, remote.Options{
 		RemoteOptions: opts.RemoteOptions, Label: s.label, MaxFileSize: math.MaxInt64, WeakVersions: true, FollowsLinks: true,
 	})

@@ -25,8 +25,8 @@ import (
 const uploadPrefix = ".mirage-upload-"
 
 type store struct {
-	opts           Options
-	address, label string
+	opts  Options
+	label string
 
 	mu      sync.Mutex
 	current *session

@@ -93,7 +93,7 @@ func Redis(dir string) (*Server, error) {
 const SSHD = "/usr/sbin/sshd"
 
 // SSH starts sshd for SFTP alone, with the host's private key and the users' public keys in those files.
-func SSH(dir, hostKey, authorizedKeys string) (*Server, error) {
+func SSH(dir, hostKey, authorizedKeys string, options ...string) (*Server, error) {
 	ports, err := freePorts(1)
 	if os.Geteuid() == 0 { // then it insists on the directory that its system service would make
 		err = errors.Join(err, os.MkdirAll("/run/sshd", 0o755))
@@ -102,11 +102,11 @@ func SSH(dir, hostKey, authorizedKeys string) (*Server, error) {
 		return nil, err
 	}
 	argv := []string{SSHD, "-D", "-e", "-f", os.DevNull, "-h", hostKey}
-	for _, option := range []string{
-		"ListenAddress=127.0.0.1:" + ports[0], "AuthorizedKeysFile=" + authorizedKeys, "StrictModes=no", "PidFile=none",
+	for _, option := range append(options,
+		"ListenAddress=127.0.0.1:"+ports[0], "AuthorizedKeysFile="+authorizedKeys, "StrictModes=no", "PidFile=none",
 		"PasswordAuthentication=no", "KbdInteractiveAuthentication=no", "DisableForwarding=yes",
 		"Subsystem=sftp internal-sftp", "ForceCommand=internal-sftp",
-	} {
+	) {
 		argv = append(argv, "-o", option)
 	}
 	return start(dir, ports[0], accepts, argv...)
