@@ -29,6 +29,8 @@ type Options struct {
 	WeakVersions bool
 	// FollowsLinks is set if the server would follow a link that was swapped into a path.
 	FollowsLinks bool
+	// MayIgnoreCase is set if the server could take two spellings for one name.
+	MayIgnoreCase bool
 }
 
 // FS is a store as an afero.Fs.
@@ -39,6 +41,8 @@ type FS struct {
 	meta    *metadata
 	content *blocks
 	root    Entry
+
+	readings readings
 
 	// naming is held alone while a name is removed or moved, and shared while one is opened or made.
 	naming sync.RWMutex
@@ -69,7 +73,7 @@ func New(store Store, opts Options) (afero.Fs, error) {
 	return &FS{
 		opts: opts, store: store, writer: writer,
 		meta: newMetadata(store, opts.TTL, opts.WeakVersions), content: newBlocks(store),
-		root: Entry{Mode: DirMode, Mtime: time.Now()},
+		root: Entry{Mode: DirMode, Mtime: time.Now()}, readings: readings{byName: newLRU[string, reading](maxReadings)},
 		open: map[string]*node{}, unsent: map[string]Entry{},
 	}, nil
 }
@@ -84,6 +88,9 @@ func (f *FS) Traits() mounts.Traits {
 	}
 	return mounts.Traits{NoFollow: !f.opts.FollowsLinks, TTL: f.opts.TTL, LateErrors: true}
 }
+
+// MayIgnoreCase implements [capability.CaseIgnorer].
+func (f *FS) MayIgnoreCase(string) bool { return f.opts.MayIgnoreCase }
 
 // Close sends what open files still hold, and disconnects.
 func (f *FS) Close() error {

@@ -77,6 +77,7 @@ func (f *FS) isOnlySpooled(name string) bool {
 
 // displace runs a change that takes a name from whatever has it. A file that is open lives on.
 func (f *FS) displace(name string, change func() error) error {
+	defer f.readings.forget(name)
 	if len(f.unsentIn(name)) > 0 {
 		return syscall.ENOTEMPTY
 	}
@@ -122,6 +123,9 @@ func (f *FS) rename(oldname, newname string) error {
 	if err := backend.CheckRename(from, to, 0); err != nil || oldname == newname {
 		return err
 	}
+	if err := f.checkUnchanged(newname); err != nil {
+		return err
+	}
 	moving := f.openUnder(oldname)
 	for _, n := range moving {
 		n.mu.Lock()
@@ -143,6 +147,7 @@ func (f *FS) rename(oldname, newname string) error {
 		if from.Dir {
 			f.meta.forgetAll()
 		}
+		f.readings.forget(oldname)
 		f.meta.changed(oldname, nil, err)
 		f.meta.changed(newname, &after, err)
 		return err

@@ -64,6 +64,11 @@ func (n *node) truncate(size int64) error {
 	if size > n.fs.opts.MaxFileSize {
 		return syscall.EFBIG
 	}
+	if size == 0 && !n.dirty && !n.detached {
+		if err := n.fs.checkUnchanged(n.name); err != nil {
+			return err
+		}
+	}
 	if err := n.fillSpool(min(size, n.entry.Size)); err != nil {
 		return err
 	}
@@ -137,6 +142,7 @@ func (n *node) send() error {
 		return n.failure
 	}
 	n.entry, n.dirty, n.failure = entry, false, nil
+	n.fs.readings.forget(n.name)
 	n.fs.publish(n)
 	return nil
 }

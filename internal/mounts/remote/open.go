@@ -65,6 +65,9 @@ func (f *FS) openNode(name string, flag int, perm fs.FileMode) (_ *node, err err
 			err = n.truncate(0)
 		}
 	}
+	if err == nil && backend.Readable(flag) && !n.dirty && n.entry.Mode.IsRegular() {
+		f.readings.note(name, n.entry)
+	}
 	n.opened = n.opened || err == nil
 	return n, err
 }

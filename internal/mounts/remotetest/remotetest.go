@@ -49,6 +49,7 @@ func Run(t *testing.T, s Service) {
 		{"TheLaterWriterIsTold", laterWriterIsTold},
 		{"ARenameOrChmodHidesNoConflict", noConflictIsHidden},
 		{"AFileChangedSinceItsStatCanBeRead", changedSinceItsStat},
+		{"AnEditOfAnOldReadingFails", anEditOfAnOldReadingFails},
 		{"RacingWritersLoseNothing", racingWritersLoseNothing},
 		{"OneClientGetsALockFile", oneClientGetsALockFile},
 		{"AReaderNeverMixesVersions", readerNeverMixesVersions},

@@ -72,3 +72,26 @@ func appendByte(fsys afero.Fs, name string) error {
 	_, err = f.WriteString("x")
 	return errors.Join(err, f.Close())
 }
+
+func anEditOfAnOldReadingFails(s *store) {
+	for _, save := range []func(afero.Fs) error{
+		func(fsys afero.Fs) error { return afero.WriteFile(fsys, "/file", []byte("edited"), 0o644) },
+		func(fsys afero.Fs) error {
+			s.write(fsys, "/temporary", "edited")
+			return fsys.Rename("/temporary", "/file")
+		},
+	} {
+		a, b := s.mount(), s.mount()
+		s.write(b, "/file", "first")
+		s.holds(a, "/file", "first")
+		s.write(b, "/file", "other")
+		s.holds(a, "/file", "first")
+		for range 2 { // a kernel tries again after ESTALE
+			Fails(s.t, save(a), syscall.ESTALE, "read it again")
+		}
+		s.holds(a, "/file", "other")
+		check(s.t, save(a))
+		check(s.t, save(a))
+		s.holds(s.mount(), "/file", "edited")
+	}
+}
