@@ -27,6 +27,8 @@ type call struct {
 	write, creates, subtree bool
 	offset                  int64
 	data                    []byte
+	// foretold is set for a call that is judged ahead of time, by all but the hooks.
+	foretold bool
 }
 
 // A result is what a post hook is shown beyond the call itself.
@@ -128,7 +130,7 @@ func (v *View) checkMode(c *call) error {
 
 func (v *View) preVerdict(c *call) chain.Verdict {
 	var verdict chain.Verdict
-	if v.hooked(c.kind) {
+	if v.hooked(c.kind) && !c.foretold {
 		verdict = v.policies().PreVFS(v.ctx, v.hookContext(c))
 	}
 	for _, rule := range c.ruling.Asks {

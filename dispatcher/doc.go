@@ -16,6 +16,8 @@
 //	record      every refusal and every change
 //
 // A call that follows a link is judged on the target and on each name that led there.
+// A file with several hard links in its mount is judged on all of them, and one in a directory
+// that ignores case on every spelling.
 // A call on a link itself is judged on the link. A denied file can be listed and
 // stat'ed; its content, extended attributes and changes are refused.
 //

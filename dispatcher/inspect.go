@@ -20,6 +20,8 @@ type Entry struct {
 	Attr mounts.Attr
 	// ReadOnly is set if a rule or a mode is sure to refuse a change.
 	ReadOnly bool
+	// AsksFirst is set if a rule has a change asked about.
+	AsksFirst bool
 	// Ruled is set if any rule bears on this name, so that another name of the same file
 	// may be judged otherwise.
 	Ruled bool
@@ -27,7 +29,7 @@ type Entry struct {
 
 func (v *View) entry(t *target) Entry {
 	readOnly := t.Write.Deny != nil || v.mode(t) < mounts.Write
-	return Entry{Name: path.Base(t.path), Attr: t.attr, ReadOnly: readOnly, Ruled: t.isRuled()}
+	return Entry{Name: path.Base(t.path), Attr: t.attr, ReadOnly: readOnly, AsksFirst: len(t.Write.Asks) > 0, Ruled: t.isRuled()}
 }
 
 func (t *target) isRuled() bool { return t.Waived || t.Mode != 0 || !t.Write.Allows() }

@@ -122,6 +122,9 @@ func (v *View) plan(m move) (call, error) {
 		return c, err
 	}
 	from := &c.at
+	if m.kind == policy.CallRename && m.flags != mounts.Exchange {
+		v.keepNewSpelling(from, &to, m.to)
+	}
 	c.to, c.creates = &to, !to.exists
 	c.subtree = mayLeadOn(from.attr.Mode) || m.flags == mounts.Exchange && mayLeadOn(to.attr.Mode)
 
@@ -178,7 +181,7 @@ func (v *View) carry(c *call, from, to *target) error {
 // carryContents compares how each entry is judged before and after the move. It descends
 // only where the rules differ, so an ordinary rename reads no directory.
 func (v *View) carryContents(c *call, dir *target, newDir string) error {
-	if c.ruling.Deny != nil || v.policy.Paths.SameBeneath(dir.path, newDir, v.caller.Argv) {
+	if c.ruling.Deny != nil || v.sameBeneath(dir.path, newDir) {
 		return nil
 	}
 	return v.eachChild(dir, func(before *target) error {

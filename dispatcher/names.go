@@ -84,9 +84,9 @@ func (v *View) enterNew(c *call, name string) (err error) {
 
 // beneath rules on all that could lie under any of t's names.
 func (v *View) beneath(t *target) ruleset.Ruling {
-	ruling := v.policy.Paths.Beneath(ruleset.Query{Path: t.path, Argv: v.caller.Argv})
+	ruling := v.beneathAnySpelling(t.path)
 	for _, alias := range t.aliases {
-		ruling = ruling.And(v.policy.Paths.Beneath(ruleset.Query{Path: alias, Argv: v.caller.Argv}))
+		ruling = ruling.And(v.beneathAnySpelling(alias))
 	}
 	return ruling
 }

@@ -16,7 +16,7 @@ func (v *View) openPresumed(name string, flag int) *handle {
 	if vol == nil || !vol.exact || len(name) > maxPath || strings.IndexByte(name, 0) >= 0 || !isPlain(name) {
 		return nil
 	}
-	if v.d.isWay(name) || v.hooked(policy.CallOpen) {
+	if v.d.isWay(name) || v.hooked(policy.CallOpen) || vol.mayIgnoreCase(inner) {
 		return nil
 	}
 	h := &handle{name: name, judgedBy: v.policy, flag: flag, askedFor: v.caller.PID, at: target{path: name, vol: vol, inner: inner, exists: true}}
@@ -31,7 +31,7 @@ func (v *View) openPresumed(name string, flag int) *handle {
 		return nil
 	}
 	info, err := h.backend.Stat()
-	if err != nil || !info.Mode().IsRegular() {
+	if err != nil || !info.Mode().IsRegular() || mounts.AttrOf(info).Links != nil {
 		_ = h.close() // nothing was done with it
 		return nil
 	}

@@ -17,7 +17,21 @@ const (
 	maxPath  = 4095
 	maxName  = 255
 	maxLinks = 40
+	// A program reaches a longer path than it can name by going down a tree.
+	maxKernelPath = 16 * maxPath
 )
+
+// isTooLong leaves the prefix of the name's mount out of the count: a caller in there does not name it.
+func (v *View) isTooLong(name string) bool {
+	switch {
+	case len(name) <= maxPath:
+		return false
+	case v.cache != nil:
+		return len(name) > maxKernelPath
+	}
+	vol, inner := v.d.find(name)
+	return vol == nil || vol.Prefix == "/" || len(inner)-len("/") > maxPath
+}
 
 // A target is a resolved path, and what the rules say about it.
 type target struct {
@@ -58,14 +72,14 @@ func (v *View) resolve(name string, last lastLink) (target, error) {
 	switch {
 	case name == "":
 		return target{}, syscall.ENOENT
-	case len(name) > maxPath:
+	case v.isTooLong(name):
 		return target{}, syscall.ENAMETOOLONG
 	case strings.IndexByte(name, 0) >= 0:
 		return target{}, syscall.EINVAL
 	}
 	// An exact backend fails if there is a link on the way, so one call can prove that
 	// the name is already resolved.
-	if vol, _ := v.d.find(name); vol != nil && vol.exact && isPlain(name) {
+	if vol, inner := v.d.find(name); vol != nil && vol.exact && isPlain(name) && !vol.mayIgnoreCase(inner) {
 		t, err := v.locate(name)
 		if err == nil && (last != follow || !t.isLink()) && (t.exists || v.hasParent(name)) {
 			v.judge(&t, mayLeadOn(t.attr.Mode))
@@ -181,7 +195,11 @@ func (v *View) descend(dir *target, name string) (target, error) {
 		}
 		return t, nil
 	}
-	return v.locate(next)
+	t, err := v.locate(next)
+	if err != nil || !isName(name) {
+		return t, err
+	}
+	return v.respell(t)
 }
 
 // locate looks at a clean path without judging it or following a link.
@@ -247,17 +265,18 @@ func (v *View) judgeAs(t *target, q ruleset.Query) {
 		}
 		t.Read, t.Write = t.Read.And(byAlias.Read), t.Write.And(byAlias.Write)
 	}
+	v.judgeHardLinks(t, q)
 }
 
 func (v *View) decide(q ruleset.Query) ruleset.Decision {
-	d := v.policy.Paths.Judge(q)
+	d := v.decideAnySpelling(q)
 	if d.Hidden == nil {
 		return d
 	}
 	// A waived file looks hidden between a change of ours and the waiver hearing of it.
 	v.d.waive.RLock()
 	defer v.d.waive.RUnlock()
-	return v.policy.Paths.Judge(q)
+	return v.decideAnySpelling(q)
 }
 
 // mode is what the mount, the profile and the shows permit at t.

@@ -68,7 +68,7 @@ func (v *View) preview(c *call) []policy.Change {
 		change.Kind = policy.Added
 	case c.kind == policy.CallUnlink || c.kind == policy.CallRmdir:
 		change.Kind = policy.Deleted
-	case before == nil:
+	case before == nil || c.foretold && c.data == nil:
 	case c.kind == policy.CallTruncate && c.offset <= int64(len(before)):
 		change.After = before[:c.offset]
 	case c.kind == policy.CallWrite && c.offset <= int64(len(before)):

@@ -22,7 +22,8 @@ type volume struct {
 	// device tells this mount's files from those of others.
 	device uint64
 
-	changes sync.RWMutex
+	changes  sync.RWMutex
+	listings listings
 
 	mu      sync.Mutex
 	handles map[*handle]struct{} // those open for writing, which follow renames

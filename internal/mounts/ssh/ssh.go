@@ -59,6 +59,7 @@ func Open(opts Options) (afero.Fs, error) {
 	// The label also names a stage's directory, so Config has no say in it.
 	s := &store{opts: opts, label: "ssh://" + account + "@" + net.JoinHostPort(cmp.Or(opts.HostName, opts.Host), strconv.Itoa(cmp.Or(opts.Port, 22)))}
 	return remote.New(s, remote.Options{
-		RemoteOptions: opts.RemoteOptions, Label: s.label, MaxFileSize: math.MaxInt64, WeakVersions: true, FollowsLinks: true,
+		RemoteOptions: opts.RemoteOptions, Label: s.label, MaxFileSize: math.MaxInt64,
+		WeakVersions: true, FollowsLinks: true, MayIgnoreCase: true,
 	})
 }

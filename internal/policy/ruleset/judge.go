@@ -154,6 +154,9 @@ func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
 		if end += 1 + len(name); name == "" {
 			continue
 		}
+		if s.folds {
+			name = Fold(name)
+		}
 
 		next := spare[:0]
 		for _, n := range states {

@@ -3,6 +3,7 @@ package ruleset
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -49,6 +50,9 @@ type Set struct {
 	// Review rules refuse nothing, and are kept in a set of their own, which has forReviews set.
 	reviews    func() *Set
 	forReviews bool
+	// folds is set in the set that caseless returns.
+	folds    bool
+	caseless func() *Set
 }
 
 // An entry is one alternative of a rule's pattern, placed in the automaton.
@@ -73,7 +77,7 @@ func compile(roots Roots, layers []Layer, forReviews bool) (*Set, error) {
 		s.layers = append(s.layers, layer)
 		for i := range layer.Paths {
 			rule := &layer.Paths[i]
-			if err := s.add(rule, l, i, roots); err != nil {
+			if err := s.add(rule, rule.Pattern, rule.Base, l, i, roots); err != nil {
 				if rule.Source == "" {
 					return nil, fmt.Errorf("%s pattern %q: %w", rule.Effect, rule.Pattern, err)
 				}
@@ -82,13 +86,14 @@ func compile(roots Roots, layers []Layer, forReviews bool) (*Set, error) {
 		}
 	}
 	s.atProject = s.statesAtProject()
+	s.caseless = sync.OnceValue(func() *Set { return s.compileCaseless(roots) })
 	return s, nil
 }
 
-func (s *Set) add(rule *rules.PathRule, layer, order int, roots Roots) error {
-	text, exception := strings.CutPrefix(rule.Pattern, "!")
+func (s *Set) add(rule *rules.PathRule, pattern, base string, layer, order int, roots Roots) error {
+	text, exception := strings.CutPrefix(pattern, "!")
 	roots.StarCrossesSlash = roots.StarCrossesSlash && !exception && rule.Effect != rules.Show
-	patterns, err := parse(text, rule.Base, roots)
+	patterns, err := parse(text, base, roots)
 	if err != nil || rule.Effect == rules.Review && !s.forReviews {
 		return err
 	}
@@ -107,6 +112,11 @@ func (s *Set) add(rule *rules.PathRule, layer, order int, roots Roots) error {
 		s.limitsReading = rule
 	}
 	return nil
+}
+
+// IsEmpty reports whether there is no rule.
+func (s *Set) IsEmpty() bool {
+	return s == nil || !slices.ContainsFunc(s.layers, func(l Layer) bool { return len(l.Paths) > 0 })
 }
 
 // LimitsReading returns a rule that can refuse any caller the content of a visible

@@ -1,0 +1,94 @@
+package dispatcher
+
+import (
+	"path"
+
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
+)
+
+var namesUnknown = &rules.PathRule{Effect: rules.Deny, Pattern: "with hard links", Reason: "the file's other names could not be found"}
+
+// judgeHardLinks adds to t's decision what the rules say about the file's other names in its mount.
+func (v *View) judgeHardLinks(t *target, q ruleset.Query) {
+	if t.attr.Links == nil || t.Hidden != nil || v.policy.Paths.IsEmpty() {
+		return
+	}
+	names, err := t.attr.Links.Names()
+	if err != nil {
+		t.Read, t.Write = ruleset.Ruling{Deny: namesUnknown}, ruleset.Ruling{Deny: namesUnknown}
+		return
+	}
+	for _, name := range names {
+		if name == t.inner {
+			continue
+		}
+		other := v.decide(ruleset.Query{Path: path.Join(t.vol.Prefix, name), Argv: q.Argv})
+		if other.Mode == mounts.Read {
+			other.Write.Deny = shownReadOnly
+		}
+		if q.Call == policy.CallUnlink { // which leaves the other name as it is
+			other.Write = ruleset.Ruling{}
+		}
+		t.Decision = restrict(t.Decision, other)
+	}
+}
+
+// restrict returns d with what also holds for another name or spelling of the same file.
+func restrict(d, other ruleset.Decision) ruleset.Decision {
+	switch {
+	case d.Hidden != nil:
+		return d
+	case other.Hidden != nil:
+		return other
+	}
+	d.Read, d.Write, d.Waived = d.Read.And(other.Read), d.Write.And(other.Write), d.Waived || other.Waived
+	return d
+}
+
+// decideAnySpelling is Judge, with the rules on other spellings where the name's directory ignores case.
+func (v *View) decideAnySpelling(q ruleset.Query) ruleset.Decision {
+	d := v.policy.Paths.Judge(q)
+	if d.Hidden != nil || v.policy.Paths.IsEmpty() || !v.d.mayIgnoreCase(q.Path) {
+		return d
+	}
+	other := v.policy.Paths.Caseless().Judge(q)
+	both := restrict(d, other)
+	if other.Mode == mounts.Read {
+		both.Mode = mounts.Read
+	}
+	if both.Hidden == nil && both.Read.Equal(d.Read) && both.Write.Equal(d.Write) && both.Mode == d.Mode && both.Waived == d.Waived {
+		return d
+	}
+	if v.d.ignoresCase(q.Path) {
+		return both
+	}
+	return d
+}
+
+// beneathAnySpelling is the like for Beneath.
+func (v *View) beneathAnySpelling(name string) ruleset.Ruling {
+	q := ruleset.Query{Path: name, Argv: v.caller.Argv}
+	ruling := v.policy.Paths.Beneath(q)
+	if !v.d.mayIgnoreCase(name) {
+		return ruling
+	}
+	both := ruling.And(v.policy.Paths.Caseless().Beneath(q))
+	if both.Equal(ruling) || !v.d.ignoresCase(name) {
+		return ruling
+	}
+	return both
+}
+
+// sameBeneath is the like for SameBeneath.
+func (v *View) sameBeneath(a, b string) bool {
+	if !v.policy.Paths.SameBeneath(a, b, v.caller.Argv) {
+		return false
+	}
+	if !v.d.mayIgnoreCase(a) && !v.d.mayIgnoreCase(b) {
+		return true
+	}
+	return v.policy.Paths.Caseless().SameBeneath(a, b, v.caller.Argv)
+}
