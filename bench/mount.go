@@ -50,6 +50,7 @@ func (b *bench) mounted(name, tree, mountScript, unmountScript string) (filesyst
 
 const (
 	mountOverlay = `mkdir -p "$1".{upper,work}; fuse-overlayfs -o "lowerdir=$1,upperdir=$1.upper,workdir=$1.work" "$2"`
+	askForCached = `echo "cache: cached" >mirage.yaml; "$0" trust >/dev/null; `
 	unmountOurs  = `"$0" unmount "$2"`
 	unmountPeer  = `fusermount3 -u "$2"`
 )
@@ -58,8 +59,8 @@ func (b *bench) filesystems(tree string) ([]filesystem, error) {
 	native, err := b.native("native", tree)
 	all := []filesystem{native}
 	for _, c := range []struct{ name, mount, unmount string }{
-		{"cached", `"$0" mount --daemon "$2"`, unmountOurs},
-		{"checked", `"$0" mount --daemon --deny customers.db "$2"`, unmountOurs},
+		{"cached", askForCached + `"$0" mount --daemon "$2"`, unmountOurs},
+		{"checked", `"$0" mount --daemon "$2"`, unmountOurs},
 		{"bindfs", `bindfs --no-allow-other "$1" "$2"`, unmountPeer},
 		{"fuse-overlayfs", mountOverlay, unmountPeer},
 	} {

@@ -25,7 +25,7 @@ func benchScale(b *bench) error {
 		return err
 	}
 	cached := filesystem{name: "cached", dir: b.path("mount")}
-	if err := b.run(native.dir, "bash", "-ec", `mkdir "$1"; "$0" mount --daemon "$1"`, b.binary, cached.dir); err != nil {
+	if err := b.run(native.dir, "bash", "-ec", askForCached+`mkdir "$1"; "$0" mount --daemon "$1"`, b.binary, cached.dir); err != nil {
 		return err
 	}
 	b.later(func() error { return b.run(b.dir, b.binary, "unmount", cached.dir) })

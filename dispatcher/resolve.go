@@ -26,7 +26,7 @@ func (v *View) isTooLong(name string) bool {
 	switch {
 	case len(name) <= maxPath:
 		return false
-	case v.cache != nil:
+	case v.cache != nil || v.quiet:
 		return len(name) > maxKernelPath
 	}
 	vol, inner := v.d.find(name)

@@ -50,3 +50,6 @@ func (f *File) AdmitWrite(data []byte, offset int64) (err error) {
 	c.offset, c.data, c.foretold = offset, data, true
 	return f.admit(&c)
 }
+
+// MayIgnoreCase reports whether an entry of a directory could answer to other spellings of its name.
+func (v *View) MayIgnoreCase(dir string) bool { return v.d.mayIgnoreCase(join(dir, "entry")) }

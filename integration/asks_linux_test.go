@@ -24,10 +24,10 @@ var guardedFiles = map[string]string{"db/a.sql": "a\n", "db/b.sql": "b\n", "free
 // askingMount runs a test on a mount that asks before a write to db/, in each cache mode.
 func askingMount(t *testing.T, flags []string, test func(t *testing.T, p *project, mnt string)) {
 	t.Parallel()
-	for mode, more := range cacheModes {
+	for _, mode := range cacheModes {
 		t.Run(mode, func(t *testing.T) {
 			p := newProject(t, guardedFiles)
-			test(t, p, p.mount(slices.Concat([]string{"--ask-write", "db/"}, flags, more)...))
+			test(t, p, p.useMode(mode).mount(slices.Concat([]string{"--ask-write", "db/"}, flags)...))
 		})
 	}
 }

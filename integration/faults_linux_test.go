@@ -30,6 +30,7 @@ func mountAfter(t *testing.T, fault, script, want string) {
 			p := newProject(t, nil)
 			p.finish(p.command("unshare", "--user", "--map-root-user", "--mount", "bash", "-ec", fails+guards+"denied="+denied+"\n"+fault+`
 				echo secret | tee $denied >.env; echo sum >go.sum; mkdir ../mnt; host=$PWD
+				[[ $denied ]] || { echo 'cache: cached' >mirage.yaml; mirage-mount trust >&2; }
 				(${limit-:}; mirage-mount mount --daemon --deny-write go.sum ${denied:+--deny $denied} ../mnt >&2)
 				trap 'cd /; mirage-mount unmount "$host/../mnt"' EXIT; cd ../mnt
 				`+script+`

@@ -203,8 +203,18 @@ func (r result) refused(text string) result {
 	return r
 }
 
-// cacheModes has the flags that lead to each mode.
-var cacheModes = map[string][]string{"cached": nil, "checked": {"--deny", "unused"}}
+var cacheModes = []string{"cached", "checked"}
+
+// useMode has the project's plain mounts take one of cacheModes. The second is the default.
+func (p *project) useMode(mode string) *project {
+	p.t.Helper()
+	if mode == "cached" {
+		settings, _ := os.ReadFile(p.path("mirage.yaml")) // most projects have none
+		p.write("mirage.yaml", string(settings)+"\ncache: cached\n")
+		p.run("trust").ok()
+	}
+	return p
+}
 
 // mount mounts the project with the given flags until the test ends, and returns the mountpoint.
 func (p *project) mount(flags ...string) string {

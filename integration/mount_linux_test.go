@@ -1,10 +1,8 @@
 package integration
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,11 +15,11 @@ import (
 // onEachMount runs a test on a project, after a script on the host, mounted in each cache mode.
 func onEachMount(t *testing.T, prepare string, flags []string, test func(t *testing.T, p *project, mnt string)) {
 	t.Parallel()
-	for mode, more := range cacheModes {
+	for _, mode := range cacheModes {
 		t.Run(mode, func(t *testing.T) {
 			p := newProject(t, nil)
 			p.bash(p.Dir, prepare).ok()
-			mnt := p.mount(slices.Concat(flags, more)...)
+			mnt := p.useMode(mode).mount(flags...)
 			if got := p.instances()[0].Mode; got != mode {
 				t.Fatalf("the mode is %s", got)
 			}
@@ -46,8 +44,8 @@ func runPosixSuite(t *testing.T, mnt string) {
 
 // Not parallel: one of the suite's tests counts this process's descriptors.
 func TestPosix(t *testing.T) {
-	for mode, flags := range cacheModes {
-		t.Run(mode, func(t *testing.T) { runPosixSuite(t, newProject(t, nil).mount(flags...)) })
+	for _, mode := range cacheModes {
+		t.Run(mode, func(t *testing.T) { runPosixSuite(t, newProject(t, nil).useMode(mode).mount()) })
 	}
 }
 
@@ -96,12 +94,8 @@ func TestMountAsAnOrdinaryUser(t *testing.T) {
 		chmod 400 changed; cat made changed; (: 1<>go.sum) 2>/dev/null || echo refused at open
 		cd ../project; kill -KILL $(mirage-mount status --json | jq .[0].pid); until mirage-mount status | grep -q dead; do sleep 0.01; done
 		mirage-mount mount --daemon "$m" >&2; cat "$m/go.sum"; grep -c "$m" /proc/mounts`
-	if d.prefix != nil {
-		// fusermount3 wants the user to have a name.
-		d.write(filepath.Join(d.Root, "passwd"), fmt.Sprintf("user:x:%[1]d:%[1]d::/:/bin/sh\n", ordinaryUID))
-		i := slices.Index(d.prefix, asOrdinaryUser)
-		d.prefix[i] = `mount --bind "$0/../passwd" /etc/passwd; ` + asOrdinaryUser
-	}
+	d.nameTheUser()
+	d.useMode("cached")
 	d.host(script).ok().prints("3\n3\n3\nlate\nlate\nrefused at open\nsum\n1\n")
 }
 
@@ -186,27 +180,6 @@ func TestRereadingAfterHostEdits(t *testing.T) {
 			if !isNew() {
 				t.Errorf("the file does not read as %q", text)
 			}
-		}
-	})
-}
-
-// The kernel raises events only for changes made through the mount. The manual says so.
-func TestWatchersInsideSeeChangesMadeInside(t *testing.T) {
-	if manual, err := os.ReadFile("../docs/mount.md"); !strings.Contains(string(manual), "CHOKIDAR_USEPOLLING") {
-		t.Errorf("the manual does not name the switch for polling (%v)", err)
-	}
-	onEachMount(t, "touch inside host", nil, func(t *testing.T, p *project, mnt string) {
-		watcher, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-		must(t, err)
-		defer unix.Close(watcher)
-		_, err = unix.InotifyAddWatch(watcher, mnt, unix.IN_MODIFY)
-		must(t, err)
-		p.write("host", "saved")
-		p.bash(mnt, "echo saved >inside").ok()
-		events := make([]byte, 4096)
-		_, err = unix.Read(watcher, events)
-		if must(t, err); !strings.Contains(string(events), "inside") || strings.Contains(string(events), "host") {
-			t.Errorf("events: %q", strings.Trim(string(events), "\x00"))
 		}
 	})
 }

@@ -13,12 +13,12 @@ import (
 // modes of the mount. The repository's first commit holds the files.
 func inEachCacheMode(t *testing.T, files map[string]string, test func(t *testing.T, p *project, mnt string)) {
 	testenv.NeedPrograms(t, "git", "bash")
-	for mode, flags := range cacheModes {
+	for _, mode := range cacheModes {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, files)
-			p.bash(p.Dir, "git init -q; git add -A; git commit -q --allow-empty -m first").ok()
-			test(t, p, p.mount(flags...))
+			p.bash(p.Dir, "git init -q; git add -A; git commit -q --allow-empty -m first; echo /mirage.yaml >.git/info/exclude").ok()
+			test(t, p, p.useMode(mode).mount())
 		})
 	}
 }
@@ -84,7 +84,7 @@ func TestHostEditHidesASparedFile(t *testing.T) {
 		p.bash(mnt, "cat .env; ls -A | grep env").ok().prints("A=public\n.env\n")
 		p.write(".env", "A=secret\n")
 		eventually(t, "the file is hidden", func() bool {
-			r := p.bash(mnt, "cat .env || true; ls -A")
+			r := p.bash(mnt, "cat .env || true; ls -A -I mirage.yaml")
 			if strings.Contains(r.Stdout, "secret") {
 				t.Fatal("the secret was read")
 			}

@@ -50,7 +50,7 @@ func TestStarlarkExampleBudgetsBytesSent(t *testing.T) {
 func TestScriptThatTakesOnlyChangesKeepsTheMountCached(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, map[string]string{
-		"mirage.yaml": "policies: guard.star",
+		"mirage.yaml": "policies: guard.star\ncache: cached",
 		"guard.star":  "vfs_calls = ['changes']\ndef pre_vfs(ctx):\n  if 'TODO' in ctx.data: return deny('finish it')",
 	})
 	p.run("trust").ok()

@@ -27,6 +27,8 @@ type load struct {
 	script     string
 	// audit prints how many units the files still hold, on a load whose work is kept.
 	audit string
+	// alsoOnHost has every other process work on the host's directory, unless the mount is staged.
+	alsoOnHost bool
 }
 
 var loads = []load{
@@ -51,23 +53,32 @@ var loads = []load{
 	{name: "append", unit: "acknowledged writes", processes: 3, script: `
 		for ((i = round * 200 + 1; i <= round * 200 + 200; i++)); do echo $i >>log; done; echo 200`,
 		audit: `n=$(wc -l <log); seq $n | cmp - log; echo $n`},
+	{name: "sqlite", unit: "commits", processes: 4, alsoOnHost: true, script: `
+		journals=(delete wal); db=../${journals[worker / 2]}.db
+		for i in {1..20}; do sqlite3 -cmd '.timeout 200000' $db "insert into t values ($worker, randomblob(500))"; done; echo 20`,
+		audit: `journals=(delete wal); db=../${journals[worker / 2]}.db
+		test "$(sqlite3 $db 'pragma integrity_check')" = ok; sqlite3 $db "select count(*) from t where worker = $worker"`},
 	{name: "guards", unit: "refusals", processes: 1, script: fails + `
 		cd ..; fails cat .env; fails put .env; fails put go.sum; fails rm go.sum; fails mv edited/0 go.sum; fails cat edited/.env
 		fails grep -rs secret edited; echo 7`},
 }
 
-const soakFiles = `echo secret >.env; echo sum >go.sum; mkdir edited; git init -q --bare shared.git; git -C shared.git config receive.autogc false`
+const soakFiles = `echo secret >.env; echo sum >go.sum; mkdir edited; git init -q --bare shared.git; git -C shared.git config receive.autogc false
+for journal in delete wal; do sqlite3 $journal.db "pragma journal_mode=$journal; create table t(worker, pad)"; done`
 
-// 32 processes hammer a mount while the host edits its files.
+// 36 processes hammer a mount while the host edits its files.
 func TestSoak(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip(`it runs only with -soak, as in "make soak"`)
 	}
-	testenv.NeedPrograms(t, "stress-ng", "fio", "git")
-	for name, flags := range map[string][]string{"cached": cacheModes["cached"], "checked": cacheModes["checked"], "staged": {"--stage"}} {
+	testenv.NeedPrograms(t, "stress-ng", "fio", "git", "sqlite3")
+	for name, flags := range map[string][]string{"cached": nil, "checked": nil, "staged": {"--stage"}} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, nil)
 			p.bash(p.Dir, soakFiles).ok()
+			if name != "checked" {
+				p.useMode("cached")
+			}
 			flags := slices.Concat(flags, []string{"--deny-write", "go.sum"})
 			s := &soak{project: p, name: name, mnt: p.mount(flags...)}
 			s.daemon = p.instances()[0].PID
@@ -139,9 +150,13 @@ func (s *soak) hammer() {
 }
 
 func (s *soak) repeat(ctx context.Context, w *soaker) {
+	root := s.mnt
+	if w.alsoOnHost && w.index%2 == 1 && s.name != "staged" {
+		root = s.Dir
+	}
 	for ; ctx.Err() == nil; w.rounds++ {
 		start := time.Now()
-		done, err := s.count(w, s.mnt, w.script)
+		done, err := s.count(w, root, w.script)
 		if err != nil {
 			s.t.Errorf("%s %d, round %d: %v", w.name, w.index, w.rounds, err)
 			return

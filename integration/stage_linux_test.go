@@ -2,21 +2,20 @@ package integration
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 )
 
 // Not parallel: one of the suite's tests counts this process's descriptors.
 func TestPosixOnAStage(t *testing.T) {
-	for mode, flags := range cacheModes {
+	for _, mode := range cacheModes {
 		t.Run(mode, func(t *testing.T) {
 			p := newProject(t, nil)
-			runPosixSuite(t, p.mount(slices.Concat(flags, []string{"--stage"})...))
+			runPosixSuite(t, p.useMode(mode).mount("--stage"))
 			if got := p.instances()[0].Mode; got != mode {
 				t.Errorf("the mode is %s", got)
 			}
-			p.bash(p.Dir, "ls -A").ok().prints("")
+			p.bash(p.Dir, "ls -A -I mirage.yaml").ok().prints("")
 		})
 	}
 }

@@ -42,7 +42,7 @@ func closeWrite(conn net.Conn) error {
 
 // abort closes a connection so that its peer sees a failure rather than an end.
 func (c *bufferedConn) abort() {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+	if tcp, ok := c.Conn.(interface{ SetLinger(int) error }); ok {
 		_ = tcp.SetLinger(0) // it is closed either way
 	}
 	c.Close()

@@ -50,12 +50,13 @@ func (f *filesystem) fill(out *fuse.Attr, n *node, e dispatcher.Entry) {
 	if e.ReadOnly && f.plan.cached() && attr.Mode.IsRegular() && !f.plan.readOnly {
 		attr.Mode &^= 0o222
 	}
+	n.guarded.Store(e.ReadOnly || e.AsksFirst)
 	*out = fuse.Attr{
 		Ino: f.numbers.of(n.identity, n.id), Mode: posix.UnixMode(attr.Mode), Nlink: attr.Nlink,
 		Size: uint64(attr.Size), Blocks: uint64(attr.Blocks), Blksize: 4096,
 		Owner: fuse.Owner{Uid: attr.UID, Gid: attr.GID},
 	}
-	if f.ownAll {
+	if f.sandboxed {
 		out.Owner = ownOwner
 	}
 	out.SetTimes(&attr.Atime, &attr.Mtime, &attr.Ctime)
@@ -69,7 +70,16 @@ func (f *filesystem) trusted(timeout time.Duration) time.Duration {
 }
 
 func (f *filesystem) GetAttr(interrupted <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	return f.serve(interrupted, &in.InHeader, func(r *request) error { return r.describe(r.view, out) })
+	return f.serve(interrupted, &in.InHeader, func(r *request) error {
+		if err := r.describe(r.view, out); err != nil || !r.node.kind.IsRegular() {
+			return err
+		}
+		now := stampOf(mounts.Attr{Size: int64(out.Size), Mtime: out.ModTime(), Ctime: out.ChangeTime()})
+		if before := r.tree.restamp(r.node, now); before != now {
+			r.showChange(before, now)
+		}
+		return nil
+	})
 }
 
 // describe answers by the node's name, or from an open file if the name is gone.
@@ -83,7 +93,7 @@ func (r *request) describe(view *dispatcher.View, out *fuse.AttrOut) error {
 		if identify(e.Attr) != n.identity {
 			return syscall.ESTALE
 		}
-		r.fill(&out.Attr, n, e)
+		r.fill(&out.Attr, n, r.watchLinked(n, name, e))
 		out.SetTimeout(r.trusted(r.tree.timeout(n)))
 		return nil
 	})
@@ -93,8 +103,9 @@ func (r *request) describe(view *dispatcher.View, out *fuse.AttrOut) error {
 
 	if file, release := r.files.any(n); file != nil {
 		defer release()
-		attr, err := file.Attr()
-		r.fill(&out.Attr, n, dispatcher.Entry{Attr: attr})
+		r.doubtNames(n)
+		e, err := file.Entry()
+		r.fill(&out.Attr, n, e)
 		return err
 	}
 	if n.kind.IsRegular() || r.tree.path(n, "") != "" {
@@ -172,14 +183,16 @@ func (r *request) setAttr(in *fuse.SetAttrIn) error {
 // newOwner returns -1 for an id that stays, or that is only the one we report for every file.
 func (r *request) newOwner(in *fuse.SetAttrIn) (uid, gid int) {
 	uid, gid = -1, -1
-	if id, ok := in.GetUID(); ok && (!r.ownAll || id != ownOwner.Uid) {
+	if id, ok := in.GetUID(); ok && (!r.sandboxed || id != ownOwner.Uid) {
 		uid = int(id)
 	}
-	if id, ok := in.GetGID(); ok && (!r.ownAll || id != ownOwner.Gid) {
+	if id, ok := in.GetGID(); ok && (!r.sandboxed || id != ownOwner.Gid) {
 		gid = int(id)
 	}
 	return uid, gid
 }
+
+func isExecutable(mode fs.FileMode) bool { return mode&0o111 != 0 }
 
 func (r *request) chmod(mode fs.FileMode) error {
 	mode &^= fs.ModeType
@@ -189,6 +202,9 @@ func (r *request) chmod(mode fs.FileMode) error {
 			defer release()
 			r.files.keep(r.node)
 		}
+	}
+	if isExecutable(mode) {
+		r.files.yield(r.node)
 	}
 	return r.setMetadata(func(s capability.AttrSetter) error { return s.Chmod(mode) })
 }

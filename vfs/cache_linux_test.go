@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -102,6 +103,8 @@ func (u *unreliable) Watch(notify func(mounts.Notice)) (mounts.Watcher, error) {
 
 type exhausted struct{ mounts.Watcher }
 
+func (exhausted) Flush() {}
+
 func (exhausted) Add(string) (mounts.WatchID, error) { return 0, syscall.ENOSPC }
 
 func TestLostNoticesDropEverything(t *testing.T) {
@@ -116,20 +119,23 @@ func TestLostNoticesDropEverything(t *testing.T) {
 	f.eventually(survey, want)
 }
 
-func TestWithoutWatchesCachesExpire(t *testing.T) {
+func TestWithoutWatchesNothingIsTrusted(t *testing.T) {
 	f := mount(t, setup{backend: (&unreliable{noWatches: true}).open, script: "mkdir d; echo first >d/f"})
 	f.inside(survey)
-	f.eventually(survey, f.onHost("echo other line >d/f; touch new; set +e; "+survey+"; true"))
+	f.expect(survey, f.onHost("echo other line >d/f; touch new; set +e; "+survey+"; true"))
 }
 
-func TestReplacedFileIsNeverReadThroughTheOldOne(t *testing.T) {
-	f := mount(t, setup{script: "echo old >f"})
-	f.inside("ls") // a file that the kernel learns of in a listing is not opened
-	file := must(os.Open(filepath.Join(f.mount, "f")))
-	defer file.Close()
-	f.onHost("echo new >g; mv g f")
-	if _, err := file.Read(make([]byte, 4)); !errors.Is(err, syscall.ESTALE) {
-		t.Errorf("reading a file that the host replaced: %v, want ESTALE", err)
+func TestAReplacedFileIsReadWholeOrNotAtAll(t *testing.T) {
+	for want, pins := range map[string]int64{"old\n": 100, "": 0} {
+		f := mount(t, setup{script: "echo old >f"})
+		f.server.LimitPins(pins)
+		f.inside("ls")
+		file := must(os.Open(filepath.Join(f.mount, "f")))
+		defer file.Close()
+		f.onHost("echo newer >g; mv g f")
+		if got, err := io.ReadAll(file); string(got) != want || errors.Is(err, syscall.ESTALE) != (pins == 0) {
+			t.Errorf("with room for %d pins, a file that the host replaced reads %q, %v", pins, got, err)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,11 +19,16 @@ const signalPoll = 10 * time.Millisecond
 // processes answers questions about callers from their procfs, which may be nil.
 type processes struct {
 	proc fs.FS
+	// open returns a pidfd. It may be nil too.
+	open func(pid int) (*os.File, error)
 
 	// The last caller's name stays open, since reading it again is much cheaper than opening it.
 	mu       sync.Mutex
 	lastPID  int
 	lastComm fs.File
+
+	lastOpenedPID int
+	lastOpened    *os.File
 }
 
 // Process returns the id of a thread's process with the time that it started, or "".
@@ -86,6 +92,7 @@ func (p *processes) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closeLocked()
+	p.lastOpened.Close()
 }
 
 func (p *processes) closeLocked() {

@@ -33,7 +33,10 @@ func notePages(n *node) { n.hasPages.Store(true) }
 // and the direct writes of a file agree.
 func (f *filesystem) coherently(in *fuse.WriteIn, data []byte, write func() int) {
 	switch n := f.tree.get(in.NodeId); {
-	case n == nil || !f.plan.cached():
+	case n == nil:
+		write()
+	case !f.plan.cached():
+		notePages(n)
 		write()
 	case in.WriteFlags&fuse.WRITE_CACHE != 0:
 		n.unseen.RLock()
@@ -66,7 +69,9 @@ func (f *filesystem) writeDirectly(n *node, s span, write func() int) {
 
 	dropped, forgotten := f.stale.dropContent(n), make(chan struct{})
 	go func() {
-		<-dropped.done
+		if dropped != nil {
+			<-dropped.done
+		}
 		n.unseen.forget(kept)
 		close(forgotten)
 	}()

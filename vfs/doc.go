@@ -13,8 +13,8 @@
 //
 // Names, attributes, listings and content are cached for as long as their directory is
 // watched. A change through another view is invalidated before its call returns; a change
-// on the host within milliseconds of its notice. Where a directory cannot be watched, the
-// kernel is given a short timeout instead.
+// on the host before the next answer, and before [Server.CatchUp] returns. Where neither
+// comes between the change and its news, as under a plain mount, files are looked up anew.
 //
 // An invalidation waits for the kernel's locks, which a held request keeps. It is therefore
 // put off while its node has a request in progress, and each runs on its own goroutine.
@@ -22,7 +22,7 @@
 // # Locks
 //
 // In the order they are taken: node.unseen, held through a direct write or a write-back of
-// that file; filesystem.renames, held from a backend's rename until the tree agrees with it;
-// then tree.mu, watches.mu, heldFiles.mu, closer.mu or invalidator.mu, of which none is held
-// while another is taken or while the view is called.
+// that file; lockTable.mu; invalidator.checking; filesystem.renames, held from a backend's
+// rename until the tree agrees with it; then tree.mu, watches.mu, heldFiles.mu, closer.mu or
+// invalidator.mu, of which none is held while another is taken or while the view is called.
 package vfs

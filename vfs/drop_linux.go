@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// A change waits this long at most for a kernel lock that a held request keeps. Its invalidation
-	// then follows as soon as it can.
+	// A request that takes longer than this is held. Nobody waits for the kernel's locks that it keeps,
+	// and their invalidations follow as soon as they can.
 	patience = 200 * time.Millisecond
 	// With no such request in sight, a delay is more likely a busy machine.
 	longPatience = 10 * patience
@@ -19,84 +19,157 @@ const (
 	unknownNodeRetries = 3
 )
 
-// A drop is an invalidation on its way to the kernel.
+// A drop is an invalidation on its way to the kernel. A nil one has arrived.
 type drop struct {
 	node *node
-	done <-chan struct{}
+	// ofName is set if it is one of node's entries that is dropped, and not its content.
+	ofName bool
+	done   chan struct{}
 }
 
-func await(drops ...drop) {
-	start, tick := time.Now(), time.NewTicker(patience)
+// wait reports whether the drop arrived before the limit, and before giveUp was true of its node.
+func (d *drop) wait(limit time.Duration, giveUp func(*node) bool) bool {
+	if d == nil {
+		return true
+	}
+	start, tick := time.Now(), time.NewTicker(retryTime)
 	defer tick.Stop()
-	for len(drops) > 0 {
+	for !giveUp(d.node) && time.Since(start) < limit {
 		select {
-		case <-drops[0].done:
-			drops = drops[1:]
+		case <-d.done:
+			return true
 		case <-tick.C:
-			if drops[0].node.busy.Load() > 0 || time.Since(start) > longPatience {
-				return
-			}
 		}
 	}
+	return false
+}
+
+func await(drops ...*drop) {
+	deadline := time.Now().Add(longPatience)
+	for _, d := range drops {
+		d.wait(time.Until(deadline), (*node).isHeld)
+	}
+}
+
+func (inv *invalidator) inFlight(wanted func(*drop) bool) (drops []*drop) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	for d := range inv.flying {
+		if wanted(d) {
+			drops = append(drops, d)
+		}
+	}
+	return drops
+}
+
+// A notification is one message to the kernel.
+type notification func(*connection) error
+
+func (inv *invalidator) connection() *connection {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	return inv.conn
 }
 
 // dropAttr cannot block, so a handler may call it.
 func (inv *invalidator) dropAttr(n *node) {
-	inv.mu.Lock()
-	conn := inv.conn
-	inv.mu.Unlock()
-	_ = conn.invalidateAttr(n.id) // it fails if the kernel does not know the node yet
+	if conn := inv.connection(); conn != nil {
+		_ = conn.invalidateAttr(n.id) // it fails if the kernel does not know the node yet
+	}
 }
 
-func (inv *invalidator) dropContent(n *node) drop {
-	return inv.send(link{parent: n}, func(conn *connection) error { return conn.invalidateContent(n.id) })
+func (inv *invalidator) dropContent(n *node) *drop {
+	notify := func(conn *connection) error { return conn.invalidateContent(n.id) }
+	if n.dir != nil { // no request keeps a listing locked
+		inv.sendNow(n, notify)
+		return nil
+	}
+	return inv.send(link{parent: n}, notify)
 }
 
-func (inv *invalidator) dropEntry(at link) drop {
+// dropIfCached is dropContent, but cheaper for a file of which the kernel has only the attributes.
+func (inv *invalidator) dropIfCached(n *node) *drop {
+	if !n.kind.IsRegular() || n.hasPages.Load() {
+		return inv.dropContent(n)
+	}
+	inv.sendNow(n, func(conn *connection) error { return conn.invalidateAttr(n.id) })
+	return nil
+}
+
+func (inv *invalidator) dropEntry(at link) *drop {
 	return inv.send(at, func(conn *connection) error {
 		_ = conn.invalidateEntry(at.parent.id, at.name) // it fails if the kernel has no such name
 		return nil
 	})
 }
 
-// send sends one invalidation once its node has no request in progress. Sent earlier, it would
-// wait in the kernel where not even SIGKILL ends it.
-func (inv *invalidator) send(at link, notify func(*connection) error) drop {
+// sendNow sends a notification that cannot block.
+func (inv *invalidator) sendNow(n *node, notify notification) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if waiting, ok := inv.dropping[at]; ok {
+	conn := inv.conn
+	if conn == nil {
+		return
+	}
+	if err := notify(conn); errors.Is(err, syscall.ENOENT) {
+		inv.working.Go(func() { inv.retry(conn, n, notify) })
+	}
+}
+
+// send sends one invalidation once its node has no request in progress. Sent earlier, it would
+// wait in the kernel where not even SIGKILL ends it.
+func (inv *invalidator) send(at link, notify notification) *drop {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	conn, n := inv.conn, at.parent
+	if waiting := inv.dropping[at]; waiting != nil || conn == nil {
 		return waiting
 	}
-	conn, n, done := inv.conn, at.parent, make(chan struct{})
-	if conn == nil {
-		close(done)
-		return drop{n, done}
+	d := &drop{node: n, ofName: at.name != "", done: make(chan struct{})}
+	inv.dropping[at], inv.flying[d] = d, struct{}{}
+	if d.ofName {
+		n.dir.dropping.Add(1)
 	}
-	inv.dropping[at] = drop{n, done}
+	_ = conn.invalidateAttr(n.id) // this much is safe; a failure is met again below
 	inv.working.Go(func() {
-		defer close(done)
-		takesLock := at.name != "" || n.dir == nil
-		for takesLock && n.busy.Load() > 0 {
-			_ = conn.invalidateAttr(n.id) // this much is safe; a failure is met again below
+		for n.isBusy() {
 			time.Sleep(retryTime)
+			_ = conn.invalidateAttr(n.id)
 		}
 		inv.mu.Lock()
 		delete(inv.dropping, at)
 		inv.mu.Unlock()
-		for range unknownNodeRetries {
-			if !errors.Is(notify(conn), syscall.ENOENT) || inv.fs.tree.get(n.id) == nil {
-				return
-			}
-			time.Sleep(retryTime)
+		err := notify(conn)
+		if inv.land(d); errors.Is(err, syscall.ENOENT) {
+			inv.retry(conn, n, notify)
 		}
 	})
-	return drop{n, done}
+	return d
+}
+
+func (inv *invalidator) land(d *drop) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	delete(inv.flying, d)
+	if d.ofName {
+		d.node.dir.dropping.Add(-1)
+	}
+	close(d.done)
+}
+
+func (inv *invalidator) retry(conn *connection, n *node, notify notification) {
+	for range unknownNodeRetries {
+		time.Sleep(retryTime)
+		if inv.fs.tree.get(n.id) == nil || !errors.Is(notify(conn), syscall.ENOENT) {
+			return
+		}
+	}
 }
 
 // dropFile drops what the kernel has of a file, under whatever names, except in one node.
-func (inv *invalidator) dropFile(file mounts.Attr, except *node) (drops []drop) {
+func (inv *invalidator) dropFile(file mounts.Attr, except *node) (drops []*drop) {
 	for _, n := range inv.fs.tree.nodesOf(identify(file), except) {
-		drops = append(drops, inv.dropContent(n))
+		drops = append(drops, inv.dropIfCached(n))
 	}
 	return drops
 }
@@ -105,7 +178,6 @@ func (inv *invalidator) dropFile(file mounts.Attr, except *node) (drops []drop) 
 // for the same file: a hard link that a rule bears on, or the name that it was moved to from outside.
 func (inv *invalidator) dropTwins(n *node) {
 	for _, twin := range inv.fs.tree.nodesOf(n.identity, n) {
-		inv.dropAttr(twin)
 		inv.dropContent(twin)
 	}
 }

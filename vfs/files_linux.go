@@ -17,7 +17,7 @@ import (
 const (
 	maxHeld  = 4096
 	fewFiles = 24
-	// The host cannot execute a file that we have open for writing, so we do not keep it long.
+	// The host's watchers hear that a file is complete only when we close it, so a writer is not kept long.
 	idleWrite = 500 * time.Millisecond
 )
 
@@ -55,21 +55,25 @@ type heldFiles struct {
 	readers, writers, kept list.List
 	pinned                 map[*heldFile]struct{}
 	limit                  int
-	sweeper                *time.Timer
-	growing                sync.Once
-	closer                 closer
+	// pinLimit is how many readers the whole process may have. Each mount has limit of them in any case.
+	pinLimit int64
+	openPin  func(*node) (*dispatcher.File, error)
+	sweeper  *time.Timer
+	growing  sync.Once
+	closer   closer
 
+	closed     bool
 	opens      map[uint64]*openFile
 	lastHandle uint64
 }
 
-func newHeldFiles() *heldFiles {
+func newHeldFiles(openPin func(*node) (*dispatcher.File, error)) *heldFiles {
 	limit := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // the usual limit will do
 	held := int(min(limit.Cur/8, maxHeld))
 	return &heldFiles{
 		pinned: map[*heldFile]struct{}{}, opens: map[uint64]*openFile{},
-		limit: held, closer: closer{limit: held / 16},
+		limit: held, pinLimit: int64(min(limit.Cur/2, maxPins)), openPin: openPin, closer: closer{limit: held / 16},
 	}
 }
 
@@ -124,15 +128,22 @@ func (t *heldFiles) lend(h *heldFile) (*dispatcher.File, func()) {
 // put gives the node a file in place of the one it has, and lends it to the caller.
 func (t *heldFiles) put(n *node, file *dispatcher.File) (release func()) {
 	h := &heldFile{file: file, node: n, users: 1}
+	if h.serves(true) {
+		t.makeRoomForWriter()
+	}
 	t.mu.Lock()
 	queue := &t.readers
 	if h.serves(true) {
 		queue = &t.writers
 		t.armSweeper()
 	}
+	if t.closed || n.forgotten {
+		t.mu.Unlock()
+		return func() { t.release(h) }
+	}
 	var spare []*heldFile
 	if old := n.held; old != nil {
-		if old.queue != &t.readers && old.queue != &t.writers {
+		if old.queue != &t.readers && old.queue != &t.writers && (old.serves(true) || !h.serves(true)) {
 			// A file that cannot be opened again is worth more than one that just was.
 			t.mu.Unlock()
 			return func() { t.release(h) }
@@ -148,6 +159,18 @@ func (t *heldFiles) put(n *node, file *dispatcher.File) (release func()) {
 	t.mu.Unlock()
 	t.release(spare...)
 	return release
+}
+
+func (t *heldFiles) makeRoomForWriter() {
+	t.mu.Lock()
+	var oldest *node
+	if t.writers.Len() >= t.limit && t.limit > 0 {
+		oldest = t.writers.Front().Value.(*heldFile).node
+	}
+	t.mu.Unlock()
+	if oldest != nil {
+		t.retire(oldest)
+	}
 }
 
 // keep marks the node's file as one that could not be opened again.
@@ -178,7 +201,7 @@ func (t *heldFiles) pinLocked(h *heldFile) {
 func (t *heldFiles) drop(n *node) {
 	t.mu.Lock()
 	h := n.held
-	if h != nil {
+	if n.forgotten = true; h != nil {
 		t.take(h)
 	}
 	t.mu.Unlock()
@@ -191,13 +214,26 @@ func (t *heldFiles) drop(n *node) {
 func (t *heldFiles) enqueue(h *heldFile, queue *list.List) []*heldFile {
 	t.dequeue(h)
 	h.queue, h.place = queue, queue.PushBack(h)
-	if oldest := queue.Front().Value.(*heldFile); queue.Len() > t.limit && oldest.users == 1 {
+	hasRoom := queue.Len() <= t.limit
+	if queue == &t.readers {
+		hasRoom = pinsInUse.Add(1) <= t.pinLimit || hasRoom
+	}
+	if hasRoom {
+		return nil
+	}
+	switch oldest := queue.Front().Value.(*heldFile); {
+	case oldest.node.nameless.Load(): // it is in use, or about to be forgotten
+		t.pinLocked(oldest)
+	case oldest.users == 1:
 		return []*heldFile{t.take(oldest)}
 	}
 	return nil
 }
 
 func (t *heldFiles) dequeue(h *heldFile) {
+	if h.queue == &t.readers {
+		pinsInUse.Add(-1)
+	}
 	if h.queue != nil {
 		h.queue.Remove(h.place)
 	}
@@ -216,9 +252,14 @@ func (t *heldFiles) release(files ...*heldFile) {
 	for _, h := range files {
 		t.mu.Lock()
 		h.users--
+		h.lastUsed = time.Now()
 		last := h.users == 0
 		t.mu.Unlock()
-		if last {
+		switch {
+		case !last:
+		case h.serves(true) && !h.node.nameless.Load(): // the host may be about to execute it
+			h.file.Close()
+		default:
 			t.closer.close(h.file)
 		}
 	}
@@ -230,25 +271,27 @@ func (t *heldFiles) armSweeper() {
 	}
 }
 
-// sweep closes the writers that have been idle, and comes back while there are others. One that has
+// sweep retires the writers that have been idle, and comes back while there are others. One that has
 // lost its name from outside could not be opened again, and stays.
 func (t *heldFiles) sweep() {
 	t.mu.Lock()
-	var idle []*heldFile
+	var idle []*node
 	for next := t.writers.Front(); next != nil; {
 		h := next.Value.(*heldFile)
 		switch next = next.Next(); {
 		case h.node.nameless.Load():
 			t.pinLocked(h)
 		case h.users == 1 && time.Since(h.lastUsed) >= idleWrite:
-			idle = append(idle, t.take(h))
+			idle = append(idle, h.node)
 		}
 	}
 	if t.sweeper = nil; t.writers.Len() > 0 {
 		t.armSweeper()
 	}
 	t.mu.Unlock()
-	t.release(idle...)
+	for _, n := range idle {
+		t.retire(n)
+	}
 }
 
 func (t *heldFiles) open(n *node, file *dispatcher.File) (handle uint64) {
@@ -257,6 +300,7 @@ func (t *heldFiles) open(n *node, file *dispatcher.File) (handle uint64) {
 	o := &openFile{file, n, 1}
 	t.lastHandle++
 	t.opens[t.lastHandle], n.opens = o, append(n.opens, o)
+	n.isOpen.Store(true)
 	return t.lastHandle
 }
 
@@ -282,7 +326,8 @@ func (t *heldFiles) opened(handle uint64) *dispatcher.File {
 	return nil
 }
 
-func (t *heldFiles) closeHandle(handle uint64) {
+// closeHandle returns the node if that was the last use of the handle.
+func (t *heldFiles) closeHandle(handle uint64) *node {
 	t.mu.Lock()
 	o := t.opens[handle]
 	if o != nil {
@@ -292,11 +337,14 @@ func (t *heldFiles) closeHandle(handle uint64) {
 	if last {
 		delete(t.opens, handle)
 		o.node.opens = slices.DeleteFunc(o.node.opens, func(other *openFile) bool { return other == o })
+		o.node.isOpen.Store(len(o.node.opens) > 0)
 	}
 	t.mu.Unlock()
-	if last {
-		o.file.Close() // FLUSH has reported what could go wrong
+	if !last {
+		return nil
 	}
+	o.file.Close() // FLUSH has reported what could go wrong
+	return o.node
 }
 
 // close closes everything, once no request is in progress.
@@ -315,7 +363,7 @@ func (t *heldFiles) close() {
 		all = append(all, t.take(h))
 	}
 	opens := t.opens
-	t.opens = nil
+	t.opens, t.closed = nil, true
 	t.mu.Unlock()
 	t.release(all...)
 	for _, o := range opens {

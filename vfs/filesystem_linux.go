@@ -20,7 +20,7 @@ import (
 )
 
 // A filesystem turns the kernel's requests into calls on a view. What it leaves out answers
-// ENOSYS, and the kernel then does without: it keeps locks itself, and copies by read and write.
+// ENOSYS, and the kernel then does without: it copies by read and write, for one.
 type filesystem struct {
 	fuse.RawFileSystem
 
@@ -33,12 +33,14 @@ type filesystem struct {
 	tree      *tree
 	renames   sync.RWMutex
 	files     *heldFiles
+	locks     *lockTable
 	watches   *watches
 	stale     *invalidator
 	processes *processes
 	numbers   inodeNumbers
 	cookies   maphash.Seed
-	ownAll    bool
+	// sandboxed is set for a mount of [Serve].
+	sandboxed bool
 	// kernelMinor is the version of the protocol that the kernel offered.
 	kernelMinor *atomic.Uint32
 
@@ -47,7 +49,7 @@ type filesystem struct {
 	stop              context.CancelFunc
 }
 
-func newFilesystem(view *dispatcher.View, opts Options, ownAll bool) (*filesystem, error) {
+func newFilesystem(view *dispatcher.View, opts Options, sandboxed bool) (*filesystem, error) {
 	rootPath, err := view.Quiet().Realpath(path.Clean("/" + opts.Root))
 	if err != nil {
 		return nil, fmt.Errorf("the directory to show cannot be used: %w", err)
@@ -60,9 +62,10 @@ func newFilesystem(view *dispatcher.View, opts Options, ownAll bool) (*filesyste
 	root := newNode(top.Attr)
 	f := &filesystem{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
-		tree:          newTree(rootPath, root), files: newHeldFiles(), processes: &processes{proc: opts.Proc},
-		numbers: inodeNumbers{rootDevice: top.Attr.Dev}, cookies: maphash.MakeSeed(), ownAll: ownAll,
+		tree:          newTree(rootPath, root), locks: newLockTable(), processes: &processes{proc: opts.Proc, open: opts.OpenProcess},
+		numbers: inodeNumbers{rootDevice: top.Attr.Dev}, cookies: maphash.MakeSeed(), sandboxed: sandboxed, quiet: view.Quiet(),
 	}
+	f.files = newHeldFiles(func(n *node) (*dispatcher.File, error) { return f.openNode(f.view, n, false) })
 	f.serving, f.stop = context.WithCancel(context.Background())
 	finished, finish := context.WithCancel(context.Background())
 	finish()
@@ -70,10 +73,9 @@ func newFilesystem(view *dispatcher.View, opts Options, ownAll bool) (*filesyste
 
 	under := mountsUnder(view, rootPath)
 	f.stale = newInvalidator(f)
-	f.watches = newWatches(under, f.stale)
+	f.watches = newWatches(f, under, sandboxed || opts.Cached)
 	f.watches.add(root, rootPath)
 	f.plan = makePlan(view, under, opts, f.watches)
-	f.quiet = view.Quiet()
 	f.view, f.detach = view.Attach(kernel{f.stale, f.processes})
 	if f.leaveSlot, err = view.Session().Policy.Add(f); err != nil {
 		f.close()
@@ -94,6 +96,7 @@ func (f *filesystem) close() {
 	f.leaveSlot()
 	f.stale.close()
 	f.watches.close()
+	f.locks.close()
 	f.files.close()
 	f.processes.close()
 }
@@ -107,6 +110,8 @@ type request struct {
 	node *node
 	// open, if set, stands in for the node's name.
 	open *dispatcher.File
+	// spared, if set, must not be invalidated before the answer.
+	spared *node
 }
 
 // serve runs a request's handler and turns its error into the answer.
@@ -118,7 +123,15 @@ func (f *filesystem) serve(interrupted <-chan struct{}, header *fuse.InHeader, h
 	r.callContext = callContext{fs: f, interrupted: interrupted, pid: int(header.Pid)}
 	r.view = f.view.As(&r.callContext, policy.Caller{Door: policy.DoorFUSE, PID: int(header.Pid)})
 
+	if header.Opcode == opcodeRead { // its pages stay locked until it is answered
+		defer occupy(r.node)()
+	}
 	err := handle(r)
+	switch header.Opcode {
+	case opcodeWrite, opcodeSetAttr, opcodeGetXattr, opcodeFlush: // these are many, and tell nothing
+	default:
+		r.beforeAnswer(header.Opcode)
+	}
 	if abandoned := r.callContext.finish(); abandoned && err != nil {
 		return fuse.EINTR
 	}
@@ -154,13 +167,7 @@ func (f *filesystem) settledPath(n *node, entry string) string {
 // overtaken reports whether a request has changed, or may be changing, a link since it was
 // found to have that path and node.
 func (f *filesystem) overtaken(at link, name string, known *node) bool {
-	return at.parent.busy.Load() > 0 || f.settledPath(at.parent, at.name) != name || f.tree.child(at) != known
-}
-
-// occupy marks a node as locked by a request until the result is called.
-func occupy(n *node) (release func()) {
-	n.busy.Add(1)
-	return func() { n.busy.Add(-1) }
+	return at.parent.isBusy() || f.settledPath(at.parent, at.name) != name || f.tree.child(at) != known
 }
 
 // Forget drops a node that the kernel no longer knows.

@@ -26,12 +26,13 @@ import (
 
 // A setup describes a mount of one backend at "/": by default, a new directory on disk.
 type setup struct {
-	checked  bool
-	backend  func(host string) afero.Fs
-	more     []mounts.Mount
-	rules    []rules.PathRule
-	policies []policy.Policy
-	approver chain.Approver
+	// Unless one of these is set, the mount asks for the cached mode.
+	checked, byDefault bool
+	backend            func(host string) afero.Fs
+	more               []mounts.Mount
+	rules              []rules.PathRule
+	policies           []policy.Policy
+	approver           chain.Approver
 	// script makes the starting files, on the host.
 	script string
 }
@@ -86,7 +87,7 @@ func mount(t *testing.T, s setup) *fixture {
 	f.view = s.view(t, f.host)
 	before := openUnder(f.host)
 	var err error
-	if f.server, err = vfs.Mount(f.view, f.mount, vfs.Options{Checked: s.checked}); err != nil {
+	if f.server, err = vfs.Mount(f.view, f.mount, vfs.Options{Checked: s.checked, Cached: !s.checked && !s.byDefault}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {

@@ -1,6 +1,7 @@
 package vfs
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"syscall"
@@ -43,7 +44,7 @@ func (f *filesystem) Open(interrupted <-chan struct{}, in *fuse.OpenIn, out *fus
 		} else if err != nil {
 			return err
 		}
-		r.answerOpen(r.node, file, attr, out)
+		r.answerOpen(r.node, file, attr, in.Flags, out)
 		return nil
 	})
 }
@@ -68,20 +69,39 @@ func (n *node) confirm(file *dispatcher.File) (mounts.Attr, error) {
 	}
 	if err != nil {
 		file.Close()
+	} else if isExecutable(attr.Mode) {
+		file.Yield()
 	}
 	return attr, err
 }
 
-func (f *filesystem) answerOpen(n *node, file *dispatcher.File, attr mounts.Attr, out *fuse.OpenOut) {
+func (f *filesystem) answerOpen(n *node, file *dispatcher.File, attr mounts.Attr, flags uint32, out *fuse.OpenOut) {
 	out.Fh = f.files.open(n, file)
-	switch unchanged := f.tree.reopened(n, attr); {
-	case f.plan.readsHooked:
-		out.OpenFlags = fuse.FOPEN_DIRECT_IO
-	case unchanged:
+	unchanged := f.tree.restamp(n, stampOf(attr)) == stampOf(attr)
+	if unchanged && !f.plan.readsHooked {
 		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
-		return
 	}
-	f.stale.dropAttr(n) // or a file that has just grown would be cut short
+	if isReadOnly(file) {
+		out.OpenFlags |= fuse.FOPEN_NOFLUSH // which saves a round trip; its rare locks get a lifeline instead
+	}
+	if f.plan.readsHooked || f.bypassesPages(flags) {
+		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
+	}
+	if !unchanged || f.plan.readsHooked || f.tree.watchAround(n).recheck {
+		f.stale.dropAttr(n) // or a file that has just grown would be cut short
+	}
+}
+
+func isReadOnly(file *dispatcher.File) bool { return file.Flag()&syscall.O_ACCMODE == syscall.O_RDONLY }
+
+// bypassesPages reports whether an open in the checked mode is one whose writes the kernel must neither
+// split nor store before a hook has had its say. On an older kernel it could then not be mapped.
+func (f *filesystem) bypassesPages(flags uint32) bool {
+	access := flags & syscall.O_ACCMODE
+	if access == syscall.O_RDONLY || f.kernelMinor.Load() < directMinor {
+		return false
+	}
+	return flags&syscall.O_APPEND != 0 || f.plan.writesHooked
 }
 
 func (f *filesystem) Create(interrupted <-chan struct{}, in *fuse.CreateIn, entry string, out *fuse.CreateOut) fuse.Status {
@@ -105,10 +125,13 @@ func (f *filesystem) Create(interrupted <-chan struct{}, in *fuse.CreateIn, entr
 			return err
 		}
 		n, attr := f.introduceNew(at, file.Name(), e, &out.EntryOut), e.Attr
+		if isExecutable(attr.Mode) {
+			file.Yield()
+		}
 
 		if !f.plan.cached() {
-			f.tree.reopened(n, attr)
-			f.answerOpen(n, file, attr, &out.OpenOut)
+			f.answerOpen(n, file, attr, in.Flags, &out.OpenOut)
+			f.allowCaching(at, n, &out.EntryOut) // now that it is open
 			return nil
 		}
 		file.Share()
@@ -128,25 +151,26 @@ func (r *request) hold(n *node, writing bool) (file *dispatcher.File, release fu
 	if file, release = r.files.use(n, writing); file != nil {
 		return file, release, nil
 	}
-	if file, err = r.openNode(n, writing); err == nil {
+	if file, err = r.openNode(r.view, n, writing); err == nil {
 		return file, r.files.put(n, file), nil
 	}
 	if !isMisplaced(err) {
 		return nil, nil, err
 	}
-	if file, release = r.files.any(n); file != nil {
-		return file, release, nil
+	r.doubtNames(n)
+	if file, release = r.files.any(n); file == nil {
+		return nil, nil, syscall.ESTALE
 	}
-	// The kernel opens without asking, so if no notice is on its way it would never look again.
-	for _, at := range r.tree.namesOf(n) {
-		r.stale.later(at, true)
+	if writing && isReadOnly(file) && !n.unlinked.Load() {
+		release()
+		return nil, nil, syscall.ESTALE // after which an open that truncates looks the name up again
 	}
-	return nil, nil, syscall.ESTALE
+	return file, release, nil
 }
 
-func (r *request) openNode(n *node, writing bool) (file *dispatcher.File, err error) {
-	err = r.at(n, "", func(name string) (err error) {
-		if file, err = r.view.Hold(name, writing); err == nil {
+func (f *filesystem) openNode(view *dispatcher.View, n *node, writing bool) (file *dispatcher.File, err error) {
+	err = f.at(n, "", func(name string) (err error) {
+		if file, err = view.Hold(name, writing); err == nil {
 			_, err = n.confirm(file)
 		}
 		return err
@@ -174,8 +198,9 @@ func (r *request) withFile(handle uint64, writing bool, act func(*dispatcher.Fil
 func (f *filesystem) Read(interrupted <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
 	n := 0
 	status := f.serve(interrupted, &in.InHeader, func(r *request) error {
-		defer occupy(r.node)()
-		notePages(r.node)
+		if notePages(r.node); !r.node.watchTried.Load() {
+			f.watches.addFile(r.node, f.tree.path(r.node, "")) // it may yet get a name elsewhere
+		}
 		return r.withFile(in.Fh, false, func(file *dispatcher.File) (err error) {
 			if n, err = file.ReadAt(buf[:in.Size], int64(in.Offset)); errors.Is(err, io.EOF) {
 				return nil
@@ -199,9 +224,12 @@ func (f *filesystem) Write(interrupted <-chan struct{}, in *fuse.WriteIn, data [
 
 func (f *filesystem) write(interrupted <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	n := 0
-	status := f.changeContent(interrupted, &in.InHeader, in.Fh, func(file *dispatcher.File) (err error) {
+	status := f.changeContent(interrupted, &in.InHeader, in.Fh, func(r *request, file *dispatcher.File) (err error) {
+		if in.Offset == 0 && startsAProgram(data) {
+			file.Yield() // the host may be the one to make it executable
+		}
 		if in.Flags&syscall.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
-			n, err = f.appendTo(file, in, data)
+			n, err = r.appendWhole(file, in, data)
 		} else {
 			n, err = file.WriteAt(data, int64(in.Offset))
 		}
@@ -216,29 +244,27 @@ func (f *filesystem) write(interrupted <-chan struct{}, in *fuse.WriteIn, data [
 	return uint32(n), status
 }
 
-// appendTo does not take the kernel's word for where the file ends. That is the last size it
-// heard, and writing there would overwrite whatever has been appended from outside since.
-func (f *filesystem) appendTo(file *dispatcher.File, in *fuse.WriteIn, data []byte) (int, error) {
-	n, err := file.WriteAtEnd(data)
-	if attr, statErr := file.Attr(); statErr != nil || attr.Size != int64(in.Offset)+int64(n) {
-		f.stale.dropContent(f.tree.get(in.NodeId)) // its pages have the bytes in the wrong place
-	}
-	return n, err
+func startsAProgram(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("\x7fELF")) || bytes.HasPrefix(data, []byte("#!"))
 }
 
 func (f *filesystem) Fallocate(interrupted <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
-	return f.changeContent(interrupted, &in.InHeader, in.Fh, func(file *dispatcher.File) error {
+	return f.changeContent(interrupted, &in.InHeader, in.Fh, func(_ *request, file *dispatcher.File) error {
 		return file.Allocate(in.Mode, int64(in.Offset), int64(in.Length))
 	})
 }
 
-func (f *filesystem) changeContent(interrupted <-chan struct{}, header *fuse.InHeader, handle uint64, change func(*dispatcher.File) error) fuse.Status {
+func (f *filesystem) changeContent(
+	interrupted <-chan struct{}, header *fuse.InHeader, handle uint64, change func(*request, *dispatcher.File) error,
+) fuse.Status {
 	return f.serve(interrupted, header, func(r *request) error {
 		defer occupy(r.node)()
 		defer f.stale.dropTwins(r.node)
-		err := r.withFile(handle, true, change)
+		err := r.withFile(handle, true, func(file *dispatcher.File) error { return change(r, file) })
 		if err != nil {
-			f.stale.dropContent(r.node) // the kernel has already put the bytes in its pages
+			f.stale.dropContent(r.node) // the kernel may have put the bytes in its pages
+		} else if r.node.guarded.Load() {
+			f.stale.dropAttr(r.node) // so that it asks again before the next write
 		}
 		return err
 	})
@@ -250,14 +276,22 @@ func (f *filesystem) Fsync(interrupted <-chan struct{}, in *fuse.FsyncIn) fuse.S
 	})
 }
 
-// Flush is a close. It matters only where an upload can fail after the last write.
+// Flush is a close. It ends a process's locks, and an upload can fail after the last write.
 func (f *filesystem) Flush(interrupted <-chan struct{}, in *fuse.FlushIn) fuse.Status {
-	if !f.plan.lateErrors {
+	if f.plan.cached() || !f.plan.lateErrors && !f.plan.sharesLocks {
 		return fuse.ENOSYS // the kernel stops asking
 	}
 	return f.serve(interrupted, &in.InHeader, func(r *request) error {
+		f.locks.closed(r.node, func(o *lockOwner) bool { return o.id == in.LockOwner })
+		if !f.plan.lateErrors {
+			return nil
+		}
 		return r.withFile(in.Fh, false, (*dispatcher.File).Flush)
 	})
 }
 
-func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) { f.files.closeHandle(in.Fh) }
+func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
+	if n := f.files.closeHandle(in.Fh); n != nil {
+		f.locks.closed(n, func(o *lockOwner) bool { return o.handle == in.Fh })
+	}
+}

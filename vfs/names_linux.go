@@ -22,13 +22,13 @@ func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, 
 			if err != nil {
 				return err
 			}
-			file, e := r.openIfYoung(name, e)
-			if n := r.introduceFound(link{r.node, entry}, name, e, epoch, out); file != nil {
-				r.files.offer(n, file)
-			}
+			r.introduceFound(link{r.node, entry}, name, e, epoch, true, out)
 			return nil
 		})
-		if errors.Is(err, fs.ErrNotExist) && dir.epoch.Load() == epoch {
+		if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) {
+			return syscall.ESTALE // the directory has been replaced, and the kernel looks it up again
+		}
+		if errors.Is(err, fs.ErrNotExist) && dir.epoch.Load() == epoch && !dir.watch.recheck {
 			out.SetEntryTimeout(r.trusted(dir.watch.timeout)) // with no node, this caches the absence
 			return nil
 		}
@@ -37,18 +37,53 @@ func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, 
 }
 
 // introduceFound takes the directory's epoch from before e was read.
-func (f *filesystem) introduceFound(at link, name string, e dispatcher.Entry, epoch uint32, out *fuse.EntryOut) *node {
-	n := f.introduce(at, name, e, out)
-	if at.parent.dir.epoch.Load() == epoch {
-		f.allowCaching(at, n, out)
+func (r *request) introduceFound(at link, name string, e dispatcher.Entry, epoch uint32, pin bool, out *fuse.EntryOut) {
+	var file *dispatcher.File
+	if pin {
+		file, e = r.pinFound(at, name, e)
 	}
-	return n
+	n := r.introduce(at, name, e, out)
+	if file != nil {
+		r.files.offer(n, file)
+	}
+	if e.Name != at.name { // another spelling, which no notice will name
+		n.blind.Store(true)
+	} else if at.parent.dir.epoch.Load() == epoch {
+		r.allowCaching(at, n, out)
+	}
 }
 
 func (f *filesystem) allowCaching(at link, n *node, out *fuse.EntryOut) {
-	timeout := f.trusted(at.parent.dir.watch.timeout)
-	out.SetEntryTimeout(timeout)
-	out.SetAttrTimeout(min(timeout, f.tree.timeout(n)))
+	around := at.parent.dir.watch
+	if !around.recheck || n.dir != nil {
+		out.SetEntryTimeout(f.trusted(around.timeout))
+	}
+	out.SetAttrTimeout(f.trusted(min(around.timeout, f.tree.timeout(n))))
+}
+
+// watchLinked watches a file that has several names, and returns its entry as of then.
+func (f *filesystem) watchLinked(n *node, name string, e dispatcher.Entry) dispatcher.Entry {
+	if e.Attr.Links == nil {
+		return e
+	}
+	started, covered := f.watches.addFile(n, name)
+	if !covered {
+		n.blind.Store(true)
+	}
+	if started {
+		if again, err := f.quiet.Lookup(name); err == nil && identify(again.Attr) == n.identity {
+			e.Attr = again.Attr
+		}
+	}
+	return e
+}
+
+// doubtNames follows the news that a node's name leads elsewhere. The kernel opens without asking, so
+// if no notice is on its way it would never look again.
+func (f *filesystem) doubtNames(n *node) {
+	for _, at := range f.tree.namesOf(n) {
+		f.stale.later(at, anyDoubt)
+	}
 }
 
 // introduce counts a look-up of the node for e, and fills in an answer that is not to be cached.
@@ -66,7 +101,7 @@ func (f *filesystem) introduce(at link, name string, e dispatcher.Entry, out *fu
 		}
 	}
 	out.NodeId = n.id
-	f.fill(&out.Attr, n, e)
+	f.fill(&out.Attr, n, f.watchLinked(n, name, e))
 	return n
 }
 
@@ -76,7 +111,7 @@ func (f *filesystem) changeEntry(interrupted <-chan struct{}, header *fuse.InHea
 		defer occupy(r.node)()
 		err := change(r)
 		if _, refused := errors.AsType[*policy.Refusal](err); refused {
-			r.stale.later(link{r.node, entry}, true) // a post hook refuses what has been done
+			r.stale.later(link{r.node, entry}, anyDoubt) // a post hook refuses what has been done
 		}
 		return err
 	})
@@ -101,6 +136,7 @@ func (r *request) makeEntry(entry string, out *fuse.EntryOut, create func(name s
 func (f *filesystem) introduceNew(at link, name string, e dispatcher.Entry, out *fuse.EntryOut) *node {
 	f.tree.remove(at, f.tree.child(at))
 	n := f.introduce(at, name, e, out)
+	n.justMade.Store(e.Attr.Nlink <= 1 || n.dir != nil)
 	f.allowCaching(at, n, out)
 	return n
 }
@@ -229,12 +265,12 @@ func (f *filesystem) Rename(interrupted <-chan struct{}, in *fuse.RenameIn, oldE
 			return r.at(to.parent, newEntry, func(newname string) error { return r.view.RenameInside(commit, oldname, newname, flags) })
 		})
 		if err == nil {
-			r.settleIn(r.tree.child(to))
+			r.files.settleIn(r.tree.child(to))
 		} else if moved { // a post hook refused, and the kernel believes that nothing moved
 			r.stale.dropEntry(from)
 			r.stale.dropEntry(to)
-			r.stale.later(from, true)
-			r.stale.later(to, true)
+			r.stale.later(from, anyDoubt)
+			r.stale.later(to, anyDoubt)
 		}
 		return err
 	})

@@ -15,12 +15,14 @@ type plan struct {
 	// checked is why every open must be judged, or "" in the cached mode.
 	checked string
 
-	statsHooked, listingsHooked, readsHooked bool
-	// listingsExpire is set if some directories change with no notice and no new mtime.
+	statsHooked, listingsHooked, readsHooked, writesHooked bool
+	// listingsExpire is set if some directories can change before we hear of it.
 	listingsExpire bool
-	lateErrors     bool
-	readOnly       bool
-	noExec         bool
+	// sharesLocks is set if some files may be the host's.
+	sharesLocks bool
+	lateErrors  bool
+	readOnly    bool
+	noExec      bool
 	// checkExec is set if only some of the files may be executed.
 	checkExec bool
 }
@@ -63,12 +65,18 @@ func makePlan(view *dispatcher.View, under []dispatcher.Mount, opts Options, wat
 	p.readsHooked, p.statsHooked = hooked(policy.CallRead), hooked(policy.CallStat)
 	p.listingsHooked = hooked(policy.CallReadDir)
 	hooked(policy.CallReadlink)
+	_, p.writesHooked = view.Policy().Hooks.Taker(policy.CallWrite)
 
 	for _, m := range under {
-		if why := watches.unwatched(m.Prefix); why != "" {
-			check("changes to %s go unannounced: %s", m.Prefix, why)
+		switch s, _ := watches.find(m.Prefix); {
+		case s.why != "":
+			check("changes to %s go unannounced: %s", m.Prefix, s.why)
+			p.listingsExpire = true
+		case s.recheck:
+			check("the host can change %s, and a caller could learn of that first (\"cache: cached\" takes the risk)", m.Prefix)
 			p.listingsExpire = true
 		}
+		p.sharesLocks = p.sharesLocks || !m.Traits.Private && m.Traits.TTL == 0
 		if m.Traits.LateErrors {
 			check("a write to %s can fail as late as close", m.Prefix)
 			p.lateErrors = true

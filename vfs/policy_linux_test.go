@@ -25,6 +25,8 @@ func TestModeFollowsThePolicy(t *testing.T) {
 		"checked the rule deny a":             {rules: []rules.PathRule{{Effect: rules.Deny, Pattern: "a"}}},
 		"checked the rule ask a":              {rules: []rules.PathRule{{Effect: rules.Ask, Pattern: "a"}}},
 		"checked the policy test takes open":  {policies: []policy.Policy{hook{call: policy.CallOpen, pre: silent}}},
+		"checked the host can change /":       {byDefault: true},
+		"cached only hides limit":             {byDefault: true, backend: inRAM},
 		"checked the configuration asks for ": {checked: true},
 	} {
 		if mode, reason := mount(t, s).server.Mode(); !strings.HasPrefix(mode+" "+reason, why) {
@@ -45,7 +47,7 @@ func TestRefusedWritesLeaveNoTrace(t *testing.T) {
 			f.eventually(`cat go.sum "$HOST/go.sum"`, "sum\nsum")
 		}
 		if mode, _ := f.server.Mode(); mode == "cached" {
-			f.expect("stat -c %A go.sum alias", "-r--r--r--\n-rw-r--r--")
+			f.expect("stat -c %A go.sum alias", "-r--r--r--\n-r--r--r--")
 		}
 	})
 }
@@ -160,10 +162,11 @@ func TestUnmountEndsHeldCalls(t *testing.T) {
 }
 
 func TestBadMountpoints(t *testing.T) {
-	f := mount(t, setup{script: "touch file"})
+	f, beside := mount(t, setup{}), t.TempDir()
+	f.onHost("touch " + beside + "/file")
 	for mountpoint, want := range map[string]string{
-		f.mount: "already mounted", f.host: "not empty", filepath.Join(f.host, "file"): "not a directory",
-		filepath.Join(f.host, "missing"): "does not exist",
+		f.mount: "already mounted", beside: "not empty", filepath.Join(beside, "file"): "not a directory",
+		filepath.Join(beside, "missing"): "does not exist", f.host: "is inside",
 	} {
 		if _, err := vfs.Mount(f.view, mountpoint, vfs.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -60,7 +60,7 @@ func (f *filesystem) ReadDirPlus(interrupted <-chan struct{}, in *fuse.ReadIn, o
 				return nil
 			case d.offset <= uint64(len(dots)):
 			case fresh:
-				f.introduceFound(link{r.node, d.Name}, f.tree.path(r.node, d.Name), d.Entry, epoch, answer)
+				r.introduceFound(link{r.node, d.Name}, f.tree.path(r.node, d.Name), d.Entry, epoch, f.files.hasRoomForPins(), answer)
 			default:
 				r.lookAgain(d.Name, epoch, answer)
 			}
@@ -74,7 +74,7 @@ func (r *request) lookAgain(entry string, epoch uint32, out *fuse.EntryOut) {
 	_ = r.at(r.node, entry, func(name string) error {
 		e, err := r.lookAfter().Lookup(name)
 		if err == nil {
-			r.introduceFound(link{r.node, entry}, name, e, epoch, out)
+			r.introduceFound(link{r.node, entry}, name, e, epoch, r.files.hasRoomForPins(), out)
 		}
 		return err
 	})

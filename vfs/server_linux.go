@@ -23,6 +23,9 @@ type Options struct {
 	Root string
 	// Checked forces the checked mode.
 	Checked bool
+	// Cached lets [Mount] take the cached mode although the host can change the files. A caller that
+	// learns of such a change by another way may then see the old state for a few milliseconds.
+	Cached bool
 	// ExecEnforced says that the caller itself keeps files from being executed where the
 	// mode forbids it, with noexec bind mounts.
 	ExecEnforced bool
@@ -30,6 +33,9 @@ type Options struct {
 	// and tells a fatal signal, which ends a held call, from a harmless one. For [Mount] it
 	// defaults to /proc.
 	Proc fs.FS
+	// OpenProcess returns a pidfd for a process of that namespace, to tell when it closes a file that
+	// it has locked. For [Mount] it defaults to pidfd_open.
+	OpenProcess func(pid int) (*os.File, error)
 }
 
 // A Server answers the kernel for one mount.
@@ -50,6 +56,9 @@ func Mount(view *dispatcher.View, mountpoint string, opts Options) (*Server, err
 	if opts.Proc == nil {
 		opts.Proc = os.DirFS("/proc")
 	}
+	if opts.OpenProcess == nil {
+		opts.OpenProcess = openProcess
+	}
 	files, err := newFilesystem(view, opts, false)
 	if err != nil {
 		return nil, err
@@ -68,9 +77,18 @@ func Mount(view *dispatcher.View, mountpoint string, opts Options) (*Server, err
 	return s, nil
 }
 
+func openProcess(pid int) (*os.File, error) {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("pidfd_open", err)
+	}
+	return os.NewFile(uintptr(fd), "pidfd"), nil
+}
+
 // Serve answers on a descriptor of /dev/fuse that the caller has mounted with
 // default_permissions and noatime, and takes the descriptor over. Every file is reported as
 // this process's own, since a user namespace cannot change one whose owner it does not map.
+// The caller carries all that reaches the mount's users, and calls [Server.CatchUp] first.
 func Serve(view *dispatcher.View, fd int, opts Options) (*Server, error) {
 	files, err := newFilesystem(view, opts, true)
 	if err != nil {
@@ -85,6 +103,7 @@ func start(files *filesystem, fd int) (*Server, error) {
 		MaxWrite:             maxTransfer,
 		MaxBackground:        64,
 		EnableSymlinkCaching: files.plan.cached(),
+		EnableLocks:          files.plan.sharesLocks,
 		DisableReadDirPlus:   files.plan.statsHooked,
 		// Without KILLPRIV_V2 the kernel asks for security.capability before every write.
 		ExtraCapabilities:    fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,

@@ -23,21 +23,51 @@ type node struct {
 	identity
 	// busy counts the requests in progress that keep a kernel lock on this node.
 	busy atomic.Int32
+	// busySince is when the first of them began, counted from started.
+	busySince atomic.Int64
 	// nameless is set once it has lost its last name, and unlinked if a request took that.
 	nameless, unlinked atomic.Bool
 	// hasPages is set if the kernel may have cached some of its content.
 	hasPages atomic.Bool
-	unseen   unseenWrites
-	dir      *directory // nil unless it is one
+	// justMade is set until the notice of its making has come.
+	justMade atomic.Bool
+	// guarded is set if a rule refuses a write, or has it asked about.
+	guarded atomic.Bool
+	// blind is set if it can change with no notice, and isOpen while the checked mode has it open.
+	blind, isOpen atomic.Bool
+	watchTried    atomic.Bool
+	fileWatch     *watch // guarded by watches.mu
+	split         atomic.Pointer[splitAppend]
+	unseen        unseenWrites
+	dir           *directory // nil unless it is one
 
 	// Guarded by tree.mu.
 	lookups uint64
 	names   []link // several for hard links, the one last looked up first
-	seen    stamp  // its content when it was last opened, in the checked mode
+	seen    stamp  // its content when it was found, or last opened or asked about
 
 	// Guarded by heldFiles.mu.
-	held  *heldFile
-	opens []*openFile
+	held      *heldFile
+	opens     []*openFile
+	forgotten bool
+}
+
+var started = time.Now()
+
+// occupy marks a node as locked by a request until the result is called.
+func occupy(n *node) (release func()) {
+	if !n.isBusy() {
+		n.busySince.Store(int64(time.Since(started)))
+	}
+	n.busy.Add(1)
+	return func() { n.busy.Add(-1) }
+}
+
+func (n *node) isBusy() bool { return n.busy.Load() > 0 }
+
+// isHeld reports whether it has been busy for so long that a request must be waiting for a hook or a person.
+func (n *node) isHeld() bool {
+	return n.isBusy() && time.Since(started)-time.Duration(n.busySince.Load()) > patience
 }
 
 // An identity tells a file from the one that replaces it.
@@ -66,6 +96,8 @@ type directory struct {
 	// epoch counts the notices about this directory. An answer that was worked out while it
 	// moved may already be wrong, and is not cached.
 	epoch atomic.Uint32
+	// dropping counts its names that are on their way out of the kernel.
+	dropping atomic.Int32
 	// listing is the snapshot that a listing in progress continues from.
 	listing atomic.Pointer[[]dirent]
 
@@ -95,7 +127,7 @@ func newTree(rootPath string, root *node) *tree {
 }
 
 func newNode(attr mounts.Attr) *node {
-	n := &node{identity: identify(attr)}
+	n := &node{identity: identify(attr), seen: stampOf(attr)}
 	if attr.Mode.IsDir() {
 		n.dir = &directory{}
 	}
@@ -179,14 +211,26 @@ func (t *tree) find(name string) (link, bool) {
 // timeout is how long the kernel may trust n's attributes.
 func (t *tree) timeout(n *node) time.Duration {
 	if n.dir != nil {
+		if n.dir.dropping.Load() > 0 {
+			return 0 // so that each path through it waits for them
+		}
 		return n.dir.watch.timeout
 	}
+	around := t.watchAround(n)
+	if n.blind.Load() || around.recheck && n.isOpen.Load() {
+		return 0
+	}
+	return around.timeout
+}
+
+// watchAround returns the watch of a file's directory, or the zero one if it has no name.
+func (t *tree) watchAround(n *node) watch {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(n.names) == 0 {
-		return 0
+		return watch{}
 	}
-	return n.names[0].parent.dir.watch.timeout
+	return n.names[0].parent.dir.watch
 }
 
 // reuse counts a look-up of the node that already stands for e, or returns nil.
@@ -338,12 +382,12 @@ func (t *tree) shrink() {
 
 func compact[K comparable, V any](m map[K]V) map[K]V { return maps.Collect(maps.All(m)) }
 
-// reopened records n's stamp, and reports whether its content is as it was at the last open.
-func (t *tree) reopened(n *node, attr mounts.Attr) (unchanged bool) {
+// restamp records n's stamp, and returns the last one.
+func (t *tree) restamp(n *node, now stamp) (before stamp) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	unchanged, n.seen = n.seen == stampOf(attr), stampOf(attr)
-	return unchanged
+	before, n.seen = n.seen, now
+	return before
 }
 
 // links returns every name that the kernel knows, and every directory.

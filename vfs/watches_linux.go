@@ -8,21 +8,25 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 const (
 	forever = 365 * 24 * time.Hour
-	// shortTimeout stands in for a watch. It keeps the promise that a host edit shows in 100 ms.
+	// shortTimeout is for the directories of a backend that cannot be watched at all.
 	shortTimeout = 100 * time.Millisecond
 )
 
-// A watch is how we hear of changes in one directory.
+// A watch is how we hear of changes in one directory, or to one file.
 type watch struct {
 	source *source // nil if we do not
 	id     mounts.WatchID
 	// timeout is how long the kernel may trust the directory and its entries.
 	timeout time.Duration
+	// recheck is set if it may not trust a name at all, unless that leads to a directory, nor the
+	// attributes of an open file.
+	recheck bool
 }
 
 // A source is one mount's notices.
@@ -32,23 +36,28 @@ type source struct {
 	// Without a watcher, timeout holds for the whole mount, and why says what is missing.
 	timeout time.Duration
 	why     string
-	// dirs has several nodes for a directory that the host has moved. Guarded by watches.mu.
-	dirs map[mounts.WatchID][]*node
+	// recheck is set if a caller could learn of a change before we have caught up with it.
+	recheck bool
+	// nodes has several for a directory that the host has moved, or a file with several names.
+	// Guarded by watches.mu.
+	nodes map[mounts.WatchID][]*node
 }
 
-// watches keeps a watch on each directory that the kernel knows.
+// watches keeps a watch on each directory that the kernel knows, and on the files that need one.
 type watches struct {
+	fs      *filesystem
 	sources []*source // longest prefix first
 	mu      sync.Mutex
 }
 
-func newWatches(under []dispatcher.Mount, stale *invalidator) *watches {
-	w := &watches{}
+// newWatches is told whether notices suffice: nothing overtakes them, or the user takes that risk.
+func newWatches(f *filesystem, under []dispatcher.Mount, noticesSuffice bool) *watches {
+	w := &watches{fs: f}
 	for _, m := range under {
-		s := &source{prefix: m.Prefix, dirs: map[mounts.WatchID][]*node{}, timeout: cmp.Or(m.Traits.TTL, shortTimeout)}
+		s := &source{prefix: m.Prefix, nodes: map[mounts.WatchID][]*node{}, timeout: cmp.Or(m.Traits.TTL, shortTimeout)}
 		switch {
 		case m.Watch != nil:
-			watcher, err := m.Watch(func(notice mounts.Notice) { w.deliver(s, notice, stale) })
+			watcher, err := m.Watch(func(notice mounts.Notice) { w.deliver(s, notice) })
 			if err != nil {
 				s.why = err.Error()
 				break
@@ -59,15 +68,11 @@ func newWatches(under []dispatcher.Mount, stale *invalidator) *watches {
 		default:
 			s.why = "its backend cannot be watched"
 		}
+		_, catchesUp := s.watcher.(capability.Flusher)
+		s.recheck = !m.Traits.Private && m.Traits.TTL == 0 && (!catchesUp || !noticesSuffice)
 		w.sources = append(w.sources, s)
 	}
 	return w
-}
-
-// unwatched returns why a mount can change behind our back, or "".
-func (w *watches) unwatched(prefix string) string {
-	s, _ := w.find(prefix)
-	return s.why
 }
 
 func (w *watches) find(name string) (*source, string) {
@@ -79,16 +84,40 @@ func (w *watches) find(name string) (*source, string) {
 	return nil, ""
 }
 
-func (w *watches) deliver(s *source, notice mounts.Notice, stale *invalidator) {
+// flush returns once the notices of all changes so far are delivered.
+func (w *watches) flush() {
+	for _, s := range w.sources {
+		if flusher, ok := s.watcher.(capability.Flusher); ok {
+			flusher.Flush()
+		}
+	}
+}
+
+func (w *watches) deliver(s *source, notice mounts.Notice) {
+	stale := w.fs.stale
 	if notice.Kind == mounts.NoticesLost {
 		stale.everything()
 		return
 	}
+	what := contentDoubt
+	if notice.Kind == mounts.EntryChanged {
+		what = nameDoubt
+	}
 	w.mu.Lock()
-	dirs := s.dirs[notice.Dir]
+	nodes := s.nodes[notice.Dir]
 	w.mu.Unlock()
-	for _, dir := range dirs {
-		stale.later(link{dir, notice.Name}, notice.Kind == mounts.EntryChanged)
+	for _, n := range nodes {
+		if n.dir != nil {
+			stale.later(link{n, notice.Name}, what)
+			continue
+		}
+		names := w.fs.tree.namesOf(n)
+		for _, at := range names {
+			stale.later(at, contentDoubt)
+		}
+		if len(names) == 0 && !n.unlinked.Load() {
+			stale.dropIfCached(n)
+		}
 	}
 }
 
@@ -101,20 +130,43 @@ func (w *watches) add(n *node, name string) bool {
 		n.dir.watch.timeout = forever // it exists only to lead to mounts
 		return false
 	case s.watcher == nil:
-		n.dir.watch.timeout = s.timeout
+		n.dir.watch = watch{timeout: s.timeout, recheck: s.recheck}
 		return false
 	}
+	// A notice gives only one spelling of a name.
+	recheck := s.recheck || w.fs.quiet.MayIgnoreCase(name)
 	// The lock spans the call so that a Remove of the same id cannot overtake it.
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	id, err := s.watcher.Add(inner)
 	if err != nil {
-		n.dir.watch.timeout = s.timeout
-		return false
+		return false // with no timeout, nothing in it is trusted
 	}
-	n.dir.watch = watch{s, id, forever}
-	s.dirs[id] = append(slices.Clip(s.dirs[id]), n)
+	n.dir.watch = watch{s, id, forever, recheck}
+	s.nodes[id] = append(slices.Clip(s.nodes[id]), n)
 	return true
+}
+
+// addFile watches a file itself, since a change through a hard link is announced only where that link
+// lies. It reports whether that started a watch, and whether all of the file's changes will show.
+func (w *watches) addFile(n *node, name string) (started, covered bool) {
+	s, inner := w.find(name)
+	if s == nil || s.watcher == nil || s.recheck {
+		return false, true
+	}
+	watcher, ok := s.watcher.(capability.FileWatcher)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if tried := n.watchTried.Swap(true); tried || !ok {
+		return false, n.fileWatch != nil
+	}
+	id, err := watcher.AddFile(inner)
+	if err != nil {
+		return false, false
+	}
+	n.fileWatch = &watch{source: s, id: id}
+	s.nodes[id] = append(slices.Clip(s.nodes[id]), n)
+	return true, true
 }
 
 // covers reports whether n's watch is on the directory that is now at name. A new directory
@@ -130,14 +182,18 @@ func (w *watches) covers(n *node, name string) bool {
 }
 
 func (w *watches) remove(n *node) {
-	if n.dir == nil || n.dir.watch.source == nil {
-		return
-	}
-	s, id := n.dir.watch.source, n.dir.watch.id
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if s.dirs[id] = slices.DeleteFunc(slices.Clone(s.dirs[id]), func(o *node) bool { return o == n }); len(s.dirs[id]) == 0 {
-		delete(s.dirs, id)
+	own := n.fileWatch
+	if n.dir != nil {
+		own = &n.dir.watch
+	}
+	if own == nil || own.source == nil {
+		return
+	}
+	s, id := own.source, own.id
+	if s.nodes[id] = slices.DeleteFunc(slices.Clone(s.nodes[id]), func(o *node) bool { return o == n }); len(s.nodes[id]) == 0 {
+		delete(s.nodes, id)
 		s.watcher.Remove(id)
 	}
 }

@@ -10,6 +10,9 @@ import (
 )
 
 func (f *filesystem) GetXAttr(interrupted <-chan struct{}, header *fuse.InHeader, attr string, dest []byte) (uint32, fuse.Status) {
+	if len(dest) == 0 && f.foretellsWrite(header, attr) {
+		return 1, fuse.OK
+	}
 	return f.readXattr(interrupted, header, dest, func(r *request, name string) ([]byte, error) {
 		return r.view.GetXattr(name, attr)
 	})
@@ -43,6 +46,9 @@ func (f *filesystem) SetXAttr(interrupted <-chan struct{}, in *fuse.SetXAttrIn, 
 }
 
 func (f *filesystem) RemoveXAttr(interrupted <-chan struct{}, header *fuse.InHeader, attr string) fuse.Status {
+	if attr == capabilitiesAttr && f.plan.cached() { // only the kernel itself can remove these
+		return f.serve(interrupted, header, (*request).admitWrite)
+	}
 	return f.onXattrs(interrupted, header, func(r *request, name string) error {
 		defer occupy(r.node)()
 		return r.view.RemoveXattr(name, attr)

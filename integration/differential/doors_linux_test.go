@@ -145,7 +145,7 @@ func calling(t *testing.T, on files) door {
 func mount(t *testing.T, view *dispatcher.View, mode string) (mountpoint string) {
 	testenv.NeedFUSE(t)
 	mountpoint = t.TempDir()
-	server := must(vfs.Mount(view, mountpoint, vfs.Options{Checked: mode == "checked"}))
+	server := must(vfs.Mount(view, mountpoint, vfs.Options{Checked: mode == "checked", Cached: mode == "cached"}))
 	t.Cleanup(func() {
 		if err := server.Unmount(); err != nil {
 			t.Error(err)

@@ -42,6 +42,8 @@ type File struct {
 	HasPresets bool
 	// Checked is set if every open on a FUSE mount must reach the dispatcher.
 	Checked bool
+	// Cached is set if a plain mount may rely on notices of the host's changes.
+	Cached bool
 	// Direct names directories, relative to the project, that the sandbox binds past the dispatcher.
 	Direct   []Entry
 	Runtimes []Runtime
@@ -132,9 +134,10 @@ func (f *File) defaultProfile() *Profile {
 
 func (f *File) readCache(v value) {
 	if v.kind == kindMap {
-		v.fail(`a cache store cannot be configured: write "cache: auto" or "cache: checked"`)
+		v.fail(`a cache store cannot be configured: write "cache: auto", "cache: cached" or "cache: checked"`)
 	}
-	f.Checked = v.choice("auto", "checked") == "checked" || f.Checked
+	choice := v.choice("auto", "cached", "checked")
+	f.Checked, f.Cached = choice == "checked" || f.Checked, choice == "cached"
 }
 
 // readFreshness honours "fresh" by giving up the caches that can lag.

@@ -70,7 +70,7 @@ func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error)
 			return nil, refusal
 		}
 	}
-	streams, err := stdio.Connect(s.box.OpenTerminal, os.Stdin, os.Stdout, os.Stderr)
+	streams, err := stdio.Connect(s.box.OpenTerminal, s.catchUp, os.Stdin, os.Stdout, os.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +119,7 @@ func (j *Job) forwardSignals(done <-chan struct{}) {
 }
 
 func (j *Job) forward(number syscall.Signal) {
+	j.sandbox.catchUp()
 	switch number {
 	case unix.SIGPIPE: // It is about a write of ours, which has failed.
 	case unix.SIGWINCH:
@@ -138,6 +139,7 @@ func (j *Job) suspend() {
 	resume := j.Pause()
 	stopSelf(j.Interactive())
 	resume(false)
+	j.sandbox.catchUp()
 	j.process.SignalGroup(unix.SIGCONT)
 }
 

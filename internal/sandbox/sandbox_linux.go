@@ -61,7 +61,7 @@ func (s *Sandbox) open() (err error) {
 	meanwhile.Go(func() { s.Tracked = s.config.Git.Survey() })
 	meanwhile.Go(func() {
 		scope := s.config.View.As(context.Background(), policy.Caller{Door: policy.DoorProxy}).Scope()
-		s.bridge, networkErr = network.Open(s.box, s.config.Gate.As(netgate.Origin{Scope: scope}))
+		s.bridge, networkErr = network.Open(s.box, s.config.Gate.As(netgate.Origin{Scope: scope}), s.catchUp)
 	})
 	err = s.build()
 	if meanwhile.Wait(); err != nil {
@@ -96,7 +96,7 @@ func (s *Sandbox) build() error {
 	}
 	s.proc = proc
 	s.server, err = vfs.Serve(s.config.View, device, vfs.Options{
-		Checked: s.config.Host.Settings.File.Checked, ExecEnforced: true, Proc: proc.FS(),
+		Checked: s.config.Host.Settings.File.Checked, ExecEnforced: true, Proc: proc.FS(), OpenProcess: s.box.OpenProcess,
 	})
 	if err != nil {
 		return err
@@ -171,6 +171,7 @@ func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process
 		}
 	}
 	p.Absent = s.hiddenOnPath(p.Env)
+	s.catchUp()
 	process, err := s.box.Run(p)
 	switch failure, ok := errors.AsType[*confine.Error](err); {
 	case ok && failure.Step == confine.StepExec:
@@ -246,7 +247,7 @@ func (s *Sandbox) git(dir, input string, args ...string) error {
 		_, _ = ours.WriteString(input) // Git's status tells if it stopped reading.
 	}()
 	var output bytes.Buffer
-	streams, err := stdio.Connect(s.box.OpenTerminal, theirs, &output, &output)
+	streams, err := stdio.Connect(s.box.OpenTerminal, nil, theirs, &output, &output)
 	if err != nil {
 		return err
 	}

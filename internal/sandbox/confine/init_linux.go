@@ -129,6 +129,8 @@ func (k *keeper) perform(request message) (reply message, err error) {
 		reply.Path, err = request.Launch.lookPath()
 	case opRun:
 		reply.PID, err = k.run(request)
+	case opOpenProcess:
+		reply.fds, err = openProcess(request.PID)
 	case opWait:
 		reply.Status, err = k.children.wait(request.PID)
 	case opSignal:

@@ -23,6 +23,7 @@ const (
 	opSignal
 	opClear
 	opGreet
+	opOpenProcess
 )
 
 // A message is a request to the init, or its reply with the same ID.

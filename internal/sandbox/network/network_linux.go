@@ -34,9 +34,10 @@ type Namespace interface {
 
 // A Bridge serves one sandbox's network until it is closed.
 type Bridge struct {
-	inside Namespace
-	gate   *netgate.Gate
-	proxy  net.Addr
+	inside  Namespace
+	gate    *netgate.Gate
+	proxy   net.Addr
+	catchUp func()
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -48,9 +49,9 @@ type Bridge struct {
 
 func loopback() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
 
-// Open starts to serve.
-func Open(inside Namespace, gate *netgate.Gate) (*Bridge, error) {
-	b := &Bridge{inside: inside, gate: gate, names: map[string]netip.Addr{}}
+// Open starts to serve. It calls catchUp before it passes anything in.
+func Open(inside Namespace, gate *netgate.Gate, catchUp func()) (*Bridge, error) {
+	b := &Bridge{inside: inside, gate: gate, catchUp: catchUp, names: map[string]netip.Addr{}}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	if err := b.open(); err != nil {
 		b.Close()
@@ -175,5 +176,9 @@ func (b *Bridge) listen(address netip.AddrPort) (net.Listener, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return net.FileListener(file)
+	listener, err := net.FileListener(file)
+	if err != nil {
+		return nil, err
+	}
+	return inboundListener{listener, b}, nil
 }

@@ -35,9 +35,10 @@ func (b *Bridge) Publish(ports string) error {
 	}
 	b.accept(listener, func(outer net.Conn) {
 		defer outer.Close()
+		b.catchUp()
 		if inner, err := b.dial(uint16(port)); err == nil {
 			defer inner.Close()
-			b.join(outer.(*net.TCPConn), inner.(*net.TCPConn))
+			b.join(outer.(*net.TCPConn), b.inbound(inner))
 		}
 	})
 	return nil
@@ -68,13 +69,18 @@ func (b *Bridge) connect(fd int, address unix.Sockaddr) error {
 	return b.ctx.Err()
 }
 
-func (b *Bridge) join(outer, inner *net.TCPConn) {
+type halfCloser interface {
+	net.Conn
+	CloseWrite() error
+}
+
+func (b *Bridge) join(outer, inner halfCloser) {
 	hangUp := func() {
 		outer.Close()
 		inner.Close()
 	}
 	defer context.AfterFunc(b.ctx, hangUp)()
-	relay := func(to, from *net.TCPConn) {
+	relay := func(to, from halfCloser) {
 		if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {
 			hangUp()
 		}

@@ -29,20 +29,28 @@ type input struct {
 	source  int
 	to      *os.File
 	sink    sink
+	catchUp func()
 	wake    int        // an eventfd that ends the copying
 	reading sync.Mutex // held to read, and while paused
 	done    chan struct{}
 }
 
-func copyIn(from, to *os.File, s sink) (*input, error) {
+func (s *Streams) copyIn(from, to *os.File, sink sink) (*input, error) {
 	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	in := &input{source: descriptor(from), to: to, sink: s, wake: wake, done: make(chan struct{})}
+	in := &input{source: descriptor(from), to: to, sink: sink, catchUp: s.catchUp, wake: wake, done: make(chan struct{})}
+	if in.catchUp == nil {
+		in.catchUp = func() {}
+	}
+	pass := in.copy
+	if isPipe(from) {
+		pass = in.relayPipe
+	}
 	go func() {
 		defer close(in.done)
-		s.stopped(in.copy())
+		sink.stopped(pass())
 	}()
 	return in, nil
 }
@@ -50,8 +58,11 @@ func copyIn(from, to *os.File, s sink) (*input, error) {
 func (in *input) copy() (undelivered int) {
 	buffer := make([]byte, 32<<10)
 	for in.await() {
-		switch n, err := in.read(buffer); {
-		case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
+		n, err := in.read(buffer)
+		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+			continue
+		}
+		switch in.catchUp(); {
 		case n > 0:
 			if written, err := in.to.Write(buffer[:n]); err != nil {
 				return n - written
@@ -128,7 +139,7 @@ func (p *pipeSink) stopped(undelivered int) {
 
 // giveBack winds the source back over what the program left unread, for the next reader.
 func (p *pipeSink) giveBack() {
-	unread, _ := unix.IoctlGetUint32(descriptor(p.theirs), unix.TIOCINQ)
+	unread := unreadIn(descriptor(p.theirs))
 	_, _ = p.source.Seek(-int64(unread)-int64(p.undelivered), io.SeekCurrent) // Only a file can.
 	p.theirs.Close()
 }

@@ -1,15 +1,14 @@
 // Package stdio connects a sandboxed program's standard streams to the caller's, without
 // letting a file or terminal of the host into the sandbox.
 //
-// A pipe is passed as it is, a terminal is stood in for by one of the sandbox's, and anything
-// else is copied through a pipe. If input and output are both the terminal, that is put in raw
+// A pipe is passed as it is, unless its input must wait for the sandbox to catch up. A terminal is stood
+// in for by one of the sandbox's, and anything else is copied through a pipe. If input and output are both the terminal, that is put in raw
 // mode and the program has it whole. Otherwise it stays as it is, and is read line by line.
 package stdio
 
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"sync"
 
@@ -24,6 +23,8 @@ type Streams struct {
 	// Files are the program's standard streams; nil stands for /dev/null.
 	Files [3]*os.File
 
+	catchUp func() // may be nil
+
 	terminal *terminal // nil if none of the streams is one
 	input    *input    // nil if nothing is copied in
 	outputs  []*output
@@ -37,9 +38,10 @@ type Streams struct {
 }
 
 // Connect starts to copy. A nil stream stands for /dev/null. Call [Streams.Finish] when the
-// program has ended or failed to start.
-func Connect(open OpenTerminal, stdin *os.File, stdout, stderr io.Writer) (*Streams, error) {
-	s := &Streams{}
+// program has ended or failed to start. Unless it is nil, catchUp is called before input, or the end
+// of it, is passed on.
+func Connect(open OpenTerminal, catchUp func(), stdin *os.File, stdout, stderr io.Writer) (*Streams, error) {
+	s := &Streams{catchUp: catchUp}
 	err := s.connectTerminal(open, stdin, stdout, stderr)
 	if err == nil {
 		err = errors.Join(s.connectInput(stdin), s.connectOutput(1, stdout))
@@ -94,7 +96,7 @@ func passes(w io.Writer) (*os.File, bool) {
 	if err != nil {
 		return nil, true
 	}
-	if info.Mode().Type() == fs.ModeNamedPipe {
+	if isPipe(file) {
 		return file, true
 	}
 	null, err := os.Stat(os.DevNull)
@@ -124,7 +126,7 @@ func (s *Streams) connectTerminal(open OpenTerminal, stdin *os.File, stdout, std
 		s.terminal.take()
 		s.outputs = append(s.outputs, copyOut(s.terminal.master, screen, &s.screen))
 		if uses[0] {
-			s.input, err = copyIn(stdin, s.terminal.master, s.terminal)
+			s.input, err = s.copyIn(stdin, s.terminal.master, s.terminal)
 		}
 		return err
 	})
@@ -134,7 +136,7 @@ func (s *Streams) connectInput(stdin *os.File) error {
 	if s.Files[0] != nil {
 		return nil
 	}
-	if file, ok := passes(stdin); ok {
+	if file, ok := passes(stdin); ok && (file == nil || s.catchUp == nil) {
 		s.Files[0] = file
 		return nil
 	}
@@ -143,7 +145,7 @@ func (s *Streams) connectInput(stdin *os.File) error {
 		return err
 	}
 	s.Files[0] = theirs
-	s.input, err = copyIn(stdin, ours, &pipeSink{source: stdin, theirs: theirs, ours: ours})
+	s.input, err = s.copyIn(stdin, ours, &pipeSink{source: stdin, theirs: theirs, ours: ours})
 	return err
 }
 
