@@ -82,7 +82,11 @@ func (m *meeting) enter(args ...string) *exec.Cmd {
 	if m.isMount {
 		script := `m=$(mktemp -d -p ..); mirage-mount mount --daemon ` + strings.Join(m.flags, " ") + ` "$m" >/dev/null
 			trap 'mirage-mount unmount "$m"' EXIT; (cd "$m"; exec "$@")`
-		return m.program(slices.Concat([]string{"bash", "-ec", script, "bash"}, args)...)
+		command := slices.Concat([]string{"bash", "-ec", script, "bash"}, args)
+		if m.prefix == nil && os.Geteuid() == 0 { // or the ordinary users' namespaces would keep copies of the mount
+			command = slices.Concat([]string{"unshare", "--mount"}, command)
+		}
+		return m.program(command...)
 	}
 	command := slices.Concat([]string{binary, "run"}, m.flags)
 	if m.staged {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -78,18 +79,27 @@ func detach(mountpoint string, lazily bool) error {
 	if lazily {
 		flags, args = flags|unix.MNT_DETACH, append([]string{"-z"}, args...)
 	}
-	err := unix.Unmount(mountpoint, flags)
-	if errors.Is(err, unix.EPERM) {
-		err = fusermount(nil, args...)
+	attempt := func() error {
+		err := unix.Unmount(mountpoint, flags)
+		if errors.Is(err, unix.EPERM) {
+			return fusermount(nil, args...)
+		}
+		return err
+	}
+	err := attempt()
+	for start := time.Now(); isBusy(err) && time.Since(start) < patience; err = attempt() {
+		time.Sleep(retryTime) // the replayer is in there for an instant at a time
 	}
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, unix.EBUSY) || strings.Contains(err.Error(), "resource busy"):
+	case isBusy(err):
 		return fmt.Errorf("%s is busy: leave it and close its files (`fuser -m` lists who has them), then try again", mountpoint)
 	}
 	return fmt.Errorf("unmounting %s: %w", mountpoint, err)
 }
+
+func isBusy(err error) bool { return err != nil && strings.Contains(err.Error(), "resource busy") }
 
 // fusermount runs the helper, which sends a new mount's descriptor over channel.
 func fusermount(channel *os.File, args ...string) error {

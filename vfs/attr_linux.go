@@ -74,7 +74,7 @@ func (f *filesystem) GetAttr(interrupted <-chan struct{}, in *fuse.GetAttrIn, ou
 		if err := r.describe(r.view, out); err != nil || !r.node.kind.IsRegular() {
 			return err
 		}
-		now := stampOf(mounts.Attr{Size: int64(out.Size), Mtime: out.ModTime(), Ctime: out.ChangeTime()})
+		now := stampOnWire(&out.Attr)
 		if before := r.tree.restamp(r.node, now); before != now {
 			r.showChange(before, now)
 		}
@@ -122,6 +122,9 @@ func (f *filesystem) SetAttr(interrupted <-chan struct{}, in *fuse.SetAttrIn, ou
 	return f.serve(interrupted, &in.InHeader, func(r *request) error {
 		defer occupy(r.node)()
 		defer r.stale.dropTwins(r.node)
+		r.node.changing.Add(1)
+		defer r.node.changing.Add(-1)
+		defer func() { r.node.noteOwnChange(stampOnWire(&out.Attr)) }()
 		// A file that is being written is mostly still open, which saves resolving its name twice.
 		if file, release := r.files.use(r.node, true); file != nil {
 			defer release()

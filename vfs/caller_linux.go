@@ -2,6 +2,7 @@ package vfs
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -100,6 +101,31 @@ func (p *processes) closeLocked() {
 		p.lastComm.Close()
 	}
 	p.lastPID, p.lastComm = 0, nil
+}
+
+// anyWatches reports whether some process but the first has a descriptor of inotify or fanotify, or may have.
+func (p *processes) anyWatches() bool {
+	if p.proc == nil {
+		return true
+	}
+	all, _ := fs.ReadDir(p.proc, ".") // it fails only once all of them are gone
+	for _, process := range all {
+		if pid, _ := strconv.Atoi(process.Name()); pid <= 1 {
+			continue
+		}
+		dir := process.Name() + "/fd"
+		descriptors, err := fs.ReadDir(p.proc, dir)
+		if errors.Is(err, fs.ErrPermission) {
+			return true
+		}
+		for _, descriptor := range descriptors {
+			target, _ := fs.ReadLink(p.proc, dir+"/"+descriptor.Name())
+			if target == "anon_inode:inotify" || target == "anon_inode:[fanotify]" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func signalSet(signals ...syscall.Signal) (set uint64) {

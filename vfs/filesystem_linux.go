@@ -35,6 +35,7 @@ type filesystem struct {
 	files     *heldFiles
 	locks     *lockTable
 	watches   *watches
+	relay     *relay
 	stale     *invalidator
 	processes *processes
 	numbers   inodeNumbers
@@ -72,7 +73,7 @@ func newFilesystem(view *dispatcher.View, opts Options, sandboxed bool) (*filesy
 	f.finished = finished
 
 	under := mountsUnder(view, rootPath)
-	f.stale = newInvalidator(f)
+	f.stale, f.relay = newInvalidator(f), newRelay(f)
 	f.watches = newWatches(f, under, sandboxed || opts.Cached)
 	f.watches.add(root, rootPath)
 	f.plan = makePlan(view, under, opts, f.watches)
@@ -94,6 +95,7 @@ func (f *filesystem) close() {
 	f.stop()
 	f.detach()
 	f.leaveSlot()
+	f.relay.close()
 	f.stale.close()
 	f.watches.close()
 	f.locks.close()
@@ -112,6 +114,13 @@ type request struct {
 	open *dispatcher.File
 	// spared, if set, must not be invalidated before the answer.
 	spared *node
+	// claimed are the names that it changes.
+	claimed []link
+}
+
+func (r *request) claim(links ...link) {
+	r.claimed = links
+	r.relay.claim(links, 1)
 }
 
 // serve runs a request's handler and turns its error into the answer.
@@ -131,6 +140,9 @@ func (f *filesystem) serve(interrupted <-chan struct{}, header *fuse.InHeader, h
 	case opcodeWrite, opcodeSetAttr, opcodeGetXattr, opcodeFlush: // these are many, and tell nothing
 	default:
 		r.beforeAnswer(header.Opcode)
+	}
+	if r.claimed != nil {
+		f.relay.claim(r.claimed, -1)
 	}
 	if abandoned := r.callContext.finish(); abandoned && err != nil {
 		return fuse.EINTR

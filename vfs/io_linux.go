@@ -260,7 +260,17 @@ func (f *filesystem) changeContent(
 	return f.serve(interrupted, header, func(r *request) error {
 		defer occupy(r.node)()
 		defer f.stale.dropTwins(r.node)
-		err := r.withFile(handle, true, func(file *dispatcher.File) error { return change(r, file) })
+		r.node.changing.Add(1)
+		defer r.node.changing.Add(-1)
+		err := r.withFile(handle, true, func(file *dispatcher.File) error {
+			if err := change(r, file); err != nil {
+				return err
+			}
+			if attr, err := file.Attr(); err == nil {
+				r.node.noteOwnChange(stampOf(attr))
+			}
+			return nil
+		})
 		if err != nil {
 			f.stale.dropContent(r.node) // the kernel may have put the bytes in its pages
 		} else if r.node.guarded.Load() {

@@ -109,6 +109,7 @@ func (f *filesystem) introduce(at link, name string, e dispatcher.Entry, out *fu
 func (f *filesystem) changeEntry(interrupted <-chan struct{}, header *fuse.InHeader, entry string, change func(*request) error) fuse.Status {
 	return f.serve(interrupted, header, func(r *request) error {
 		defer occupy(r.node)()
+		r.claim(link{r.node, entry})
 		err := change(r)
 		if _, refused := errors.AsType[*policy.Refusal](err); refused {
 			r.stale.later(link{r.node, entry}, anyDoubt) // a post hook refuses what has been done
@@ -136,6 +137,7 @@ func (r *request) makeEntry(entry string, out *fuse.EntryOut, create func(name s
 func (f *filesystem) introduceNew(at link, name string, e dispatcher.Entry, out *fuse.EntryOut) *node {
 	f.tree.remove(at, f.tree.child(at))
 	n := f.introduce(at, name, e, out)
+	n.noteOwnChange(stampOf(e.Attr))
 	n.justMade.Store(e.Attr.Nlink <= 1 || n.dir != nil)
 	f.allowCaching(at, n, out)
 	return n
@@ -243,6 +245,7 @@ func (f *filesystem) Rename(interrupted <-chan struct{}, in *fuse.RenameIn, oldE
 		flags := mounts.RenameFlags(in.Flags)
 		defer occupy(from.parent)()
 		defer occupy(to.parent)()
+		r.claim(from, to)
 		if flags == 0 {
 			settle, err := r.outlive(r.tree.child(to))
 			if err != nil {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/vfs/internal/replay"
 )
 
 // Options shapes a mount.
@@ -36,6 +37,8 @@ type Options struct {
 	// OpenProcess returns a pidfd for a process of that namespace, to tell when it closes a file that
 	// it has locked. For [Mount] it defaults to pidfd_open.
 	OpenProcess func(pid int) (*os.File, error)
+	// OpenRoot returns the root of a mount of [Serve], through which its watchers are told of the host's changes.
+	OpenRoot func() (*os.File, error)
 }
 
 // A Server answers the kernel for one mount.
@@ -74,6 +77,7 @@ func Mount(view *dispatcher.View, mountpoint string, opts Options) (*Server, err
 	}
 	s.mountpoint = mountpoint
 	disablePoll(mountpoint)
+	files.relay.start(func() (replay.Root, error) { return replay.Root{Path: mountpoint}, nil })
 	return s, nil
 }
 
@@ -95,11 +99,17 @@ func Serve(view *dispatcher.View, fd int, opts Options) (*Server, error) {
 		unix.Close(fd)
 		return nil, err
 	}
+	if opts.OpenRoot != nil {
+		files.relay.start(func() (replay.Root, error) {
+			dir, err := opts.OpenRoot()
+			return replay.Root{Dir: dir}, err
+		})
+	}
 	return start(files, fd)
 }
 
 func start(files *filesystem, fd int) (*Server, error) {
-	protocol := fuse.NewProtocolServer(files, &fuse.MountOptions{
+	protocol := fuse.NewProtocolServer(pretence{files}, &fuse.MountOptions{
 		MaxWrite:             maxTransfer,
 		MaxBackground:        64,
 		EnableSymlinkCaching: files.plan.cached(),
@@ -164,6 +174,7 @@ func (s *Server) Unmount() error {
 	case <-s.done:
 		return nil
 	default:
+		s.fs.relay.close()
 		if s.mountpoint != "" && detach(s.mountpoint, false) != nil {
 			err = detach(s.mountpoint, true)
 		}

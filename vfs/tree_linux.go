@@ -35,11 +35,14 @@ type node struct {
 	guarded atomic.Bool
 	// blind is set if it can change with no notice, and isOpen while the checked mode has it open.
 	blind, isOpen atomic.Bool
-	watchTried    atomic.Bool
-	fileWatch     *watch // guarded by watches.mu
-	split         atomic.Pointer[splitAppend]
-	unseen        unseenWrites
-	dir           *directory // nil unless it is one
+	// changing counts the requests that are changing it, and ownChange is what the last one left.
+	changing   atomic.Int32
+	ownChange  atomic.Pointer[stamp]
+	watchTried atomic.Bool
+	fileWatch  *watch // guarded by watches.mu
+	split      atomic.Pointer[splitAppend]
+	unseen     unseenWrites
+	dir        *directory // nil unless it is one
 
 	// Guarded by tree.mu.
 	lookups uint64
@@ -80,6 +83,10 @@ func identify(attr mounts.Attr) identity { return identity{attr.Dev, attr.Ino, a
 
 // A stamp changes whenever a file's content does.
 type stamp struct{ size, mtime, ctime int64 }
+
+func stampOnWire(attr *fuse.Attr) stamp {
+	return stamp{int64(attr.Size), attr.ModTime().UnixNano(), attr.ChangeTime().UnixNano()}
+}
 
 func stampOf(attr mounts.Attr) stamp {
 	return stamp{attr.Size, attr.Mtime.UnixNano(), attr.Ctime.UnixNano()}
@@ -275,6 +282,27 @@ func (t *tree) add(at link, e dispatcher.Entry, fresh *node) *node {
 		t.shared[fresh.identity] = fresh
 	}
 	return fresh
+}
+
+// addNameless counts a look-up of a node that stands for no file.
+func (t *tree) addNameless(fresh *node) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lastID++
+	fresh.id, fresh.lookups = t.lastID, 1
+	fresh.nameless.Store(true)
+	t.nodes[fresh.id] = fresh
+	return fresh
+}
+
+// recall counts a look-up of a node, unless the kernel has forgotten it.
+func (t *tree) recall(n *node) (seen stamp, known bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known = t.nodes[n.id] == n; known {
+		n.lookups++
+	}
+	return n.seen, known
 }
 
 func (t *tree) name(at link, n *node) {

@@ -108,6 +108,7 @@ func (w *watches) deliver(s *source, notice mounts.Notice) {
 	w.mu.Unlock()
 	for _, n := range nodes {
 		if n.dir != nil {
+			w.fs.relay.add(link{n, notice.Name}, notice.Event)
 			stale.later(link{n, notice.Name}, what)
 			continue
 		}

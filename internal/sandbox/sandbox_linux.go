@@ -96,7 +96,8 @@ func (s *Sandbox) build() error {
 	}
 	s.proc = proc
 	s.server, err = vfs.Serve(s.config.View, device, vfs.Options{
-		Checked: s.config.Host.Settings.File.Checked, ExecEnforced: true, Proc: proc.FS(), OpenProcess: s.box.OpenProcess,
+		Checked: s.config.Host.Settings.File.Checked, ExecEnforced: true, Proc: proc.FS(),
+		OpenProcess: s.box.OpenProcess, OpenRoot: s.box.OpenServed,
 	})
 	if err != nil {
 		return err

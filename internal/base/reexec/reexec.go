@@ -18,6 +18,8 @@ type Role string
 const (
 	Worker      Role = "mirage-mount-worker"
 	SandboxInit Role = "mirage-mount: sandbox"
+	// Replayer is started by the package that owns it, and not by [Role.Start].
+	Replayer Role = "mirage-mount: replay"
 )
 
 // The descriptor on which a process in each role finds its parent.

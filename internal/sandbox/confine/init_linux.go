@@ -28,6 +28,8 @@ type keeper struct {
 	// device holds the FUSE descriptor and a procfs, until the supervisor takes them.
 	device    []int
 	deviceErr error
+	// served is the root of the FUSE filesystem. It is set before ruleset.
+	served int
 
 	prepared   chan struct{} // closed once root or prepareErr is set
 	root       *root
@@ -129,6 +131,8 @@ func (k *keeper) perform(request message) (reply message, err error) {
 		reply.Path, err = request.Launch.lookPath()
 	case opRun:
 		reply.PID, err = k.run(request)
+	case opOpenServed:
+		reply.fds, err = k.openServed()
 	case opOpenProcess:
 		reply.fds, err = openProcess(request.PID)
 	case opWait:
@@ -141,7 +145,10 @@ func (k *keeper) perform(request message) (reply message, err error) {
 	return reply, err
 }
 
-func (k *keeper) build(entries []Entry) error {
+func (k *keeper) build(entries []Entry) (err error) {
+	if k.served, err = openPlain(unix.AT_FDCWD, servedAt); err != nil {
+		return failed(StepFUSE, err)
+	}
 	if err := k.root.build(entries); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ const (
 	opClear
 	opGreet
 	opOpenProcess
+	opOpenServed
 )
 
 // A message is a request to the init, or its reply with the same ID.
