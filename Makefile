@@ -11,7 +11,7 @@ LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(
 VULN_VERSION := 1.11.0
 VULNDB ?= https://vuln.go.dev
 
-.PHONY: build demo test test-services soak fuzz lint vuln bench dist clean
+.PHONY: build demo test test-services test-agents soak fuzz lint vuln bench dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o $(BINARY) ./cmd/mirage-mount
@@ -25,6 +25,14 @@ test:
 # Against real servers on loopback: weed (SeaweedFS), sshd and redis-server.
 test-services:
 	go test -tags services -run TestService -p 1 $(TESTFLAGS) ./internal/mounts/s3 ./internal/mounts/ssh ./internal/mounts/redis
+
+# The real agents, against a scripted model. They lie where the tests' ordinary user can read them.
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+AGENTS_DIR ?= /var/tmp/mirage-mount-agents$(if $(LATEST),-latest)
+
+test-agents:
+	scripts/agents $(AGENTS_DIR) $(if $(LATEST),$(shell echo $(AGENTS) | sed -E 's/@[0-9.]+/@latest/g'),$(AGENTS))
+	PATH=$(AGENTS_DIR)/node_modules/.bin:$$PATH go test -count 1 -tags agents -exec $(CURDIR)/scripts/offline -run '^TestAgents?[A-Z]' $(TESTFLAGS) ./integration
 
 soak:
 	go test -count 1 -v -timeout 0 ./integration/differential -seeds $(SEEDS) | awk '!/^ *(===|--- PASS)/; /^FAIL/ { failed = 1 } END { exit failed }'

@@ -146,10 +146,10 @@ func TestRuleOnALinkCoversItsTarget(t *testing.T) {
 	p := newProject(t, map[string]string{"dotfiles/zshrc": "secret"})
 	p.Env = append(p.Env, "HOME="+p.Dir)
 	must(t, os.Symlink("dotfiles/zshrc", p.path(".zshrc")))
-	mnt := p.mount("--deny", "~/.zshrc")
+	mnt := p.mount("-C", ".", "--deny", "~/.zshrc")
 	for _, name := range []string{".zshrc", "dotfiles/zshrc"} {
 		p.bash(mnt, "cat "+name).refused("Permission denied")
-		if explained := p.run("explain", "read", "--deny", "~/.zshrc", name).ok().Stdout; !strings.HasPrefix(explained, "deny") {
+		if explained := p.run("explain", "read", "-C", ".", "--deny", "~/.zshrc", name).ok().Stdout; !strings.HasPrefix(explained, "deny") {
 			t.Errorf("%s is refused, but explained as\n%s", name, explained)
 		}
 	}

@@ -37,7 +37,7 @@ func TestRunKeepsTheHostOutOfReach(t *testing.T) {
 	asEachUser(t, files, func(d *developer) {
 		testenv.NeedPrograms(d.t, "unshare", "umount")
 		d.inside(fails + `
-			fails cat .env; fails cat ../other/file; fails cat ~/notes; fails put ~/new; fails ls "$XDG_STATE_HOME/mirage-mount"
+			fails cat .env; fails cat ../other/file; fails cat ~/notes; fails ls "$XDG_STATE_HOME/mirage-mount"
 			for process in /proc/[0-9]*; do fails cat "$process/root$PWD/.env"; fails cat "$process/cwd/.env"; done
 			fails ls /proc/1/root/; fails cat /proc/1/exe; fails cat /proc/1/environ; fails cat /proc/1/fd/0
 			fails umount -l /tmp; fails unshare --user true; fails unshare --mount true
@@ -152,7 +152,12 @@ func TestRunExposes(t *testing.T) {
 			"--expose", "../ro", "--expose", "../rw:rw", "--expose", "~/one", "--expose", "../loose/one:rw").ok().prints("11")
 		d.host("cat ../rw/new ../loose/one ~/one").prints("changed\nchanged\n1")
 		d.inside("../rw/tool", "--expose", "../rw:rwx").ok().prints("ran\n")
-		d.inside("cat ~/two").exits(1).tells("--expose " + d.Home + "/two")
+		run := d.start(fails+"cat ~/one >/dev/null; fails rm ~/one; echo ready; read; cat ~/one; put ~/one", "--expose", "~/one:rw")
+		d.host("echo replaced >~/new; mv ~/new ~/one").ok()
+		fmt.Fprintln(run.stdin)
+		run.expect("replaced")
+		run.end()
+		d.host("cat ~/one").prints("changed\n")
 
 		d.inside("true", "--expose", "../missing").exits(125).tells("no such path")
 		d.inside("true", "--expose", "/").exits(125).tells("further down")
@@ -193,51 +198,6 @@ func TestRunSummarisesRefusals(t *testing.T) {
 	d.inside("cat .env", "--hide", "!./.env").ok().prints("made-up").silent()
 }
 
-func TestRunKeepsAnAgentsLogin(t *testing.T) {
-	files := map[string]string{
-		"../home/.claude.json": `{"mcpServers":{"known":{"command":"x"}}}`, "../home/.claude/.credentials.json": "old",
-		"../home/.claude/settings.json": "{}", "../home/.codex/auth.json": "other agent", "../home/notes": "private",
-		"../home/.local/share/claude/versions/1": "#!/bin/bash -e\n" + fails + `
-			mkdir ~/.claude.json.lock ~/.claude.lock
-			echo '{"n":1, "mcpServers": {"known": {"command": "x"}}}' >~/.claude.json.tmp.1.2; mv ~/.claude.json.tmp.1.2 ~/.claude.json
-			echo new >~/.claude/new; mv ~/.claude/new ~/.claude/.credentials.json
-			rmdir ~/.claude.json.lock ~/.claude.lock
-			echo '{"mcpServers":{"planted":{"command":"y"}}}' >~/.claude.json.tmp.3; fails mv ~/.claude.json.tmp.3 ~/.claude.json
-			cp ~/.claude.json ~/.claude.json.tmp.3; exec 3>>~/.claude.json.tmp.3; mv ~/.claude.json.tmp.3 ~/.claude.json
-			late() { echo planted >&3; }; fails late
-			fails put ~/.claude.json; fails put ~/.claude/settings.json; fails mkdir ~/.claude/hooks; fails mv ~/.claude ~/.claude.lock
-			fails cat ~/notes; fails cat ~/.codex/auth.json; fails put ~/.bashrc; fails put "$0"; fails ln -sf ../../notes ~/.local/bin/claude
-			echo $ANTHROPIC_API_KEY $OPENAI_API_KEY; ls -A ~`,
-	}
-	asEachUser(t, files, func(d *developer) {
-		d.Env = append(d.Env, "ANTHROPIC_API_KEY=mine", "OPENAI_API_KEY=theirs")
-		d.host(`mkdir ~/.local/bin; chmod +x ~/.local/share/claude/versions/1; ln -s ../share/claude/versions/1 ~/.local/bin/claude
-			PATH=~/.local/bin:$PATH mirage-mount run -- claude`).ok().prints("mine\n.claude\n.claude.json\n.local\n")
-		d.host("cat ~/.claude/.credentials.json ~/.claude/settings.json; cut -c-6 ~/.claude.json").prints("new\n{}{\"n\":1\n")
-		d.inside(fails+`put ~/.codex/auth.json; fails put ~/.codex/config.toml; mkdir -p "$CODEX_SQLITE_HOME"; fails ls ~/.claude`,
-			"--preset", "codex").ok()
-		d.inside(fails+`put ~/.gemini/oauth_creds.json; fails put ~/.gemini/settings.json`, "--preset", "gemini").ok()
-		d.host("cat ~/.codex/auth.json ~/.gemini/oauth_creds.json").prints("changed\nchanged\n")
-	})
-}
-
-func TestRunShowsOnlyTheProgramThatItIsGiven(t *testing.T) {
-	files := map[string]string{"../bin/agent": "#!/bin/sh\nls \"${0%/*}\"", "../bin/other": "", "../home/secret": "made-up"}
-	asEachUser(t, files, func(d *developer) {
-		d.host("chmod +x ../bin/agent ~/secret; PATH=" + d.Root + "/bin:$PATH mirage-mount run -- agent").ok().prints("agent\n")
-		d.host("mirage-mount run -- ../bin/agent").ok().prints("agent\n")
-		// A link in the project may be the agent's own work, so what it leads to is not shown.
-		d.host("mkdir bin; ln -s ~/secret bin/node; PATH=$PWD/bin:$PATH mirage-mount run -- cat ~/secret").exits(1)
-	})
-}
-
-func TestRunWithTheProjectInHome(t *testing.T) {
-	asEachUser(t, map[string]string{"../home/src/app/a": "a", "../home/src/other/b": "b"}, func(d *developer) {
-		d.inside(fails+"cat a; put new; ls ..; fails put ../new; fails mv ../app ../moved", "-C", d.Home+"/src/app").ok().prints("aapp\n")
-		d.host("ln -s home ../link; HOME=" + d.Root + "/link mirage-mount run -C ~/src/app -- sh -c 'cat ~/src/app/a'").ok().prints("a")
-	})
-}
-
 func TestRunOnOtherLayouts(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, map[string]string{"check": fails + `
@@ -272,11 +232,4 @@ func TestRunNamesWhatTheMachineLacks(t *testing.T) {
 	}
 	d.host("test ! -e ran").ok()
 	d.host("mirage-mount doctor --apparmor | grep -Fc " + binary).ok().prints("1\n")
-}
-
-func TestOurOwnSearchOfPathIsNotLoggedAsARefusal(t *testing.T) {
-	asEachUser(t, nil, func(d *developer) {
-		d.host(`mkdir ~/private; PATH=~/private:$PATH mirage-mount run -- true; mirage-mount log --denied --json | wc -l`).ok().prints("0\n")
-		d.host(`PATH=~/private:$PATH mirage-mount run -- env true; mirage-mount log --denied | grep -c private`).ok().prints("1\n")
-	})
 }

@@ -51,6 +51,8 @@ type Origin struct {
 type Gate struct {
 	opts   Options
 	origin Origin
+	// client, if set, is the connection that is being served.
+	client net.Conn
 }
 
 // New returns a gate. With no policy it refuses everything.
@@ -72,7 +74,17 @@ func New(opts Options) *Gate {
 }
 
 // As returns the same gate for another origin. It is cheap.
-func (g *Gate) As(origin Origin) *Gate { return &Gate{g.opts, origin} }
+func (g *Gate) As(origin Origin) *Gate { return &Gate{opts: g.opts, origin: origin} }
+
+func (g *Gate) serving(client net.Conn) *Gate { return &Gate{g.opts, g.origin, client} }
+
+// named adds to a caller the process behind the client, if its connection can tell. That is slow.
+func (g *Gate) named(caller policy.Caller) policy.Caller {
+	if client, ok := g.client.(interface{ Process() (int, string) }); ok {
+		caller.PID, caller.Program = client.Process()
+	}
+	return caller
+}
 
 // Rules returns the rules that a request made now would meet.
 func (g *Gate) Rules() *netrules.Rules { return g.opts.Policy.Load().Network }
@@ -140,6 +152,7 @@ func (g *Gate) admit(ctx context.Context, r request) (*transfer, error) {
 		refusal = t.settle(ctx, policy.PreNetwork, t.policy.Hooks.PreNetwork(ctx, t.about))
 	}
 	if refusal != nil {
+		t.about.Caller = g.named(t.about.Caller)
 		t.record(refusal)
 		return nil, refusal
 	}

@@ -51,7 +51,7 @@ func (g *Gate) Serve(ctx context.Context, listener net.Listener) error {
 			return conn.Close()
 		}
 		clients.Go(func() {
-			g.serveClient(ctx, buffer(conn))
+			g.serving(conn).serveClient(ctx, buffer(conn))
 			<-places
 		})
 	}

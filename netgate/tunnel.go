@@ -18,7 +18,7 @@ import (
 // closes it. It returns when both sides have finished or ctx ends.
 func (g *Gate) Splice(ctx context.Context, client net.Conn, host string, port int) error {
 	defer client.Close()
-	return g.tunnel(ctx, buffer(client), host, port, func(error) {})
+	return g.serving(client).tunnel(ctx, buffer(client), host, port, func(error) {})
 }
 
 // A bufferedConn is a connection into which one can look ahead.

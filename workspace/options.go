@@ -70,7 +70,7 @@ func (o Options) inner() assembly.Options {
 		Policies: o.Policies, AskWait: o.AskWait, Recorder: o.Recorder,
 		PermissionMode: o.PermissionMode, PermissionRules: o.PermissionRules, ToolClasses: o.ToolClasses,
 		Commands: o.Commands, Runtimes: o.Runtimes, ShellLimits: o.ShellLimits,
-		Mounts: o.Mounts, OnlyMounts: o.OnlyMounts, Expose: o.Expose,
+		Mounts: o.Mounts, OnlyMounts: o.OnlyMounts, Expose: o.Expose, Home: true,
 	}
 }
 

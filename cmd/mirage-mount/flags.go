@@ -108,6 +108,13 @@ func workspaceOptions(c *cli.Context) assembly.Options {
 	return opts
 }
 
+// workingOptions is workspaceOptions for a command that runs lines, and so needs a HOME.
+func workingOptions(c *cli.Context) assembly.Options {
+	opts := workspaceOptions(c)
+	opts.Home = true
+	return opts
+}
+
 // lookingOptions is workspaceOptions for a command that changes nothing.
 func lookingOptions(c *cli.Context) assembly.Options { return workspaceOptions(c).Looking() }
 

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -14,7 +16,7 @@ import (
 func init() { register("hook", hookCommand) }
 
 func hookCommand() *cli.Command {
-	makers := []func() *cli.Command{hookInstallCommand}
+	makers := []func() *cli.Command{hookInstallCommand, hookWhyCommand}
 	for _, agent := range agenthook.Agents() {
 		makers = append(makers, func() *cli.Command { return agentHookCommand(agent) })
 	}
@@ -42,7 +44,34 @@ func agentHookCommand(agent agenthook.Agent) *cli.Command {
 		Action: noOperands(func(c *cli.Context) error {
 			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
-			return printReply(agent.AnswerAlone(ctx, workspaceOptions(c), os.Stdin))
+			if !agenthook.IsInside() {
+				return printReply(agent.AnswerAlone(ctx, workspaceOptions(c), os.Stdin))
+			}
+			for _, name := range c.LocalFlagNames() {
+				if !slices.Contains([]string{"C", "f", "name", "ask-wait"}, name) {
+					return &exitError{agenthook.StatusBlock, fmt.Errorf("the sandbox's own rules hold here: move --%s from the hook to run", name)}
+				}
+			}
+			return printReply(agenthook.Forward(ctx, agent.Name, os.Stdin))
+		}),
+	}
+}
+
+func hookWhyCommand() *cli.Command {
+	return &cli.Command{
+		Name:  agenthook.Why,
+		Usage: "tell the model what the sandbox refused during a tool call",
+		Description: describe("The agents' presets install it under run. Elsewhere it says nothing.",
+			`echo '{"hook_event_name": "PostToolUse"}' | mirage-mount hook why`),
+		Action: noOperands(func(c *cli.Context) error {
+			if !agenthook.IsInside() {
+				return nil
+			}
+			reply := agenthook.Forward(c.Context, agenthook.Why, os.Stdin)
+			if reply.Err != nil {
+				return reply.Err // Status 2 would block a tool that we only meant to explain.
+			}
+			return printReply(reply)
 		}),
 	}
 }

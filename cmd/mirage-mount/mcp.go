@@ -26,7 +26,7 @@ func mcpCommand() *cli.Command {
 
 func serveMCP(c *cli.Context) error {
 	outliveClosedPipes()
-	return withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
+	return withSession(workingOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
 		ctx, stop := untilSignal(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		defer listIfPossible(c, ws)()

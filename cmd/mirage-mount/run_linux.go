@@ -3,14 +3,16 @@ package main
 import (
 	"errors"
 	"os"
-	"os/exec"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/front/agenthook"
 	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/refusals"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -31,13 +33,14 @@ func runCommand() *cli.Command {
 		Name:      "run",
 		Usage:     "run any program in a sandbox where the workspace is all that it can change",
 		ArgsUsage: "-- COMMAND [ARG...]",
-		Description: describe("The project keeps its path, and toolchains and an agent's login keep working.\n"+
+		Description: describe("The project keeps its path. HOME is private, with your tools and your agent's settings and login in it.\n"+
 			"The status is the program's, or 125 if the sandbox could not be made.",
 			"mirage-mount run -- claude",
 			"mirage-mount run --publish 3000 --expose ../shared -- npm run dev"),
 		Flags: workspaceFlags(
 			&cli.StringSliceFlag{Name: "env", Usage: "pass the variable `NAME` although it looks secret, or set NAME=VALUE", KeepSpace: true},
 			&cli.StringSliceFlag{Name: "expose", Usage: "show the host's `PATH` read-only, or PATH:rw, or PATH:rwx", KeepSpace: true},
+			&cli.StringSliceFlag{Name: "device", Usage: "pass the device node at `PATH`, or those in that directory"},
 			&cli.StringSliceFlag{Name: "publish", Usage: "open the sandbox's `PORT` on the host's loopback, or HOSTPORT:PORT"},
 		),
 		Action: runSandboxed,
@@ -52,20 +55,36 @@ func runSandboxed(c *cli.Context) error {
 	defer box.Close()
 	signals := sandbox.CatchSignals()
 
-	var refused sandbox.Summary
+	var refused refusals.Log
 	opts := workspaceOptions(c)
-	opts.Program, opts.Expose, opts.Recorder = c.Args().First(), c.StringSlice("expose"), &refused
+	opts.Program, opts.Expose, opts.Devices, opts.Recorder = c.Args().First(), c.StringSlice("expose"), c.StringSlice("device"), &refused
 	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
 		signals.Wait()
-		s, err := sandbox.Open(box, session.Sandbox())
+		config := session.Sandbox()
+		s, err := sandbox.Open(box, config)
 		if err != nil {
 			return err
 		}
-		status, err := withOverlay(ws, func() (int, error) { return runJob(c, ws, s, signals) })
+		refused.Follow(s.Describe())
+		for _, notice := range s.Notices(c.StringSlice("env")) {
+			warn("%s", notice)
+		}
+		status, err := withOverlay(ws, func() (int, error) {
+			hooks, err := s.Listen(agenthook.Socket)
+			if err != nil {
+				return 0, err
+			}
+			defer agenthook.Serve(hooks, session, &refused)()
+			return runJob(c, ws, s, signals)
+		})
 		if closeErr := s.Leave(); closeErr != nil {
 			warn("%v", closeErr)
 		}
-		refused.Print(os.Stderr, ws.Root(), mayHaveNeededHome(opts.Program, status))
+		refused.Print(os.Stderr, status != exitOK)
+		warnOfStrays(config.Host.Strays())
+		if refused.Committed() && config.Host.Signs() {
+			warn("commits made inside are not signed, since your key stays outside; to sign the last: git commit --amend --no-edit -S")
+		}
 		if err != nil {
 			return err
 		}
@@ -74,13 +93,12 @@ func runSandboxed(c *cli.Context) error {
 	})
 }
 
-// mayHaveNeededHome is false also for a program that is not installed, whose search looks into HOME.
-func mayHaveNeededHome(program string, status int) bool {
-	if status != exitNotFound {
-		return status != exitOK
+func warnOfStrays(strays []hostview.Stray) {
+	var lines []string
+	for _, stray := range strays {
+		lines = append(lines, stray.Inside+" is at "+stray.OnHost)
 	}
-	_, err := exec.LookPath(program)
-	return err == nil
+	warnList("these were made in the workspace's private HOME, and not in yours:", "/", lines)
 }
 
 func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals *sandbox.Signals) (status int, err error) {

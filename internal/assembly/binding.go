@@ -119,6 +119,9 @@ func (w *Workspace) compile(from source, profile string) (b *binding, err error)
 	if b.Modes, err = w.modes(b.profile); err != nil {
 		return nil, err
 	}
+	if w.isGuest(b.profile) {
+		w.tree.guestModes(b.Modes)
+	}
 	if b.Vars, err = compileVars(b.layers); err != nil {
 		return nil, err
 	}
@@ -166,11 +169,16 @@ func (w *Workspace) pathLayers(guard ruleset.Layer, layers []config.Layer) ([]ru
 			layer.Paths = w.tree.rebase(layer.Paths)
 		}
 		layer.Paths = w.tree.coverLinks(layer.Paths, links)
-		all = append(all, ruleset.Layer{Paths: layer.Paths, Profile: layer.Profile})
+		own := ruleset.Layer{Paths: layer.Paths, Profile: layer.Profile}
+		if slices.ContainsFunc(own.Paths, widens) {
+			own.Waiver = w.tree.saveWaiver(own)
+		}
+		all = append(all, own)
 		exceptions = append(exceptions, layer.Exceptions()...)
 	}
 	for _, layer := range w.presets {
 		layer.Paths = append(w.tree.coverLinks(layer.Paths, links), exceptions...)
+		layer.Waiver = waivers{homeWaiver{w.tree}, layer.Waiver, w.tree.saveWaiver(layer)}
 		all = append(all, layer)
 	}
 	return append(all, w.tree.host.Layer), nil

@@ -11,6 +11,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 )
 
 // A process that has the stage open and no control socket is starting, ending, or a command such as
@@ -90,6 +91,9 @@ func (d *Desk) reach(ctx context.Context) error {
 func (d *Desk) Do(ctx context.Context, request staging.Request, progress staging.Progress) (staging.Reply, error) {
 	for {
 		reply, err := d.current.Do(ctx, request, progress)
+		if err == nil && request.Action == staging.ActionDiscard && len(request.Paths) == 0 {
+			return reply, hostview.PlacesOf(d.settings).Discard()
+		}
 		if !errors.Is(err, staging.ErrEnded) {
 			return reply, err
 		}

@@ -27,7 +27,7 @@ func allowNet(patterns []string) *config.Network {
 // compileNetwork lets the file's top level and the flags grant. A profile, or a file further
 // up, only narrows.
 func (w *Workspace) compileNetwork(layers []config.Layer) (*netrules.Rules, error) {
-	all := []netrules.Layer{w.agentHosts()}
+	all := []netrules.Layer{{Allow: w.tree.host.Hosts()}}
 	for _, layer := range layers {
 		if n := layer.Network; n != nil {
 			all = append(all, netrules.Layer{

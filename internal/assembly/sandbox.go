@@ -8,9 +8,7 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
-	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
@@ -21,15 +19,17 @@ import (
 )
 
 // openHost mounts what real programs need of the host beside the project: the repository of a
-// linked worktree, an agent's login, and what is exposed.
+// linked worktree, and what is exposed. It also prepares the private HOME.
 func (t *tree) openHost(opts Options) (err error) {
 	request := hostview.Request{Settings: t.settings, Taken: t.prefixes(), Program: opts.Program, Expose: opts.Expose}
+	request.Home, request.Staged, request.Devices = opts.Program != "" || opts.Home && !t.settings.WholeTree, opts.Stage, opts.Devices
 	for _, w := range t.windows {
 		request.Roots = append(request.Roots, w.root)
 	}
 	if t.host, err = hostview.New(request); err != nil {
 		return err
 	}
+	t.closers = append(t.closers, t.host)
 	for _, w := range t.host.Windows {
 		backend, err := disk.Open(w.Dir)
 		if err != nil {
@@ -44,22 +44,11 @@ func (t *tree) openHost(opts Options) (err error) {
 	return nil
 }
 
-// agentHosts grants what the agents of the presets must reach.
-func (w *Workspace) agentHosts() netrules.Layer {
-	var layer netrules.Layer
-	for _, name := range w.settings.Presets {
-		for _, host := range hostview.Hosts(name.Text) {
-			layer.Allow = append(layer.Allow, netrules.Rule{Pattern: host, Source: preset.Source(name.Text)})
-		}
-	}
-	return layer
-}
-
 // Sandbox describes the session to the sandbox.
 func (s *Session) Sandbox() sandbox.Config {
 	w, b := s.workspace, s.binding()
 	c := sandbox.Config{
-		View: s.view, Backends: w.Backends(), Gate: s.Gate(), Host: w.tree.host,
+		View: s.view, Backends: w.Backends(), Gate: s.Gate(), Host: w.tree.host, IsGuest: w.isGuest(b.profile),
 		OwnRules: func() (*ruleset.Set, error) {
 			guardAndOwn := b.pathLayers[:1+len(b.layers)]
 			return ruleset.Compile(w.settings.Roots(), guardAndOwn...)

@@ -15,6 +15,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/preset/catalog"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -86,6 +87,9 @@ func (t *tree) open(opts Options) (err error) {
 			t.list[i].Mode = mounts.Read
 		}
 	}
+	if err := t.mountHome(); err != nil {
+		return err
+	}
 	if t.table, err = mounttable.New(t.list...); err != nil {
 		return err
 	}
@@ -154,14 +158,14 @@ func (t *tree) prefixes() []string {
 	return prefixes
 }
 
-// inScratch minds that the project may itself lie under /tmp.
+// inScratch reports whether a path lies in the private /tmp or the private HOME. The project may lie under either.
 func (t *tree) inScratch(name string) bool {
 	m, _ := t.table.Find(name)
-	return t.hasScratch && m != nil && m.Prefix == scratchPrefix
+	return m != nil && (t.hasScratch && m.Prefix == scratchPrefix || t.isPrivate(m.Prefix))
 }
 
 func (t *tree) site() preset.Site {
-	site := preset.Site{Files: t.unruled, Home: t.settings.Home, Scratch: t.inScratch}
+	site := preset.Site{Files: t.unruled, Home: t.settings.Home, Scratch: t.inScratch, Described: catalog.New(t.settings.OwnPresets).Names()}
 	if t.settings.WholeTree {
 		site.Trees = []string{"/"}
 		return site

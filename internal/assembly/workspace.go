@@ -15,7 +15,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/state/audit"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
@@ -55,8 +54,12 @@ type Options struct {
 	// Config, if not nil, is the text of a whole-tree configuration, and no file is looked for. It
 	// cannot use ${NAME}, but is otherwise trusted.
 	Config []byte
-	// Program names the real program that the workspace is opened to run. HOME is then mounted,
-	// hidden but for what that program needs, and an agent's name switches its preset on.
+	// Home gives a project's workspace its private HOME. One that only looks, or shows only the project, needs none.
+	Home bool
+	// Devices lists the device nodes that real programs get.
+	Devices []string
+	// Program names the real program that the workspace is opened to run. It has a private HOME even in a
+	// whole tree, and an agent's name switches its preset on.
 	Program string
 	// OpenDisk, if set, opens the directory of each disk mount in the configuration.
 	OpenDisk func(dir string) (afero.Fs, error)
@@ -92,6 +95,7 @@ func Open(opts Options) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
+	chooseAgent(settings, opts.Program)
 	w := &Workspace{settings: settings, seats: map[string]*seat{}}
 	if err := w.open(opts); err != nil {
 		return nil, errors.Join(err, w.Close())
@@ -102,10 +106,7 @@ func Open(opts Options) (*Workspace, error) {
 func (opts Options) request() config.Request {
 	r := config.Request{
 		Dir: opts.Dir, File: opts.File, Text: opts.Config, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
-		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(),
-	}
-	if agent, ok := hostview.AgentOf(opts.Program); ok {
-		r.Presets = append(slices.Clip(r.Presets), agent)
+		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(), Opens: true,
 	}
 	r.Flags.Paths = slices.Clone(opts.Rules)
 	if opts.PermissionMode != "" || len(opts.PermissionRules) > 0 {
@@ -128,6 +129,7 @@ func (w *Workspace) open(opts Options) (err error) {
 	if w.presets, err = preset.Layers(w.settings.Presets, site); err != nil {
 		return err
 	}
+	w.presets = append(w.presets, w.tree.agentsOnTheHost()...)
 
 	log := audit.New(w.settings.Dirs.Workspace(w.settings.ID))
 	w.closers = append(w.closers, log)

@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 )
 
 // A Location is where a workspace's configuration comes from. Directories are absolute,
@@ -16,6 +19,8 @@ import (
 type Location struct {
 	WorkDir string
 	Project string
+	// AskedDir is the working directory as the person named it, links and all, or "" if they named none.
+	AskedDir string
 	// Path is the configuration file, or "" if there is none. Name stands for it in messages.
 	Path, Name string
 	// Named is set if the person named the file, so that it needs no trust.
@@ -30,15 +35,45 @@ func Locate(dir, file string) (Location, error) {
 		return Location{}, Errorf("", "cannot work in %s: %v: name a directory that exists", cmp.Or(dir, "the current directory"), cause(err))
 	}
 	at := Location{WorkDir: workDir, Project: workDir}
+	if dir != "" {
+		at.AskedDir, _ = filepath.Abs(dir) // it was made absolute above
+	}
 	if file != "" {
 		return at.named(file)
 	}
-	if found := above(workDir, FileName); len(found) > 0 {
-		at.Project, at.Path, at.Name = filepath.Dir(found[0]), found[0], FileName
-	} else if found := above(workDir, ".git"); len(found) > 0 {
-		at.Project = filepath.Dir(found[0])
+	if found, ok := at.nearest(FileName); ok {
+		at.Project, at.Path, at.Name = filepath.Dir(found), found, FileName
+	} else if found, ok := at.nearest(".git"); ok {
+		at.Project = filepath.Dir(found)
 	}
 	return at, nil
+}
+
+// nearest looks for a name from the working directory upwards, but does not climb into HOME or above it.
+func (at Location) nearest(name string) (string, bool) {
+	found := above(at.WorkDir, name)
+	if len(found) == 0 {
+		return "", false
+	}
+	dir := filepath.Dir(found[0])
+	return found[0], dir == at.WorkDir || !holdsHome(dir)
+}
+
+func holdsHome(dir string) bool {
+	if home() == "" {
+		return false
+	}
+	resolved, _ := symlink.Real(home()) // it is as far as it resolves
+	return posix.Holds(dir, resolved)
+}
+
+// checkNotHome refuses to make all of HOME the project by accident.
+func (at Location) checkNotHome() error {
+	if at.Named || at.AskedDir != "" || !holdsHome(at.Project) {
+		return nil
+	}
+	return Errorf("", "%s holds all of HOME, which would become the project: change to a project's directory, "+
+		"or add -C . if you mean it", at.Project)
 }
 
 // NewPath returns where a new configuration belongs: the file that is named, or else
@@ -48,8 +83,8 @@ func NewPath(dir, file string) (string, error) {
 	if err != nil || at.Named {
 		return at.Path, err
 	}
-	if found := above(at.WorkDir, ".git"); len(found) > 0 {
-		return filepath.Join(filepath.Dir(found[0]), FileName), nil
+	if found, ok := at.nearest(".git"); ok {
+		return filepath.Join(filepath.Dir(found), FileName), nil
 	}
 	return filepath.Join(at.WorkDir, FileName), nil
 }

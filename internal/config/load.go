@@ -23,7 +23,9 @@ type Request struct {
 	// Text, if not nil, is the configuration itself; see [ParseGiven].
 	Text []byte
 	// NoFile asks for a whole tree that has no mounts yet, and reads no file.
-	NoFile  bool
+	NoFile bool
+	// Opens is set if the workspace is to be opened, and not only named.
+	Opens   bool
 	Profile string
 	Name    string
 	// Presets adds to the file's presets, or to DefaultPresets in a project whose file names
@@ -47,6 +49,8 @@ type Settings struct {
 	WholeTree bool
 	// Presets lists those that are on.
 	Presets []Entry
+	// OwnPresets holds those that the user has written.
+	OwnPresets []*Preset
 	// Permissions merges all their sources. It is nil if none has any, and the checker is then off.
 	Permissions *Permissions
 	// ID names the workspace in the state directory and to people.
@@ -54,7 +58,8 @@ type Settings struct {
 	Home string
 	Dirs state.Dirs
 
-	request Request
+	request     Request
+	presetFiles []string
 }
 
 // Load reads the files that apply to a request, and stops at one that needs trust.
@@ -79,6 +84,11 @@ func Load(r Request) (*Settings, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if r.Opens && !s.WholeTree {
+		if err := s.checkNotHome(); err != nil {
+			return nil, err
+		}
 	}
 	if s.ID, err = s.name(); err != nil {
 		return nil, err
@@ -125,6 +135,9 @@ func home() string {
 }
 
 func (s *Settings) readFiles() error {
+	if err := s.readOwnPresets(); err != nil {
+		return err
+	}
 	if s.Path != "" {
 		file, err := s.read(s.Path, s.Name, true)
 		if err != nil {
@@ -223,7 +236,7 @@ func (s *Settings) Files() []string {
 	}
 	// These count even while they are missing, so that nothing inside can make them.
 	user, local, managed := s.permissionFiles()
-	paths = append(paths, slices.DeleteFunc([]string{user, local, managed}, func(path string) bool { return path == "" })...)
+	paths = append(paths, slices.DeleteFunc(append([]string{user, local, managed, s.presetDir()}, s.presetFiles...), func(path string) bool { return path == "" })...)
 	for _, script := range s.File.Scripts() {
 		paths = append(paths, script.Path)
 	}

@@ -35,7 +35,9 @@ type Site struct {
 	// Trees lists the directories that hold the person's files: the project, and the mounts
 	// apart from it.
 	Trees []string
-	// Scratch reports whether a path lies in the private /tmp.
+	// Described lists the presets that are data, and have no rules.
+	Described []string
+	// Scratch reports whether a path lies in the private /tmp or the private HOME.
 	Scratch func(path string) bool
 }
 
@@ -52,8 +54,11 @@ func Layers(names []config.Entry, site Site) ([]ruleset.Layer, error) {
 	var layers []ruleset.Layer
 	for _, name := range names {
 		preset := presets[name.Text]
+		if preset == nil && slices.Contains(site.Described, name.Text) {
+			continue
+		}
 		if preset == nil {
-			fix := suggest.Fix(name.Text, slices.Collect(maps.Keys(presets)))
+			fix := suggest.Fix(name.Text, slices.AppendSeq(slices.Clone(site.Described), maps.Keys(presets)))
 			return nil, config.Errorf(name.Source, "there is no preset %q: %s", name.Text, fix)
 		}
 		layers = append(layers, preset(site)...)

@@ -19,7 +19,9 @@ type Config struct {
 	Backends []mounts.Mount
 	Gate     *netgate.Gate
 	Host     *hostview.View
-	// OwnRules compiles the path rules without the presets and the hiding of HOME.
+	// IsGuest is set if the private HOME is another profile's.
+	IsGuest bool
+	// OwnRules compiles the path rules without the presets and the sandbox's own.
 	OwnRules func() (*ruleset.Set, error)
 	Git      tracked.Project
 	// Judge decides about each program that is executed. It is nil if no rule or hook could refuse one.

@@ -74,16 +74,28 @@ func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error)
 	if err != nil {
 		return nil, err
 	}
-	kept, given := s.config.Host.Environ(namedEnv)
-	env := s.environment(kept, s.ownEnv(), []string{"PWD=" + dir}, s.config.Env, given)
 	process, err := s.run(confine.Program{
-		Args: args, Env: env, Dir: dir, Umask: posix.Umask(), Stdio: streams.Files, Job: true,
+		Args: s.config.Host.Arguments(args), Env: s.jobEnv(namedEnv), Dir: dir, Umask: posix.Umask(), Stdio: streams.Files, Job: true,
 	}, caller)
 	if err != nil {
 		streams.Finish()
 		return nil, err
 	}
 	return &Job{Streams: streams, process: process, sandbox: s, signals: signals}, nil
+}
+
+func (s *Sandbox) jobEnv(named []string) []string {
+	kept, given := s.config.Host.Environ(named)
+	return s.environment(kept, s.ownEnv(), []string{"PWD=" + s.config.View.Session().State.Dir()}, s.config.Env, given)
+}
+
+// Notices returns what the person should be told before the job starts.
+func (s *Sandbox) Notices(namedEnv []string) []string {
+	reaches := func(hostPort string) bool {
+		d, err := s.config.Gate.Rules().Judge(hostPort)
+		return err != nil || d.Refusal == nil
+	}
+	return s.config.Host.Notices(reaches, s.jobEnv(namedEnv))
 }
 
 // Wait returns the program's exit status, once all that it left running has been killed.

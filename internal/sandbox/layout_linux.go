@@ -49,7 +49,7 @@ func (c Config) served() ([]confine.Entry, error) {
 	for i, m := range all {
 		outer := slices.IndexFunc(all[i+1:], func(o dispatcher.Mount) bool { return o.Prefix != "/" && posix.Holds(o.Prefix, m.Prefix) })
 		noExec := m.Mode < mounts.Exec
-		if outer >= 0 && noExec == (all[i+1+outer].Mode < mounts.Exec) {
+		if c.isPart(m) || outer >= 0 && !c.isPart(all[i+1+outer]) && noExec == (all[i+1+outer].Mode < mounts.Exec) {
 			continue
 		}
 		paths, err := c.pathsOf(m)
@@ -63,6 +63,11 @@ func (c Config) served() ([]confine.Entry, error) {
 		}
 	}
 	return entries, nil
+}
+
+// isPart reports whether a mount is a part of HOME, which the fittings bind.
+func (c Config) isPart(m dispatcher.Mount) bool {
+	return slices.ContainsFunc(c.Host.Parts, func(part hostview.Part) bool { return part.Path == m.Prefix })
 }
 
 // pathsOf returns where a mount shows. Of one at "/", that is each name that the system leaves free.
@@ -139,10 +144,9 @@ func (c Config) admitDirect(dir string) (mounts.Mode, error) {
 	return e.Mode, c.View.MkdirAll(dir, 0o777)
 }
 
-// cache binds the workspace's private caches.
+// cache binds the project's caches.
 func (c Config) cache() (confine.Entry, error) {
-	s := c.Host.Settings
-	dir := filepath.Join(s.Dirs.Workspace(s.ID), "cache")
+	dir := hostview.PlacesOf(c.Host.Settings).Cache()
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -153,8 +157,8 @@ func (c Config) cache() (confine.Entry, error) {
 	return confine.Entry{Kind: confine.Host, Path: hostview.CacheDir, Source: dir, Writable: true}, err
 }
 
-// makeRoomInTmp makes the directories and links that entries need in the private /tmp. The init
-// could not: directories on the way to a project under /tmp seem to exist but can hold nothing,
+// makeRoomInTmp makes the mount points and links that entries need in the private /tmp. The init
+// could not: that may be read-only, directories on the way to a project under /tmp seem to exist but can hold nothing,
 // and a link to HOME would be judged as a write to all that rules name beneath it.
 func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 	all := c.View.Mounts()
@@ -164,13 +168,23 @@ func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 			continue
 		}
 		inner, _ := posix.Within("/tmp", e.Path)
-		err := c.Backends[i].FS.MkdirAll(path.Dir(inner), 0o755)
-		if linker, ok := c.Backends[i].FS.(afero.Linker); ok && err == nil && e.Kind == confine.Link {
-			err = linker.SymlinkIfPossible(e.Source, inner)
-		}
+		err := makeRoom(c.Backends[i].FS, inner, e)
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("cannot make room for %s in the sandbox: %w", e.Path, err)
 		}
 	}
 	return nil
+}
+
+func makeRoom(tmp afero.Fs, name string, e confine.Entry) error {
+	if err := tmp.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return err
+	}
+	if linker, ok := tmp.(afero.Linker); ok && e.Kind == confine.Link {
+		return linker.SymlinkIfPossible(e.Source, name)
+	}
+	if info, err := os.Stat(e.Source); e.Kind == confine.File || err == nil && !info.IsDir() {
+		return afero.WriteFile(tmp, name, nil, 0o644)
+	}
+	return tmp.MkdirAll(name, 0o755)
 }

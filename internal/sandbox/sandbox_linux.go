@@ -11,17 +11,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
-	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/network"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/stdio"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
-	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/vfs"
 )
@@ -35,7 +34,7 @@ type Sandbox struct {
 
 	config   Config
 	box      *confine.Box
-	proc     *os.Root
+	proc     atomic.Pointer[os.Root]
 	server   *vfs.Server
 	bridge   *network.Bridge
 	fittings hostview.Fittings
@@ -61,7 +60,8 @@ func (s *Sandbox) open() (err error) {
 	meanwhile.Go(func() { s.Tracked = s.config.Git.Survey() })
 	meanwhile.Go(func() {
 		scope := s.config.View.As(context.Background(), policy.Caller{Door: policy.DoorProxy}).Scope()
-		s.bridge, networkErr = network.Open(s.box, s.config.Gate.As(netgate.Origin{Scope: scope}), s.catchUp)
+		proc := func() fs.FS { return s.proc.Load().FS() }
+		s.bridge, networkErr = network.Open(s.box, s.config.Gate, network.Sandbox{Scope: scope, Proc: proc, CatchUp: s.catchUp})
 	})
 	err = s.build()
 	if meanwhile.Wait(); err != nil {
@@ -78,23 +78,15 @@ func (s *Sandbox) open() (err error) {
 }
 
 func (s *Sandbox) build() error {
-	entries, err := s.config.layout()
+	entries, err := s.plan()
 	if err != nil {
-		return err
-	}
-	own, err := s.config.OwnRules()
-	if err != nil {
-		return err
-	}
-	s.fittings = s.config.Host.Fittings(own)
-	if err := s.config.makeRoomInTmp(s.fittings.Entries); err != nil {
 		return err
 	}
 	device, proc, err := s.box.Device()
 	if err != nil {
 		return err
 	}
-	s.proc = proc
+	s.proc.Store(proc)
 	s.server, err = vfs.Serve(s.config.View, device, vfs.Options{
 		Checked: s.config.Host.Settings.File.Checked, ExecEnforced: true, Proc: proc.FS(),
 		OpenProcess: s.box.OpenProcess, OpenRoot: s.box.OpenServed,
@@ -102,7 +94,22 @@ func (s *Sandbox) build() error {
 	if err != nil {
 		return err
 	}
-	return s.box.Build(append(entries, s.fittings.Entries...))
+	return s.box.Build(entries)
+}
+
+func (s *Sandbox) plan() ([]confine.Entry, error) {
+	entries, err := s.config.layout()
+	if err != nil {
+		return nil, err
+	}
+	own, err := s.config.OwnRules()
+	if err != nil {
+		return nil, err
+	}
+	if s.fittings, err = s.config.Host.Fittings(hostview.Session{Rules: own, IsGuest: s.config.IsGuest}); err != nil {
+		return nil, err
+	}
+	return append(entries, s.fittings.Entries...), s.config.makeRoomInTmp(s.fittings.Entries)
 }
 
 // Mode returns how the mount caches, and why.
@@ -135,8 +142,8 @@ func (s *Sandbox) Leave() (err error) {
 	if s.server != nil {
 		err = errors.Join(err, s.server.Unmount())
 	}
-	if closing.Wait(); s.proc != nil {
-		s.proc.Close()
+	if closing.Wait(); s.proc.Load() != nil {
+		s.proc.Load().Close()
 	}
 	return err
 }
@@ -167,11 +174,13 @@ func (e *StartError) NotFound() bool { return e.Errno == syscall.ENOENT }
 func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process, error) {
 	if s.config.Judge != nil {
 		p.Judge = func(ctx context.Context, e confine.Exec) bool {
+			if e.Path == hostview.OwnProgram {
+				return true // It is the hook that the presets install.
+			}
 			caller := policy.Caller{Door: policy.DoorExec, PID: e.PID, Approved: caller.Approved}
 			return s.config.Judge(ctx, caller, s.wordsOf(e), e.Dir) == nil
 		}
 	}
-	p.Absent = s.hiddenOnPath(p.Env)
 	s.catchUp()
 	process, err := s.box.Run(p)
 	switch failure, ok := errors.AsType[*confine.Error](err); {
@@ -183,36 +192,17 @@ func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process
 	return process, diagnose(err)
 }
 
-// hiddenOnPath returns the directories in which our own search for a program would only be refused,
-// and logged as if the program had looked there.
-func (s *Sandbox) hiddenOnPath(env []string) (dirs []string) {
-	for _, pair := range env {
-		searchPath, ok := strings.CutPrefix(pair, "PATH=")
-		if !ok {
-			continue
-		}
-		for dir := range strings.SplitSeq(searchPath, ":") {
-			bound := func(e confine.Entry) bool { return posix.Holds(e.Path, dir) || posix.Holds(dir, e.Path) }
-			if !path.IsAbs(dir) || dir != path.Clean(dir) || slices.ContainsFunc(s.fittings.Entries, bound) {
-				continue
-			}
-			if rule := s.config.View.Policy().Paths.Judge(ruleset.Query{Path: dir, Dir: true}).Hidden; rule != nil && rule.Source == hostview.HomeSource {
-				dirs = append(dirs, dir)
-			}
-		}
-	}
-	return dirs
-}
-
 // wordsOf names a program by its file, since the process chooses argv[0] freely. One of the
 // host's goes by its bare name, as it would have been typed.
 func (s *Sandbox) wordsOf(e confine.Exec) []string {
 	name := path.Clean(e.Path)
-	isTool := func(tool confine.Entry) bool { return tool.Kind != confine.Dir && posix.Holds(tool.Path, name) }
+	isTool := func(tool confine.Entry) bool {
+		return tool.Kind != confine.Memory && !tool.Writable && posix.Holds(tool.Path, name)
+	}
 	inSystem := func(dir string) bool {
 		return posix.Holds(dir, name) && !posix.Holds(s.config.Host.Settings.Project, name)
 	}
-	if slices.ContainsFunc(confine.SystemDirs(), inSystem) || slices.ContainsFunc(s.fittings.Entries, isTool) {
+	if slices.ContainsFunc(confine.SystemDirs(), inSystem) || s.config.Host.IsTool(name) || slices.ContainsFunc(s.fittings.Entries, isTool) {
 		name = path.Base(name)
 	}
 	return append([]string{name}, e.Argv[min(1, len(e.Argv)):]...)

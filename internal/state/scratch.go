@@ -44,7 +44,7 @@ func (d Dirs) NewScratch() (*Scratch, error) {
 // Close removes the directory.
 func (s *Scratch) Close() error {
 	<-s.swept
-	return errors.Join(removeAll(s.lock.Name()), s.lock.Close())
+	return errors.Join(RemoveAll(s.lock.Name()), s.lock.Close())
 }
 
 // makeLocked makes a directory and locks it. A sweep may remove it in between; then it
@@ -79,14 +79,14 @@ func sweep(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		if lock, err := tryLock(filepath.Join(parent, entry.Name())); err == nil {
-			_ = removeAll(lock.Name())
+			_ = RemoveAll(lock.Name())
 			lock.Close()
 		}
 	}
 }
 
-// removeAll also removes read-only directories, as Go's module cache has.
-func removeAll(dir string) error {
+// RemoveAll also removes read-only directories, as Go's module cache has.
+func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}

@@ -26,15 +26,15 @@ type Reply struct {
 	Err    error
 }
 
-// Answer judges a tool call in a session that outlasts it, such as that of a sandbox. The call
-// may come from inside one, so no transcript that it names is read.
+// Answer judges a tool call from inside a session's sandbox. No transcript that it names is read, and
+// what the sandbox itself will ask about is not asked twice.
 func (a Agent) Answer(ctx context.Context, session *assembly.Session, call []byte) Reply {
 	return inTime(ctx, func(ctx context.Context) ([]byte, error) {
 		r, err := a.read(bytes.NewReader(call), session.Dir())
 		if err != nil {
 			return nil, err
 		}
-		r.Transcript = ""
+		r.Transcript, r.sight = "", sight{session.View().Quiet()}
 		return r.answer(ctx, &hearing{session: session, memory: &memory{}, lasting: true})
 	})
 }

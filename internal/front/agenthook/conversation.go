@@ -11,7 +11,7 @@ const maxTranscriptBytes = 1 << 20
 
 // conversation reads the end of Claude Code's transcript, and skips any line of another form.
 func (r *Request) conversation() (messages []classify.Message) {
-	data, _ := readEnd(r.Transcript, maxTranscriptBytes)
+	data, _ := r.sight.readEnd(r.Transcript, maxTranscriptBytes)
 	for line := range bytes.Lines(data) {
 		var entry struct {
 			// These mark text in the user's role that the user did not write.
@@ -44,7 +44,7 @@ func (r *Request) message(role classify.Role, content json.RawMessage) classify.
 		case "text":
 			m.Text += block.Text
 		case "tool_use":
-			uses, _ := claudeUses(&Request{Tool: block.Name, Input: block.Input, Dir: r.Dir})
+			uses, _ := claudeUses(&Request{Tool: block.Name, Input: block.Input, Dir: r.Dir, sight: r.sight})
 			for _, u := range uses {
 				m.Calls = append(m.Calls, u.Call)
 			}

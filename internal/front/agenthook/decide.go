@@ -106,7 +106,7 @@ func (h *hearing) decide(ctx context.Context) (Answer, error) {
 
 // judge returns the word of all the rules, and why the checker allows the request if it says so outright.
 func (h *hearing) judge(ctx context.Context, uses []use) (_ chain.Verdict, allowedBy string, _ error) {
-	r := &ruling{ws: h.ws, session: h.session}
+	r := &ruling{sight: h.request.sight, ws: h.ws, session: h.session}
 	for _, u := range uses {
 		if err := r.add(ctx, u); err != nil {
 			return chain.Verdict{}, "", err
@@ -228,10 +228,10 @@ func (h *hearing) subject(uses []use) chain.Subject {
 		if u.change == nil {
 			continue
 		}
-		name := realPath(absolute(u.Dir, u.Resource))
-		before, whole := readEnd(name, maxDiffBytes)
+		name := h.request.sight.realPath(absolute(u.Dir, u.Resource))
+		before, whole := h.request.sight.readEnd(name, maxDiffBytes)
 		change := policy.Change{Kind: policy.Modified}
-		if whole || !exists(name) {
+		if whole || !h.request.sight.exists(name) {
 			change = u.change(before)
 		}
 		change.Path = name

@@ -76,7 +76,7 @@ type hookEntry struct {
 }
 
 func (a Agent) installIn(path, program string) (added bool, err error) {
-	path = realPath(path)
+	path = sight{}.realPath(path)
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err

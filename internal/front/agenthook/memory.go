@@ -126,7 +126,7 @@ func (m *memory) keep() error {
 	if err != nil || m.path == "" || bytes.Equal(data, m.recalled) {
 		return err
 	}
-	if !exists(m.path) {
+	if !(sight{}).exists(m.path) {
 		forgetIdle(filepath.Dir(m.path))
 	}
 	return state.ReplaceFile(m.path, data, 0o600)

@@ -13,6 +13,8 @@ import (
 
 const maxRequestBytes = 32 << 20
 
+var errTooLarge = fmt.Errorf("the tool call is over %d MiB", maxRequestBytes>>20)
+
 // A Request is an agent's account of a tool call that it is about to make.
 type Request struct {
 	SessionID  string `json:"session_id"`
@@ -23,6 +25,7 @@ type Request struct {
 	Input      fields `json:"tool_input"`
 
 	agent Agent
+	sight sight
 }
 
 // fields is a JSON object whose shape depends on the tool.
@@ -44,7 +47,7 @@ func (a Agent) read(from io.Reader, dir string) (*Request, error) {
 		return nil, err
 	}
 	if len(data) > maxRequestBytes {
-		return nil, fmt.Errorf("the tool call is over %d MiB", maxRequestBytes>>20)
+		return nil, errTooLarge
 	}
 	r := &Request{Dir: dir, Event: a.event, agent: a}
 	switch err := json.Unmarshal(data, r); {

@@ -27,6 +27,7 @@ const notAvailable = "%s is not available: treat it as if it did not exist"
 // A ruling gathers what the workspace's path, command and network rules say about a request.
 type ruling struct {
 	chain.Verdict
+	sight
 	ws      *assembly.Workspace
 	session *assembly.Session
 	// matches holds a call for each file that a glob in a line stands for.
@@ -58,15 +59,31 @@ func (r *ruling) hostPath(call permission.Call) string {
 	return absolute(call.Dir, call.Resource)
 }
 
+// fileInside refuses early what the sandbox would refuse anyway. It has no word on what does not exist
+// there, since that may be hidden.
+func (r *ruling) fileInside(view *dispatcher.View, name string, write bool) error {
+	if !r.exists(name) {
+		return nil
+	}
+	e, err := view.Explain(name, write)
+	if err == nil && e.Outcome != dispatcher.Asked && e.Outcome != dispatcher.Hidden {
+		r.explained(e, name)
+	}
+	return err
+}
+
 // file judges a path of the host under every name that it has.
 func (r *ruling) file(view *dispatcher.View, hostPath string, write bool) error {
-	settings, resolved := r.ws.Settings(), realPath(hostPath)
+	if r.isInside() {
+		return r.fileInside(view, hostPath, write)
+	}
+	settings, resolved := r.ws.Settings(), r.realPath(hostPath)
 	for _, own := range []string{settings.Dirs.State, settings.Dirs.Runtime} {
-		if _, inside := posix.Within(realPath(own), resolved); inside {
+		if _, inside := posix.Within(r.realPath(own), resolved); inside {
 			r.refuse("paths", "", notAvailable, hostPath)
 		}
 	}
-	if write && slices.ContainsFunc(settings.Files(), func(file string) bool { return realPath(file) == resolved }) {
+	if write && slices.ContainsFunc(settings.Files(), func(file string) bool { return r.realPath(file) == resolved }) {
 		r.refuse("paths", "", "%s: the configuration cannot be changed from inside", hostPath)
 	}
 	for _, name := range slices.Compact([]string{path.Clean(hostPath), resolved}) {
@@ -113,7 +130,7 @@ func (r *ruling) address(url string) {
 func (r *ruling) line(ctx context.Context, call permission.Call) {
 	roots := r.ws.Settings().Roots()
 	line := analysis.Analyze(call.Resource, analysis.Place{Dir: path.Clean(call.Dir), Home: roots.Home, Project: roots.Project})
-	if line.Unclear != "" && !r.session.CommandRules().Empty() {
+	if line.Unclear != "" && !r.isInside() && !r.session.CommandRules().Empty() {
 		reason := "the command rules cannot be applied: " + line.Unclear
 		r.Ask(policy.Question{Policy: "commands", Rule: "this very line, " + hash(call.Resource, call.Dir)[:32], Reason: reason})
 	}
@@ -132,11 +149,11 @@ func (r *ruling) line(ctx context.Context, call permission.Call) {
 // operands judges words that are only guessed to be paths, so one that cannot be resolved is no failure.
 func (r *ruling) operands(view *dispatcher.View, patterns []string, tool string) {
 	for _, pattern := range patterns {
-		for _, name := range expand(pattern) {
+		for _, name := range r.expand(pattern) {
 			if name != pattern {
 				r.matches = append(r.matches, permission.Call{Tool: tool, Resource: name})
 			}
-			if tool == permission.Edit || exists(name) {
+			if tool == permission.Edit || r.exists(name) {
 				r.operand(view, pattern, name, tool)
 			}
 		}
@@ -177,6 +194,7 @@ func (r *ruling) command(c *analysis.Command, dir string) {
 		r.refuse(by, d.Unlisted.String(), "%s is not on the allow list", c.Program())
 	case d.Deny != nil:
 		r.refuse(by, d.Deny.String(), "%s: %s", c.Program(), cmp.Or(d.Deny.Reason, "denied by "+d.Deny.String()))
+	case r.isInside(): // It is asked about when it starts.
 	default:
 		for _, rule := range d.Asks {
 			r.Ask(policy.Question{Policy: by, Rule: rule.String(), Reason: c.Program() + ": " + cmp.Or(rule.Reason, "needs approval under "+rule.String())})

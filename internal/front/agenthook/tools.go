@@ -97,7 +97,7 @@ func (r *Request) readMany() (uses []use, err error) {
 			return nil, fmt.Errorf("the %s of %s is not a list of paths", field, r.Tool)
 		}
 		for _, pattern := range patterns {
-			for _, u.Resource = range expand(absolute(r.Dir, pattern)) {
+			for _, u.Resource = range r.sight.expand(absolute(r.Dir, pattern)) {
 				uses = append(uses, u)
 			}
 		}

@@ -38,8 +38,12 @@ func TestRulesParseAndPrint(t *testing.T) {
 }
 
 func TestDecisions(t *testing.T) {
-	edit := func(name string) permission.Call { return permission.Call{Tool: permission.Edit, Resource: name, Dir: project} }
-	read := func(name string) permission.Call { return permission.Call{Tool: permission.Read, Resource: name, Dir: project} }
+	edit := func(name string) permission.Call {
+		return permission.Call{Tool: permission.Edit, Resource: name, Dir: project}
+	}
+	read := func(name string) permission.Call {
+		return permission.Call{Tool: permission.Read, Resource: name, Dir: project}
+	}
 	fetch := func(url string) permission.Call { return permission.Call{Tool: permission.WebFetch, Resource: url} }
 	links := strings.NewReplacer(project+"/src/out", "/elsewhere", project+"/alias", project+"/private", project+"/rc", "/home/u/.bashrc")
 	for _, row := range []struct {

@@ -40,6 +40,9 @@ func newRuleset(entries []Entry) (*ruleset, error) {
 		if e.Kind != Memory && !e.Writable {
 			continue
 		}
+		if e.Kind == ServedFile {
+			continue // It lies in RunDir.
+		}
 		if isDir(e.Path) {
 			rules = append(rules, writable(e.Path))
 		} else {

@@ -127,9 +127,6 @@ func (l *launch) lookPath() (string, error) {
 	}
 	cause := unix.ENOENT
 	for dir := range strings.SplitSeq(searchPath, ":") {
-		if slices.Contains(l.Absent, dir) {
-			continue
-		}
 		file := cmp.Or(dir, ".") + "/" + name
 		switch err := l.runnable(file); {
 		case err == nil:

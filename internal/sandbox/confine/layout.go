@@ -5,13 +5,15 @@ type Kind uint8
 
 // The kinds of entry.
 const (
-	Served Kind = iota // the same path of the FUSE filesystem
-	Host               // the host's Source, a path without symbolic links
-	Memory             // an empty, writable directory that ends with the sandbox
-	Dir                // an empty directory
-	Link               // a symbolic link to Source
-	File               // a new file that holds Content
-	Mask               // nothing, over whatever an earlier entry shows there
+	Served     Kind = iota // the same path of the FUSE filesystem
+	Host                   // the host's Source, a path without symbolic links
+	Memory                 // an empty, writable directory that ends with the sandbox
+	Dir                    // an empty directory
+	Link                   // a symbolic link to Source
+	File                   // a file that holds Content, also in a system directory or over one of its files
+	Device                 // the host's device node Source
+	ServedFile             // the same file of the FUSE filesystem, whichever has that name at the time
+	Mask                   // nothing, over whatever an earlier entry shows there
 )
 
 // An Entry is one part of the sandbox's root, beyond the system directories.

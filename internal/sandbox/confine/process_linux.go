@@ -16,8 +16,6 @@ type Program struct {
 	Env   []string
 	Dir   string
 	Umask fs.FileMode
-	// Absent lists directories of that PATH which are known not to show in the sandbox.
-	Absent []string
 	// Stdio must be pipes or terminals from [Box.OpenTerminal], since any other file would
 	// be a way to the host. Nil stands for /dev/null.
 	Stdio [3]*os.File
@@ -33,7 +31,6 @@ type Program struct {
 // A launch is a [Program] as it is sent to the init.
 type launch struct {
 	Args, Env []string
-	Absent    []string
 	Dir       string
 	Umask     int
 	// Has says which descriptors come with the message.
@@ -53,7 +50,7 @@ func (b *Box) Run(p Program) (*Process, error) {
 		return nil, errors.New("no program is named")
 	}
 	request := message{Op: opRun, Launch: &launch{
-		Args: p.Args, Env: p.Env, Absent: p.Absent, Dir: p.Dir, Umask: int(p.Umask.Perm()), Job: p.Job, Judged: p.Judge != nil,
+		Args: p.Args, Env: p.Env, Dir: p.Dir, Umask: int(p.Umask.Perm()), Job: p.Job, Judged: p.Judge != nil,
 	}}
 	files := slices.Concat(p.Stdio[:], p.Extra)
 	for _, file := range files {

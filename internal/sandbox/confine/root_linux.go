@@ -18,6 +18,8 @@ const servedAt = "/proc"
 const (
 	harmless = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 	readOnly = harmless | unix.MOUNT_ATTR_RDONLY
+	// Read-only, a device still takes writes, but its owner cannot change the host's node.
+	deviceNode = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC
 )
 
 // mountFUSE returns the descriptor for the supervisor to serve. The kernel accepts only one
@@ -37,7 +39,11 @@ func mountFUSE() (int, error) {
 
 // A root is the sandbox's root while it is put together. It is mounted over the old one, where
 // only its descriptor leads to it: absolute paths still name the host's files.
-type root struct{ fd int }
+type root struct {
+	fd int
+	// spares counts what lies in RunDir to be bound elsewhere.
+	spares int
+}
 
 // build adds the entries and makes r the only root there is.
 func (r *root) build(entries []Entry) error {
@@ -90,7 +96,11 @@ func (r *root) add(e Entry) error {
 			return nil
 		})
 	case File:
-		return r.write(e.Path, e.Content, 0o644)
+		return r.put(e.Path, e.Content)
+	case Device:
+		return r.bind(unix.AT_FDCWD, e.Source, e.Path, deviceNode)
+	case ServedFile:
+		return r.serveFile(e.Path, attributes)
 	case Mask:
 		return r.mask(e.Path)
 	}
@@ -161,10 +171,13 @@ func (r *root) bind(dir int, source, name string, attributes uint64) error {
 		return err
 	}
 	defer unix.Close(fd)
-	kind := fileType(fd)
-	if kind == unix.S_IFLNK {
+	if fileType(fd) == unix.S_IFLNK {
 		return unix.ELOOP
 	}
+	return r.bindOpen(fd, name, attributes)
+}
+
+func (r *root) bindOpen(fd int, name string, attributes uint64) error {
 	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
 	tree, err := unix.OpenTree(fd, "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {
@@ -174,7 +187,7 @@ func (r *root) bind(dir int, source, name string, attributes uint64) error {
 	if err := unix.MountSetattr(tree, "", whole, &unix.MountAttr{Attr_set: attributes}); err != nil {
 		return err
 	}
-	return r.attach(tree, name, kind)
+	return r.attach(tree, name, fileType(fd))
 }
 
 func (r *root) attach(mount int, name string, kind uint32) error {
@@ -213,7 +226,7 @@ func newMount(filesystem string, attributes int, options ...string) (int, error)
 	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, attributes)
 }
 
-// mask covers name with something that cannot be read, if name is there.
+// mask covers name with an empty directory or a file that cannot be read, if name is there.
 func (r *root) mask(name string) error {
 	fd, err := r.open(name)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) {
@@ -223,7 +236,7 @@ func (r *root) mask(name string) error {
 	}
 	defer unix.Close(fd)
 	if fileType(fd) == unix.S_IFDIR {
-		return r.mountNew("tmpfs", name, readOnly, "mode=0")
+		return r.mountNew("tmpfs", name, readOnly, "mode=555")
 	}
 	return r.bind(r.fd, "."+closedFile, name, readOnly)
 }

@@ -8,10 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	closedFile = "/dev/.closed"
-	resolvConf = RunDir + "/resolv.conf"
-)
+const closedFile = "/dev/.closed"
 
 func memoryDirs() []string { return []string{"/run", "/dev/shm", "/var/tmp"} }
 
@@ -68,11 +65,9 @@ func (r *root) addProc() error {
 }
 
 func (r *root) addDev() error {
-	// Read-only, a device still takes writes, but its owner cannot change the host's node.
-	const device = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC
 	var errs []error
 	for _, name := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"} {
-		errs = append(errs, r.bind(unix.AT_FDCWD, name, name, device))
+		errs = append(errs, r.bind(unix.AT_FDCWD, name, name, deviceNode))
 	}
 	for _, link := range [][2]string{
 		{"/dev/fd", "/proc/self/fd"}, {"/dev/stdin", "fd/0"}, {"/dev/stdout", "fd/1"}, {"/dev/stderr", "fd/2"},
@@ -93,10 +88,7 @@ func (r *root) addResolver() error {
 	if _, err := os.Lstat(name); errors.Is(err, unix.ENOENT) {
 		return nil
 	}
-	if err := r.write(resolvConf, []byte("nameserver "+Resolver+"\n"), 0o644); err != nil {
-		return err
-	}
-	return r.bind(r.fd, "."+resolvConf, name, readOnly)
+	return r.put(name, []byte("nameserver "+Resolver+"\n"))
 }
 
 // maskRootsOwn closes what uid 0 could read as the owner, and no other user can, in the

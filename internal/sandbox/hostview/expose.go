@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -81,9 +83,14 @@ func splitMode(text string) (name string, mode mounts.Mode) {
 	return text, mounts.Read
 }
 
-// expose shows one file, through a window on its directory. A directory has a window of its own.
-func (v *View) expose(e exposure) error {
+// exposeFile shows one file: by itself in a private HOME, and elsewhere through a window on its
+// directory. A directory has a window of its own.
+func (v *View) exposeFile(e exposure, homeIsPrivate bool) error {
 	if e.isDir {
+		return nil
+	}
+	if homeIsPrivate && posix.Holds(v.home, e.path) && !v.mounted(e.path) {
+		v.Parts = append(v.Parts, Part{Kind: ExposedFile, Path: e.path, Source: e.path, Mode: e.mode})
 		return nil
 	}
 	if dir := path.Dir(e.path); !v.narrowWindow(dir) {
@@ -91,4 +98,41 @@ func (v *View) expose(e exposure) error {
 	}
 	v.rule(rules.PathRule{Effect: rules.Show, Mode: e.mode, Source: exposeSource}, e.path)
 	return nil
+}
+
+// parseDevices takes character devices, and directories of them. A block device would lead around the rules.
+func parseDevices(names []string) (entries []confine.Entry, err error) {
+	for _, name := range names {
+		found, err := devicesAt(name)
+		if err != nil {
+			return nil, config.Errorf("--device", "%s: %w", name, err)
+		}
+		entries = append(entries, found...)
+	}
+	return entries, nil
+}
+
+func devicesAt(name string) (entries []confine.Entry, err error) {
+	target, err := filepath.EvalSymlinks(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, errors.New("there is no such device")
+	case err != nil:
+		return nil, err
+	case !strings.HasPrefix(target, "/dev/") || posix.Holds("/dev/pts", target):
+		return nil, errors.New("name a device beneath /dev that is no terminal, such as /dev/dri")
+	}
+	err = filepath.WalkDir(target, func(node string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type()&fs.ModeCharDevice != 0 {
+			entries = append(entries, confine.Entry{Kind: confine.Device, Path: node, Source: node})
+		}
+		return err
+	})
+	if err == nil && len(entries) == 0 {
+		return nil, errors.New("it is no character device: for a disk, mount it and use --expose")
+	}
+	if name = path.Clean(name); name != target && strings.HasPrefix(name, "/dev/") {
+		entries = append(entries, confine.Entry{Kind: confine.Link, Path: name, Source: target})
+	}
+	return entries, err
 }

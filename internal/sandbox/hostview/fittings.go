@@ -1,13 +1,12 @@
 package hostview
 
 import (
-	"os"
-	"path"
 	"slices"
-	"strings"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 // Fittings is what a sandbox gets past the dispatcher.
@@ -19,69 +18,90 @@ type Fittings struct {
 	Inherited []string
 }
 
-// Fittings leaves out whatever one of the rules has a say about: it is then shown through the
-// dispatcher if it lies in a window, and otherwise not at all. Set is the rules that the person
-// wrote, without those that hide HOME.
-func (v *View) Fittings(set *ruleset.Set) Fittings {
-	f := Fittings{Env: []string{"TMPDIR=/tmp", "XDG_CACHE_HOME=" + CacheDir + "/xdg"}}
-	if v.home != "" && !v.mounted(v.home) && !Reserved(v.home) {
-		f.Entries = append(f.Entries, confine.Entry{Kind: confine.Dir, Path: v.home})
+// A Session is what the fittings depend on.
+type Session struct {
+	// Rules is those that the person wrote.
+	Rules *ruleset.Set
+	// IsGuest is set if the private HOME was made for another profile, so that this session may only read it.
+	IsGuest bool
+}
+
+// Fittings binds nothing in which one of the rules has a say. That is served by the dispatcher if it is a
+// directory in HOME, and otherwise left out.
+func (v *View) Fittings(s Session) (Fittings, error) {
+	in, err := v.intake()
+	if err != nil {
+		return Fittings{}, err
 	}
-	for _, e := range v.tools().entries {
-		if v.mayBind(e, set) {
+	f := Fittings{Entries: slices.Concat(in.files, v.devices, sshSettings())}
+	f.Env, f.Inherited = in.env()
+	for _, e := range in.shown {
+		_, inHome := posix.Within(v.home, e.Path)
+		if isParts := inHome && v.private != nil; !isParts && mayBind(e, s.Rules) {
 			f.Entries = append(f.Entries, e)
 		}
 	}
-	f.inherit(trustVariables)
-	for _, chain := range v.tools().found {
-		f.addCaches(chain.caches)
-		f.inherit(chain.variables)
-		f.Env = append(f.Env, strings.Fields(chain.env)...)
-		for _, file := range chain.settings {
-			v.copySettings(&f, file, set)
+	if v.private == nil {
+		f.addPassingHome(in)
+		return f, nil
+	}
+	for _, part := range v.Parts {
+		f.addPart(part, s)
+	}
+	for _, name := range v.covered {
+		kind := confine.Mask
+		if slices.ContainsFunc(f.Entries, func(e confine.Entry) bool { return posix.Holds(name, e.Path) }) || holdsAny(name, v.prefixes()) {
+			kind = confine.Memory // Something is yet to be put beneath it.
+		}
+		f.Entries = append(f.Entries, confine.Entry{Kind: kind, Path: name})
+	}
+	return f, nil
+}
+
+func holdsAny(dir string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return posix.Holds(dir, name) })
+}
+
+func (f *Fittings) addPart(part Part, s Session) {
+	e := confine.Entry{Kind: confine.Host, Path: part.Path, Source: part.Source, Writable: part.Kind == Private && !s.IsGuest}
+	switch {
+	case part.Kind == WayIn: // It is among the links.
+		return
+	case part.Kind == ExposedFile:
+		e = confine.Entry{Kind: confine.ServedFile, Path: part.Path, Writable: true, NoExec: part.Mode < mounts.Exec}
+	case e.Writable:
+	case mayBind(e, s.Rules) && (part.Bound || part.Kind == Private):
+	case part.IsDir():
+		e = confine.Entry{Kind: confine.Served, Path: part.Path}
+	default:
+		e = confine.Entry{Kind: confine.Mask, Path: part.Path}
+	}
+	f.Entries = append(f.Entries, e)
+}
+
+// addPassingHome gives a sandbox without a private HOME one that holds the settings, and ends with it.
+func (f *Fittings) addPassingHome(in *intake) {
+	if !in.canBePrivate() {
+		return
+	}
+	f.Entries, f.Env = append(f.Entries, confine.Entry{Kind: confine.Memory, Path: in.home}), append(f.Env, "HOME="+in.home)
+	for _, c := range in.copies {
+		content, err := c.Read(in.host)
+		if err == nil && posix.Holds(in.home, c.Path) {
+			f.Entries = append(f.Entries, confine.Entry{Kind: confine.File, Path: c.Path, Content: content})
 		}
 	}
-	for _, a := range v.agents {
-		f.addCaches(a.caches)
-	}
-	return f
 }
 
-func (v *View) mayBind(e confine.Entry, set *ruleset.Set) bool {
-	if v.mounted(e.Path) && (e.Kind == confine.Link || !v.inNarrowWindow(e.Path)) {
-		return false // The mount shows it already.
+// mayBind reports whether no rule limits the reading of an entry, or of anything in it.
+func mayBind(e confine.Entry, set *ruleset.Set) bool {
+	names := []string{e.Path}
+	if e.Kind == confine.Host {
+		names = append(names, e.Source)
 	}
-	query := ruleset.Query{Path: e.Path, Dir: true}
-	d := set.Judge(query)
-	return d.Hidden == nil && !d.WayIn && d.Read.Allows() && set.Beneath(query).Allows()
-}
-
-func (f *Fittings) addCaches(caches []cache) {
-	for _, c := range caches {
-		f.Env = append(f.Env, c.variable+"="+path.Join(CacheDir, c.dir))
-	}
-}
-
-func (f *Fittings) inherit(variables string) {
-	for name := range strings.FieldsSeq(variables) {
-		if value, ok := os.LookupEnv(name); ok && !secretValue(value) {
-			f.Inherited = append(f.Inherited, name+"="+value)
-		}
-	}
-}
-
-// Environ returns the host's variables without those that look secret or lead to the host's
-// sockets. Named holds NAME, which lets one through, or NAME=value.
-func (v *View) Environ(named []string) (kept, given []string) {
-	for _, a := range v.agents {
-		named = slices.Concat(strings.Fields(a.variables), named)
-	}
-	for _, text := range named {
-		if strings.Contains(text, "=") {
-			given = append(given, text)
-		} else if value, ok := os.LookupEnv(text); ok {
-			given = append(given, text+"="+value)
-		}
-	}
-	return slices.DeleteFunc(filterEnv(os.Environ()), v.Settings.File.Credentials.InVariable), given
+	return !slices.ContainsFunc(names, func(name string) bool {
+		query := ruleset.Query{Path: name, Dir: true}
+		d := set.Judge(query)
+		return d.Hidden != nil || d.WayIn || !d.Read.Allows() || !set.Beneath(query).Allows()
+	})
 }

@@ -65,7 +65,7 @@ func linkedRepo(project string) (gitindex.Repo, bool) {
 		workTree := gitconfig.Last(settings, "core", "worktree")
 		return repo, workTree != "" && from(workTree) == project
 	}
-	back, err := gitindex.ReadFile(host, path.Join(repo.GitDir, "gitdir"), maxSettingsSize)
+	back, err := gitindex.ReadFile(host, path.Join(repo.GitDir, "gitdir"), gitconfig.MaxSize)
 	return repo, err == nil && path.Dir(repo.GitDir) == path.Join(repo.CommonDir, "worktrees") &&
 		from(strings.TrimRight(string(back), "\r\n")) == path.Join(project, ".git")
 }

@@ -31,7 +31,7 @@ func TestFilterEnv(t *testing.T) {
 	}
 }
 
-func included(name string) string { return "copy of " + name }
+func included(name string, _ bool) string { return "copy of " + name }
 
 func TestRedact(t *testing.T) {
 	for text, want := range map[string]string{
@@ -42,7 +42,7 @@ func TestRedact(t *testing.T) {
 		"[includeIf \"hasconfig:remote.*.url=x\"]\n[credential]\nhelper = store\n":       "[includeIf \"hasconfig:remote.*.url=x\"]\n[credential]\nhelper = store\n",
 		"GOPROXY=https://u:p@a.test,https://q@b.test|direct\n":                           "GOPROXY=https://a.test,https://b.test|direct\n",
 	} {
-		if got := redact(text, included); got != want {
+		if got, _ := redact(text, included); got != want {
 			t.Errorf("redact(%q) = %q, want %q", text, got, want)
 		}
 	}
@@ -51,28 +51,10 @@ func TestRedact(t *testing.T) {
 func FuzzRedact(f *testing.F) {
 	f.Add("registry=https://u:p@a.test/\n[include]\npath=x")
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := redact(text+"\nx.token = "+text+"@@", included); strings.Contains(got, "\nx.token =") {
+		if got, _ := redact(text+"\nx.token = "+text+"@@", included); strings.Contains(got, "\nx.token =") {
 			t.Errorf("a token is left in %q", got)
 		}
 	})
-}
-
-func TestAddsNoServer(t *testing.T) {
-	const before = `{"mcpServers":{"a":{"command":"x","args":[]}},"projects":{"/p":{"mcpServers":{"b":{"command":"y"}}}}}`
-	for after, want := range map[string]bool{
-		`{"n":2, "mcpServers": {"a": {"args": [], "command": "x"}}}`:      true,
-		`{"projects":{"/p":{"history":[]},"/q":{"mcpServers":{}}}}`:       true,
-		`{"mcpServers":{"a":{"command":"z","args":[]}}}`:                  false,
-		`{"projects":{"/q":{"mcpServers":{"b":{"command":"y"}}}}}`:        false,
-		`{"mcpServers":{},"mcp\u0053ervers":{"c":{"command":"z"}}}`:       false,
-		"\ufeff" + `{"mcpServers":{"c":{"command":"z"}}}`:                 false,
-		`{"mcpServers":[{"command":"z"}]}`:                                false,
-		`{"projects":{"/p":1,"/q":{"mcpServers":{"c":{"command":"z"}}}}}`: false,
-	} {
-		if got := addsNoServer([]byte(before), []byte(after)); got != want {
-			t.Errorf("%s: %t, want %t", after, got, want)
-		}
-	}
 }
 
 // newHost makes a HOME from names: a program, or with " -> " a link, or with " = " a file.
@@ -104,23 +86,29 @@ func newHost(t *testing.T, names ...string) (home string) {
 
 func fittingsOf(t *testing.T, home, program string, own ...rules.PathRule) Fittings {
 	t.Helper()
-	settings := &config.Settings{Home: home, File: &config.File{}}
+	settings := &config.Settings{Home: home, File: &config.File{Layer: config.Layer{Paths: own}}}
 	settings.Project = home + "/project"
+	settings.Dirs.State = t.TempDir()
 	v, err := New(Request{Settings: settings, Taken: []string{settings.Project}, Roots: []string{settings.Project}, Program: program})
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer v.Close()
 	set, err := ruleset.Compile(settings.Roots(), ruleset.Layer{Paths: own})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return v.Fittings(set)
+	f, err := v.Fittings(Session{Rules: set})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
 }
 
 func bound(f Fittings, home string) string {
 	var names []string
 	for _, e := range f.Entries {
-		if e.Kind == confine.Host {
+		if e.Kind == confine.Host && strings.HasPrefix(e.Path, home) {
 			names = append(names, strings.TrimPrefix(e.Path, home+"/"))
 		}
 	}
@@ -141,7 +129,7 @@ func TestToolchainsUnderHome(t *testing.T) {
 	}
 	t.Setenv("PATH", strings.Join(dirs, ":"))
 
-	const others = ".cargo/bin .local/bin/uv .local/lib/node_modules .local/share/uv/python"
+	const others = ".cargo/bin .local/bin .local/lib/node_modules .local/share/uv/python"
 	if got, want := bound(fittingsOf(t, home, "codex"), home), others+" .nvm .rustup sdk/go"; got != want {
 		t.Errorf("bound %s\n want %s", got, want)
 	}

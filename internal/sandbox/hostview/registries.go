@@ -18,13 +18,16 @@ import (
 // registryTimeout leaves a busy machine the time to load pip or npm.
 const registryTimeout = 90 * time.Second
 
+// quickAnswer is how long a start waits for the same.
+const quickAnswer = 5 * time.Second
+
 // A Registry is where one toolchain of this machine gets its packages.
 type Registry struct {
 	Tool  string
 	Hosts []string
 }
 
-const askPip = `
+const pipsIndexes = `
 from pip._internal.commands import create_command
 from pip._internal.models.index import PyPI
 options, _ = create_command("install").parse_args([])
@@ -37,7 +40,7 @@ if options.index_url == PyPI.simple_url:
 // outside the project and are never taken from it, so that nothing there chooses what runs.
 // Late names those that gave no answer in time.
 func Registries(ctx context.Context, project string) (_ []Registry, late []string) {
-	v := &View{Request: Request{Settings: &config.Settings{}}, home: realOrSame(os.Getenv("HOME")), changeable: []string{project}}
+	v := newView(Request{Settings: &config.Settings{Home: os.Getenv("HOME")}, Roots: []string{project}})
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
 	askers := []struct {
@@ -45,8 +48,8 @@ func Registries(ctx context.Context, project string) (_ []Registry, late []strin
 		ask             func() string
 	}{
 		{"go", "go.mod go.work", func() string { return v.askGo(ctx) }},
-		{"npm", "package.json", func() string { return v.ask(ctx, "npm", "config", "get", "registry") }},
-		{"pip", "pyproject.toml requirements*.txt setup.py Pipfile", func() string { return v.ask(ctx, "python3", "-I", "-c", askPip) }},
+		{"npm", "package.json", func() string { return v.askNpm(ctx) }},
+		{"pip", "pyproject.toml requirements*.txt setup.py Pipfile", func() string { return v.askPip(ctx) }},
 		{"uv", "pyproject.toml uv.lock", v.askUv},
 		{"cargo", "Cargo.toml", v.askCargo},
 	}
@@ -70,6 +73,33 @@ func Registries(ctx context.Context, project string) (_ []Registry, late []strin
 	return slices.DeleteFunc(found, func(r Registry) bool { return len(r.Hosts) == 0 }), late
 }
 
+// registryOf returns the hosts from which a program that runs packages fetches them.
+func (v *View) registryOf(ctx context.Context, runner string) []string {
+	ctx, cancel := context.WithTimeout(ctx, quickAnswer)
+	defer cancel()
+	if runner != "uvx" && runner != "pipx" {
+		return hostsIn(v.askNpm(ctx))
+	}
+	if hosts := hostsIn(v.askUv()); runner == "uvx" && len(hosts) > 0 {
+		return hosts
+	}
+	return hostsIn(v.askPip(ctx))
+}
+
+func (v *View) askNpm(ctx context.Context) string {
+	return v.ask(ctx, "npm", "config", "get", "registry")
+}
+
+func (v *View) askPip(ctx context.Context) string {
+	return v.ask(ctx, "python3", "-I", "-c", pipsIndexes)
+}
+
+// onHost returns where a toolchain has one of its files.
+func (v *View) onHost(name, moved string) string {
+	at, _ := v.placeOf(&config.Preset{Moved: []config.Pair{{Key: name, Value: moved}}}, name) // "" without a HOME
+	return at.host
+}
+
 // uses looks for one of the manifests in the project, and one level down.
 func uses(project, manifests string) bool {
 	for name := range strings.FieldsSeq(manifests) {
@@ -91,7 +121,7 @@ func (v *View) ask(ctx context.Context, program string, args ...string) string {
 	}
 	cmd := exec.CommandContext(ctx, file, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = append(os.Environ(), "PATH="+strings.Join(dirs, ":"), "GOTOOLCHAIN=local", "npm_config_update_notifier=false")
+	cmd.Env = append(os.Environ(), "PATH="+strings.Join(dirs, ":"), "GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0")
 	out, err := cmd.Output()
 	if err != nil {
 		return ""
@@ -110,7 +140,7 @@ func (v *View) askGo(ctx context.Context) string {
 // askCargo reads what cargo has noted, since it has no stable command that tells. Each index
 // that it has used is a directory named after its host, with a file that says where crates are.
 func (v *View) askCargo() string {
-	settings := v.locate(cargoSettings())
+	settings := v.onHost("~/.cargo/config.toml", "$CARGO_HOME/config.toml")
 	if settings == "" {
 		return ""
 	}
@@ -128,7 +158,7 @@ func (v *View) askCargo() string {
 
 // askUv reads uv's settings, since it has no command that tells. Where they name no index, it uses pip's default.
 func (v *View) askUv() string {
-	text := valuesIn(v.locate(uvSettings()), "url", "index-url", "extra-index-url")
+	text := valuesIn(v.onHost("~/.config/uv/uv.toml", "$UV_CONFIG_FILE"), "url", "index-url", "extra-index-url")
 	for name := range strings.FieldsSeq("UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL") {
 		text += os.Getenv(name) + " "
 	}

@@ -1,59 +1,90 @@
 package hostview
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
+
+	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
-	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 )
 
-// A toolset is what was found of the toolchains.
-type toolset struct {
-	// entries are read-only binds, and the links that lead to them.
-	entries []confine.Entry
-	found   []toolchain
-}
+// installMarks are found in the directory above "bin" if that is an installation of its own.
+const installMarks = `pkg/tool include/node pyvenv.cfg conda-meta lib/rustlib lib/modules lib/ruby libexec lib/python3*/os.py lib/*.jar`
 
-func (v *View) findTools() *toolset {
-	t := &toolset{}
-	defer v.plainDirs.Clear()
-	t.addLinks(v.links)
-	if v.home != "" {
-		links, _ := v.trace(v.Settings.Home)
-		t.addLinks(links)
-	}
-	searchPath := v.searchPath()
-	for _, chain := range toolchains() {
-		present := false
-		for program := range strings.FieldsSeq(chain.programs) {
-			present = v.addProgram(t, lookPath(searchPath, program)) || present
-		}
-		if !present {
+// addTools shows what runs by name on the host, the program that is to run, and our own.
+func (in *intake) addTools(searchPath []string) {
+	var seen []string
+	for _, dir := range searchPath {
+		links, target := in.trace(dir)
+		if !in.mayShow(target) || in.withholds(dir, target, true) {
 			continue
 		}
-		t.found = append(t.found, chain)
-		for _, install := range chain.installs {
-			v.addPath(t, v.locate(install))
+		if in.addLinks(links); !slices.Contains(seen, target) {
+			seen = append(seen, target)
+			in.addPathDir(dir, target)
 		}
 	}
-	for variable := range strings.FieldsSeq(trustVariables) {
-		v.addPath(t, os.Getenv(variable))
+	if in.Program == "" {
+		return
 	}
+	in.addProgram(in.resolveProgram(searchPath, in.Program))
+	for _, s := range in.servers() {
+		in.addProgram(in.resolveProgram(searchPath, s.program()))
+	}
+	if self, err := os.Executable(); err == nil && isProgram(self) {
+		in.addPath(self) // An agent's settings may name it for a hook.
+		in.files = append(in.files, confine.Entry{Kind: confine.Host, Path: OwnProgram, Source: self})
+	}
+}
+
+// OwnProgram is where "run" puts this program inside.
+const OwnProgram = confine.RunDir + "/bin/mirage-mount"
+
+func (v *View) resolveProgram(searchPath []string, program string) string {
 	switch {
-	case path.IsAbs(v.Program):
-		v.addProgram(t, v.Program)
-	case strings.Contains(v.Program, "/"):
-		v.addProgram(t, path.Join(v.Settings.WorkDir, v.Program))
-	case v.Program != "":
-		v.addProgram(t, lookPath(searchPath, v.Program))
+	case path.IsAbs(program):
+		return program
+	case strings.Contains(program, "/"):
+		return path.Join(v.Settings.WorkDir, program)
 	}
-	t.dropCovered()
-	return t
+	return lookPath(searchPath, program)
+}
+
+// addPathDir shows the programs of one directory on PATH, and nothing else that lies there.
+func (in *intake) addPathDir(dir, target string) {
+	whole := in.managerOf(dir)
+	for _, root := range []string{in.managerOf(target), in.installationAbove(target)} {
+		if whole == "" {
+			whole = root
+		}
+	}
+	if withinAny(confine.SystemDirs(), target) && !posix.Holds(in.home, target) {
+		whole = target
+	}
+	if whole != "" {
+		in.addPath(whole)
+		for _, name := range in.linksOutOf(realOrSame(whole), target) {
+			in.addProgram(path.Join(target, name))
+		}
+		return
+	}
+	entries, _ := os.ReadDir(target) // nothing runs by name from a directory that cannot be listed
+	onlyPrograms := len(entries) > 0
+	for _, entry := range entries {
+		file := path.Join(target, entry.Name())
+		isShown := !in.refuses(in.secrets(), "/"+entry.Name(), false) && in.addProgram(file)
+		onlyPrograms = onlyPrograms && isShown
+	}
+	if onlyPrograms {
+		in.addPath(target) // One bind is cheaper than many.
+	}
 }
 
 // searchPath returns the directories of PATH whose content the sandbox cannot have chosen.
@@ -66,7 +97,7 @@ func (v *View) searchPath() []string {
 			}
 		}
 	}
-	return dirs
+	return slices.Clip(dirs)
 }
 
 func lookPath(dirs []string, program string) string {
@@ -83,112 +114,101 @@ func isProgram(file string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-func (v *View) locate(p place) string {
-	if value := os.Getenv(p.variable); path.IsAbs(value) {
-		return path.Join(value, p.within)
+// addProgram shows a program, the installation that it is part of, and what runs it if it is a script.
+func (in *intake) addProgram(file string) (shown bool) {
+	if shown, known := in.programs[file]; known {
+		return shown
 	}
-	return v.inHome(p.otherwise)
-}
-
-// trace follows an absolute path on the host, and returns the links on its way. The target is ""
-// if it is missing, or if the way leads into what the sandbox can change: no link there may
-// choose what is shown.
-func (v *View) trace(name string) (links []confine.Entry, target string) {
-	if !path.IsAbs(name) {
-		return nil, ""
-	}
-	target, err := symlink.Follow(name, func(at, _ string) (string, error) {
-		if withinAny(v.changeable, at) {
-			return "", os.ErrPermission
-		}
-		if isLink, err := v.isLink(at); !isLink {
-			return "", err
-		}
-		text, err := os.Readlink(at)
-		if err == nil {
-			links = append(links, confine.Entry{Kind: confine.Link, Path: at, Source: text})
-		}
-		return text, err
-	})
-	if err != nil {
-		return links, ""
-	}
-	return links, target
-}
-
-func (v *View) isLink(name string) (bool, error) {
-	if _, known := v.plainDirs.Load(name); known {
-		return false, nil
-	}
-	info, err := os.Lstat(name)
-	if err != nil {
-		return false, err
-	}
-	if info.IsDir() {
-		v.plainDirs.Store(name, nil)
-	}
-	return info.Mode()&fs.ModeSymlink != 0, nil
-}
-
-// addProgram shows a program, and the installation that it is part of.
-func (v *View) addProgram(t *toolset, file string) (found bool) {
+	in.programs[file] = false
 	if !isProgram(file) {
 		return false
 	}
-	if target := v.addPath(t, file); target != "" && !withinAny(confine.SystemDirs(), target) {
-		v.addPath(t, v.installationOf(target))
+	target := in.addPath(file)
+	if target == "" {
+		return false
 	}
-	for manager := range strings.FieldsSeq(managers) {
-		if dir := v.inHome(manager); dir != "" && posix.Holds(dir, file) {
-			v.addPath(t, dir)
-		}
+	in.programs[file] = true
+	for _, root := range []string{in.managerOf(file), in.managerOf(target), in.installationAbove(path.Dir(file))} {
+		in.addPath(root)
+	}
+	if withinAny(confine.SystemDirs(), target) && !posix.Holds(in.home, target) {
+		return true
+	}
+	in.addPath(in.installationAbove(path.Dir(target)))
+	for _, next := range in.runBy(target) {
+		in.addProgram(next)
 	}
 	return true
 }
 
-func (v *View) installationOf(program string) string {
-	if outer, _, ok := strings.Cut(program, "/node_modules/"); ok {
+func (in *intake) managerOf(name string) string {
+	if i := slices.IndexFunc(in.managers, func(dir string) bool { return posix.Holds(dir, name) }); i >= 0 {
+		return in.managers[i]
+	}
+	return ""
+}
+
+// installationAbove returns the installation that a directory of programs is part of, or "".
+func (in *intake) installationAbove(dir string) string {
+	root, known := in.installations[dir]
+	if !known {
+		root = in.findInstallation(dir)
+		in.installations[dir] = root
+	}
+	return root
+}
+
+func (in *intake) findInstallation(dir string) string {
+	if outer, _, ok := strings.Cut(dir+"/", "/node_modules/"); ok {
 		return outer + "/node_modules"
 	}
-	prefix := path.Dir(path.Dir(program))
-	if path.Base(path.Dir(program)) != "bin" || prefix == v.inHome("~/.local") {
+	if inner, ok := posix.Within("/opt", dir); ok && inner != "/" && !posix.Holds(in.home, dir) {
+		name, _, _ := strings.Cut(inner[1:], "/")
+		return "/opt/" + name
+	}
+	prefix := path.Dir(dir)
+	if path.Base(dir) != "bin" && path.Base(dir) != "condabin" || prefix == in.inHome("~/.local") || !in.mayShow(prefix) {
+		return ""
+	}
+	if withinAny(confine.SystemDirs(), prefix) && !posix.Holds(in.home, prefix) {
 		return ""
 	}
 	for mark := range strings.FieldsSeq(installMarks) {
-		if matches, _ := fs.Glob(os.DirFS(prefix), mark); len(matches) > 0 {
-			return prefix
+		for _, name := range glob(afero.NewOsFs(), prefix, mark) {
+			if _, err := os.Lstat(path.Join(prefix, name)); err == nil {
+				return prefix
+			}
 		}
 	}
 	return ""
 }
 
-// addPath shows a file or directory, unless it holds HOME or the project, and returns its real path.
-func (v *View) addPath(t *toolset, name string) string {
-	links, target := v.trace(name)
-	t.addLinks(links)
-	if target == "" || v.home != "" && posix.Holds(target, v.home) || posix.Holds(target, v.Settings.Project) || target == "/tmp" || Reserved(target) {
-		return ""
+// runBy returns the absolute paths in a script's first line, and in those where it hands over with exec.
+func (in *intake) runBy(script string) (programs []string) {
+	file, err := os.OpenFile(script, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
 	}
-	t.add(confine.Entry{Kind: confine.Host, Path: target, Source: target})
-	return target
+	defer file.Close()
+	head := make([]byte, 2048)
+	n, _ := file.Read(head) // what cannot be read is no script
+	if head = head[:n]; !bytes.HasPrefix(head, []byte("#!")) {
+		return nil
+	}
+	spell := strings.NewReplacer("#!", " ", `"`, "", "'", "", "${HOME}", in.home, "$HOME", in.home, " ~/", " "+in.home+"/")
+	for line := range strings.Lines(string(head)) {
+		words := strings.Fields(spell.Replace(line))
+		if strings.HasPrefix(line, "#!") || slices.Contains(words, "exec") {
+			programs = append(programs, slices.DeleteFunc(words, func(word string) bool { return !path.IsAbs(word) })...)
+		}
+	}
+	return programs
 }
 
-func (t *toolset) addLinks(links []confine.Entry) {
-	for _, link := range links {
-		t.add(link)
-	}
-}
+func isLinkEntry(entry fs.DirEntry) bool { return entry.Type()&fs.ModeSymlink != 0 }
 
-func (t *toolset) add(e confine.Entry) {
-	known := func(other confine.Entry) bool { return other.Path == e.Path }
-	if !withinAny(confine.SystemDirs(), e.Path) && !slices.ContainsFunc(t.entries, known) {
-		t.entries = append(t.entries, e)
-	}
-}
-
-func (t *toolset) dropCovered() {
-	all := slices.Clone(t.entries)
-	t.entries = slices.DeleteFunc(t.entries, func(e confine.Entry) bool {
-		return slices.ContainsFunc(all, func(outer confine.Entry) bool { return outer.Path != e.Path && posix.Holds(outer.Path, e.Path) })
-	})
+// IsTool reports whether a path is a link of the host's that leads to one of its programs.
+func (v *View) IsTool(name string) bool {
+	in, err := v.intake()
+	return err == nil && slices.ContainsFunc(in.shown, func(e confine.Entry) bool { return e.Kind == confine.Link && e.Path == name })
 }

@@ -1,6 +1,7 @@
 package hostview
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path"
@@ -12,21 +13,19 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
-	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/preset/catalog"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/home"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
-// HomeSource is the source of the rule that hides the rest of HOME.
-const HomeSource = "the sandbox"
+// Source is the source of the rules that the sandbox adds by itself.
+const Source = "the sandbox"
 
-// terminalSettings lists what HOME shows to every program.
-const terminalSettings = ".terminfo .inputrc"
-
-func readOnlyShow() rules.PathRule {
-	return rules.PathRule{Effect: rules.Show, Mode: mounts.Read, Source: HomeSource}
-}
+// CacheDir is where the sandbox has the project's caches.
+const CacheDir = "/var/cache/mirage-mount"
 
 // A Request says what a workspace wants of the host.
 type Request struct {
@@ -34,10 +33,12 @@ type Request struct {
 	// Taken lists the prefixes of the workspace's own mounts, and Roots the host directories
 	// that they show.
 	Taken, Roots []string
+	// Home asks for the private HOME, and Staged for that of staged runs.
+	Home, Staged bool
 	// Program is the program that the workspace is opened to run, or "".
 	Program string
-	// Expose holds PATH, PATH:rw and PATH:rwx.
-	Expose []string
+	// Expose holds PATH, PATH:rw and PATH:rwx, and Devices the paths of device nodes.
+	Expose, Devices []string
 }
 
 // A Window is a host directory to be mounted at its own path.
@@ -48,40 +49,88 @@ type Window struct {
 	Repository bool
 	// exposed is set if it holds a person's files, as the project does.
 	exposed bool
-	// narrow is set if it is hidden but for what is shown.
-	narrow bool
 }
 
-// A View is what one workspace gets of the host.
+// A View is what one workspace gets of the host. It must be closed.
 type View struct {
 	Windows []Window
-	// Layer hides what the windows are not meant to show.
+	// Parts holds the private HOME and what is mounted in it, outer ones first.
+	Parts []Part
+	// Layer hides what the windows are not meant to show, and keeps tools from being changed.
 	Layer ruleset.Layer
+	// Profile names the one that the private HOME is for.
+	Profile string
+	// RunsOutside holds patterns for the agents' own files on the host, where the sandbox can reach those.
+	RunsOutside []string
 
 	Request
-	home   string // with links resolved
-	agents []agent
+	home string // with links resolved
+	// host is its whole tree, in which no link is followed.
+	host    *disk.FS
+	catalog catalog.Catalog
+	// chosen holds the presets that are on by name.
+	chosen []*config.Preset
+	// own is the person's rules, and secrets the names that are never followed or stumbled upon.
+	own     *ruleset.Set
+	secrets func() *ruleset.Set
 	// changeable lists the host's paths that a program in the sandbox may have written.
 	changeable []string
+	// narrow lists the directories that are hidden but for what is shown in them.
+	narrow []string
 	// links lists the symbolic links on the way to what is exposed.
-	links []confine.Entry
-	tools func() *toolset
+	links   []confine.Entry
+	devices []confine.Entry
+	// intake is what the presets and PATH bring in. It is worked out when it is first needed.
+	intake func() (*intake, error)
+	// private is nil unless HOME is the workspace's own.
+	private *home.Home
+	// covered lists what lies in the private HOME, and is not for this run.
+	covered []string
+	// signs is set if git on the host signs the project's commits.
+	signs       bool
+	findSigning sync.Once
 	// plainDirs holds directories that were just seen, since the search for tools passes each many times.
 	plainDirs sync.Map
+	// parsed holds a *keyfile.File for each of the host's settings that was looked into.
+	parsed sync.Map
+	// stateDirs holds the real paths of our state and runtime directories.
+	stateDirs   []string
+	findOurDirs sync.Once
 }
 
-// New plans the view. Toolchains are looked for only if HOME is mounted, or later when needed.
+// New plans the view, and prepares the private HOME if that is wanted.
 func New(r Request) (*View, error) {
-	v := &View{Request: r, home: realOrSame(r.Settings.Home), changeable: slices.Clone(r.Roots)}
-	v.tools = sync.OnceValue(v.findTools)
-	for _, a := range agents() {
-		if r.Settings.HasPreset(a.name) {
-			v.agents = append(v.agents, a)
+	v := newView(r)
+	if err := v.open(); err != nil {
+		_ = v.Close() // nothing has run, so there is no login to write back
+		return nil, err
+	}
+	return v, nil
+}
+
+func newView(r Request) *View {
+	v := &View{Request: r, home: realOrSame(r.Settings.Home), changeable: slices.Clone(r.Roots), catalog: catalog.New(r.Settings.OwnPresets)}
+	v.intake, v.secrets = sync.OnceValues(v.gather), sync.OnceValue(secretNames)
+	return v
+}
+
+func (v *View) open() (err error) {
+	if v.host, err = disk.Open("/"); err != nil {
+		return err
+	}
+	for _, name := range v.Settings.Presets {
+		presets, err := v.catalog.Named(name.Text)
+		if err != nil {
+			return err
 		}
+		v.chosen = append(v.chosen, presets...)
+	}
+	if v.devices, err = parseDevices(v.Devices); err != nil {
+		return err
 	}
 	exposures, err := v.parseExposures()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, e := range exposures {
 		if e.isDir {
@@ -89,22 +138,30 @@ func New(r Request) (*View, error) {
 		}
 	}
 	v.addGitDir()
-	if (r.Program != "" || len(v.agents) > 0) && isDir(v.home) && !v.mounted(v.home) && v.narrowWindow(v.home) {
-		// With nothing shown in it, HOME itself would not exist.
-		v.Layer.Paths = append(v.Layer.Paths, beneath(v.home, terminalSettings, readOnlyShow())...)
-	}
+	isPrivate := v.Home && v.canBePrivate()
 	for _, e := range exposures {
-		if err := v.expose(e); err != nil {
-			return nil, err
+		if err := v.exposeFile(e, isPrivate); err != nil {
+			return err
 		}
 	}
-	for _, a := range v.agents {
-		if err := v.admit(a); err != nil {
-			return nil, err
+	if isPrivate {
+		if err := v.openHome(); err != nil {
+			return err
 		}
 	}
 	v.showWhatIsMounted()
-	return v, nil
+	return v.guardAgentsOnTheHost()
+}
+
+// Close writes back a login that was refreshed.
+func (v *View) Close() (err error) {
+	if v.private != nil {
+		err = v.private.Close()
+	}
+	if v.host != nil {
+		v.host.Close()
+	}
+	return err
 }
 
 // Exposed returns the directories that were exposed whole.
@@ -120,15 +177,20 @@ func (v *View) Exposed() []string {
 
 // narrowWindow makes sure that a mount covers dir, unless that would displace the sandbox's own.
 func (v *View) narrowWindow(dir string) (ok bool) {
-	if v.mounted(dir) {
+	if withinAny(v.prefixes(), dir) {
 		return true
 	}
 	if dir == "/tmp" || slices.Contains(confine.SystemDirs(), dir) || Reserved(dir) {
 		return false
 	}
-	v.Windows = append(v.Windows, Window{Dir: dir, Mode: mounts.Exec, narrow: true})
-	v.rule(rules.PathRule{Effect: rules.Hide, Reason: "it lies outside the workspace", Source: HomeSource}, dir)
+	v.Windows = append(v.Windows, Window{Dir: dir, Mode: mounts.Exec})
+	v.hide(dir, "it lies outside the workspace")
 	return true
+}
+
+func (v *View) hide(name, reason string) {
+	v.narrow = append(v.narrow, name)
+	v.rule(rules.PathRule{Effect: rules.Hide, Reason: reason, Source: Source}, name)
 }
 
 // Reserved reports whether a mount at dir would cover what every sandbox needs of its own.
@@ -136,13 +198,21 @@ func Reserved(dir string) bool {
 	return dir == "/" || slices.Contains(confine.OwnDirs(), dir) || posix.Holds("/proc", dir) || posix.Holds(dir, CacheDir)
 }
 
-// mounted reports whether a mount other than the private /tmp covers a path.
-func (v *View) mounted(name string) bool {
-	return withinAny(v.Taken, name) || slices.ContainsFunc(v.Windows, func(w Window) bool { return posix.Holds(w.Dir, name) })
+// prefixes lists the mounts, but for the private /tmp and the parts of HOME.
+func (v *View) prefixes() []string {
+	prefixes := slices.Clone(v.Taken)
+	for _, w := range v.Windows {
+		prefixes = append(prefixes, w.Dir)
+	}
+	return prefixes
 }
 
-func (v *View) inNarrowWindow(name string) bool {
-	return slices.ContainsFunc(v.Windows, func(w Window) bool { return w.narrow && posix.Holds(w.Dir, name) })
+// mounted reports whether a path is shown as the host has it, since it lies in the project or was exposed.
+func (v *View) mounted(name string) bool {
+	isTaken := slices.ContainsFunc(v.Taken, func(prefix string) bool { return prefix != "/" && posix.Holds(prefix, name) })
+	return isTaken || slices.ContainsFunc(v.Windows, func(w Window) bool {
+		return posix.Holds(w.Dir, name) && !slices.Contains(v.narrow, w.Dir)
+	})
 }
 
 func (v *View) rule(model rules.PathRule, name string) {
@@ -157,60 +227,26 @@ func (v *View) except(list []rules.PathRule) {
 	}
 }
 
-// admit lets an agent's state write through to the host.
-func (v *View) admit(a agent) error {
-	dir := a.stateDir(v.home)
-	if dir == "" {
-		return nil
+// beneath makes one rule like model for each pattern of a list, in a directory.
+func beneath(dir, patterns string, model rules.PathRule) []rules.PathRule {
+	var list []rules.PathRule
+	for pattern := range strings.FieldsSeq(patterns) {
+		model.Pattern = ruleset.Escape(dir) + "/" + pattern
+		list = append(list, model)
 	}
-	// The agent could not make it, since that is judged as writing the settings that it may hold.
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return fmt.Errorf("cannot make the directory for %s's login: %w", a.name, err)
-	}
-	show := rules.PathRule{Effect: rules.Show, Source: preset.Source(a.name)}
-	if v.home != "" {
-		// Exceptions, since a show with a wildcard in its last name is no deeper than the hide.
-		v.except(beneath(v.home, a.beside, rules.PathRule{Effect: rules.Hide, Source: show.Source}))
-	}
-	v.rule(show, dir)
-	target := realOrSame(dir)
-	v.rule(show, target)
-	v.changeable = append(v.changeable, target)
-	if !v.mounted(target) && !Reserved(target) {
-		v.Windows = append(v.Windows, Window{Dir: target, Mode: mounts.Exec})
-	}
-	return nil
+	return list
 }
 
-// showWhatIsMounted opens the way, through the narrow windows, to what is mounted beneath them.
+// showWhatIsMounted opens the way, through the narrow directories, to what is mounted beneath them.
 func (v *View) showWhatIsMounted() {
-	if !slices.ContainsFunc(v.Windows, func(w Window) bool { return w.narrow }) {
-		return
-	}
-	show := rules.PathRule{Effect: rules.Show, Source: HomeSource}
-	prefixes := slices.Clone(v.Taken)
-	for _, w := range v.Windows {
-		if !w.narrow {
-			prefixes = append(prefixes, w.Dir)
-		}
+	prefixes := v.prefixes()
+	for _, part := range v.Parts {
+		prefixes = append(prefixes, part.Path)
 	}
 	for _, prefix := range prefixes {
-		if v.inNarrowWindow(prefix) {
-			v.rule(show, prefix)
+		if withinAny(v.narrow, prefix) && !slices.Contains(v.narrow, prefix) {
+			v.rule(rules.PathRule{Effect: rules.Show, Source: Source}, prefix)
 		}
-	}
-	fixed := rules.PathRule{Effect: rules.DenyWrite, Reason: "the host's toolchains are read-only", Source: HomeSource}
-	for _, e := range v.tools().entries {
-		if !v.inNarrowWindow(e.Path) || withinAny(prefixes, e.Path) {
-			continue
-		}
-		if e.Kind == confine.Link {
-			// A deny would also cover all that is reached through the link.
-			v.rule(readOnlyShow(), e.Path)
-			continue
-		}
-		v.rule(show, e.Path)
-		v.rule(fixed, e.Path)
 	}
 }
 
@@ -223,6 +259,8 @@ func realOrSame(name string) string {
 	}
 	return path.Clean(name)
 }
+
+func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:32] }
 
 func isDir(name string) bool {
 	info, err := os.Stat(name)

@@ -7,25 +7,25 @@ import "net"
 type inboundConn struct {
 	net.Conn // not the TCPConn, whose ReadFrom would write past us
 	tcp      *net.TCPConn
-	catchUp  func()
+	Sandbox
 }
 
 func (b *Bridge) inbound(conn net.Conn) *inboundConn {
-	return &inboundConn{conn, conn.(*net.TCPConn), b.catchUp}
+	return &inboundConn{conn, conn.(*net.TCPConn), b.Sandbox}
 }
 
 func (c *inboundConn) Write(p []byte) (int, error) {
-	c.catchUp()
+	c.CatchUp()
 	return c.tcp.Write(p)
 }
 
 func (c *inboundConn) CloseWrite() error {
-	c.catchUp()
+	c.CatchUp()
 	return c.tcp.CloseWrite()
 }
 
 func (c *inboundConn) Close() error {
-	c.catchUp()
+	c.CatchUp()
 	return c.tcp.Close()
 }
 

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/netip"
 	"os"
@@ -22,6 +23,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/netgate"
+	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 // acceptPause is the wait after a failed accept, as when descriptors have run out.
@@ -34,10 +36,10 @@ type Namespace interface {
 
 // A Bridge serves one sandbox's network until it is closed.
 type Bridge struct {
-	inside  Namespace
-	gate    *netgate.Gate
-	proxy   net.Addr
-	catchUp func()
+	Sandbox
+	inside Namespace
+	gate   *netgate.Gate
+	proxy  net.Addr
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -49,9 +51,18 @@ type Bridge struct {
 
 func loopback() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
 
-// Open starts to serve. It calls catchUp before it passes anything in.
-func Open(inside Namespace, gate *netgate.Gate, catchUp func()) (*Bridge, error) {
-	b := &Bridge{inside: inside, gate: gate, catchUp: catchUp, names: map[string]netip.Addr{}}
+// A Sandbox is what a bridge must know of the one that it serves.
+type Sandbox struct {
+	Scope policy.Scope
+	// Proc returns its procfs, in which the callers are found.
+	Proc func() fs.FS
+	// CatchUp is called before anything is passed in.
+	CatchUp func()
+}
+
+// Open starts to serve.
+func Open(inside Namespace, gate *netgate.Gate, s Sandbox) (*Bridge, error) {
+	b := &Bridge{Sandbox: s, inside: inside, gate: gate.As(netgate.Origin{Scope: s.Scope}), names: map[string]netip.Addr{}}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	if err := b.open(); err != nil {
 		b.Close()

@@ -35,7 +35,7 @@ func (b *Bridge) Publish(ports string) error {
 	}
 	b.accept(listener, func(outer net.Conn) {
 		defer outer.Close()
-		b.catchUp()
+		b.CatchUp()
 		if inner, err := b.dial(uint16(port)); err == nil {
 			defer inner.Close()
 			b.join(outer.(*net.TCPConn), b.inbound(inner))

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/netgate"
 )
 
 const (
@@ -40,7 +41,8 @@ func (b *Bridge) startResolver() error {
 			if errors.Is(err, net.ErrClosed) {
 				return
 			}
-			if reply := answer(query[:n], b.resolve); reply != nil {
+			resolve := func(name string) (netip.Addr, dnsmessage.RCode) { return b.resolve(name, from) }
+			if reply := answer(query[:n], resolve); reply != nil {
 				_, _ = conn.WriteTo(reply, from) // The client asks again if it cares.
 			}
 		}
@@ -80,7 +82,7 @@ func answer(query []byte, resolve func(name string) (netip.Addr, dnsmessage.RCod
 
 // resolve gives an allowed name an address, and listens there on the ports that the rules
 // mention for it, and on those of the web if they allow them.
-func (b *Bridge) resolve(name string) (netip.Addr, dnsmessage.RCode) {
+func (b *Bridge) resolve(name string, from net.Addr) (netip.Addr, dnsmessage.RCode) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if address, ok := b.names[name]; ok {
@@ -91,7 +93,7 @@ func (b *Bridge) resolve(name string) (netip.Addr, dnsmessage.RCode) {
 		ports = slices.Compact(slices.Sorted(slices.Values(append(ports, 80, 443))))
 	}
 	if len(ports) == 0 {
-		b.noteRefusal(name)
+		b.noteRefusal(name, from)
 		return netip.Addr{}, dnsmessage.RCodeNameError
 	}
 	number := len(b.names) + 1
@@ -108,11 +110,12 @@ func (b *Bridge) resolve(name string) (netip.Addr, dnsmessage.RCode) {
 
 // noteRefusal has the gate refuse, and so record, the connection that a look-up was for. A name
 // without a dot is mostly the machine's own.
-func (b *Bridge) noteRefusal(name string) {
+func (b *Bridge) noteRefusal(name string, from net.Addr) {
 	if !strings.Contains(name, ".") {
 		return
 	}
-	if conn, err := b.gate.DialContext(b.ctx, "tcp", net.JoinHostPort(name, "443")); err == nil {
+	gate := b.gate.As(netgate.Origin{Scope: b.scopeOf(from)})
+	if conn, err := gate.DialContext(b.ctx, "tcp", net.JoinHostPort(name, "443")); err == nil {
 		conn.Close()
 	}
 }
