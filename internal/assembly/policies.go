@@ -1,7 +1,6 @@
 package assembly
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -36,7 +35,7 @@ func loadScript(s config.Script) (policy.Policy, error) {
 	case err != nil:
 		return nil, fmt.Errorf("cannot read the policy: %w", err)
 	case s.IsStarlark():
-		return script.Starlark(s.Name.Text, bytes.TrimPrefix(source, []byte("\uFEFF")))
+		return script.Starlark(s.Name.Text, source)
 	}
 	argv := append(slices.Clip(s.Interpreter), s.Path)
 	return script.Program{Name: s.Name.Text, Argv: argv, Env: s.Env, Hooks: s.Hooks, Calls: s.Calls}.Policy()

@@ -115,7 +115,7 @@ func readProfile(name string) (map[string]string, error) {
 		cmp.Or(os.Getenv("AWS_CONFIG_FILE"), dir+"/config"), cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), dir+"/credentials"),
 	} {
 		file, err := ini.LoadSources(ini.LoadOptions{
-			Loose: true, AllowNestedValues: true, SpaceBeforeInlineComment: true, PreserveSurroundedQuote: true,
+			Loose: true, InsensitiveKeys: true, AllowNestedValues: true, SpaceBeforeInlineComment: true, PreserveSurroundedQuote: true,
 		}, path)
 		if err != nil {
 			return nil, err

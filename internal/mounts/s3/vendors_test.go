@@ -174,7 +174,7 @@ func amazon(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestAProfileIsHonouredOrRefusedByName(t *testing.T) {
-	home := awsFiles(t, profiles, "\uFEFF[base]\r\naws_access_key_id = base-id\r\naws_secret_access_key = x\r\n")
+	home := awsFiles(t, profiles, "\uFEFF[base]\r\nAWS_ACCESS_KEY_ID = base-id\r\naws_secret_access_key = x\r\n")
 	token := fmt.Sprintf("%s/.aws/sso/cache/%x.json", home, sha1.Sum([]byte("work")))
 	check(t, os.WriteFile(token, []byte(`{"accessToken": "cached", "expiresAt": "2100-01-01T00:00:00Z"}`), 0o600))
 	ctx := &credentials.CredContext{Client: &http.Client{Transport: handlerTransport{http.HandlerFunc(amazon)}}}

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ func Starlark(name string, source []byte) (policy.Policy, error) {
 		"deny": answerMaker("deny", "reason"), "ask": answerMaker("ask", "reason"),
 		"route": answerMaker("route", "runtime"), "limit": answerMaker("limit", "max_lines"),
 	}
+	source = bytes.TrimPrefix(source, []byte("\uFEFF"))
 	dialect := &syntax.FileOptions{Set: true, While: true, TopLevelControl: true}
 	globals, err := starlark.ExecFileOptions(dialect, newThread(name), name, source, predeclared)
 	if err != nil {
