@@ -79,7 +79,9 @@ type Command struct {
 	Risk    Risk
 	Dangers []Danger
 
-	known  int // how many of the first words are known
+	known int // how many of the first words are known
+	// stem is the known start of the next word.
+	stem   string
 	traits catalog.Trait
 }
 
@@ -157,8 +159,13 @@ func (c *Command) MayBecome(words []string) bool {
 	switch {
 	case !c.Open || len(words) == 0 || c.Program() != cmdmatch.Program(words[0]):
 		return false
-	case len(words) < 2 || c.known < 2:
+	case len(words) < 2:
 		return true
+	case c.known < 2:
+		// A subcommand may have an alias that starts in any way.
+		wanted, _, _ := strings.Cut(words[1], "*")
+		return c.traits.Has(catalog.HasVerbs) || isOption(words[1]) || strings.HasPrefix(c.stem, "-") ||
+			strings.HasPrefix(wanted, c.stem) || strings.HasPrefix(c.stem, wanted)
 	}
 	return words[1] == c.Argv[1] || words[1] == "*" || isOption(words[1]) || isOption(c.Argv[1])
 }

@@ -98,6 +98,20 @@ func TestWhichCommandsNeedARule(t *testing.T) {
 	}
 }
 
+func TestMayBecome(t *testing.T) {
+	for _, row := range []struct {
+		line, rule string
+		want       bool
+	}{
+		{"echo $x", "echo no", true}, {"echo n$x", "echo no", true}, {"echo none$x", "echo no*", true}, {"echo yes$x", "echo no*", false},
+		{"rm a$x", "rm -r", true}, {"npm r$x", "npm uninstall", true}, {"git push $x", "git pull", false}, {"ls $x", "rm", false},
+	} {
+		if got := Analyze(row.line, place).Commands[0].MayBecome(strings.Fields(row.rule)); got != row.want {
+			t.Errorf("%s may become %s: %v", row.line, row.rule, got)
+		}
+	}
+}
+
 func FuzzAnalyze(f *testing.F) {
 	for _, row := range kinds(f) {
 		f.Add(row[2:])

@@ -51,7 +51,11 @@ func (w *walker) run(c *Command, argv []string) {
 // name gives a command its words.
 func (w *walker) name(c *Command, argv []string) {
 	for _, word := range argv {
-		if c.Open = c.Open || isUnknown(word); !c.Open {
+		switch {
+		case c.Open:
+		case isUnknown(word):
+			c.stem, _, c.Open = strings.Cut(word, unknown)
+		default:
 			c.known++
 		}
 		if shown(word) != "" || !isUnknown(word) || len(c.Argv) == 0 {
