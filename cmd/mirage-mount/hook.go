@@ -91,7 +91,7 @@ func hookInstallCommand() *cli.Command {
 		Name:        "install",
 		Usage:       "add the hook to an agent's settings, and keep the rest",
 		ArgsUsage:   "AGENT",
-		Description: describe("AGENT is claude, codex or gemini.", "mirage-mount hook install claude"),
+		Description: describe("AGENT is claude, codex, gemini or opencode.", "mirage-mount hook install claude"),
 		Flags:       locationFlags(&cli.BoolFlag{Name: "user", Usage: "install it for all your projects", DisableDefaultText: true}),
 		Action:      installHook,
 	}

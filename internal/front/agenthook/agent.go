@@ -9,6 +9,7 @@ package agenthook
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -18,8 +19,6 @@ import (
 // An Agent is how one program speaks to its hooks.
 type Agent struct {
 	Name string
-	// projectVariable names the variable in which it passes its project's directory, if it does.
-	projectVariable string
 	// Wait is how long an ask is held by default. It is 0 for an agent that can ask its user itself.
 	Wait time.Duration
 
@@ -27,10 +26,18 @@ type Agent struct {
 	Caveat string
 
 	event string
-	// settings is its file of hooks, in the project or in HOME. homeVariable moves the latter's directory.
-	settings, homeVariable string
-	// timeout is in the unit of that file, and above [Limit].
-	timeout int
+	// project returns the directory that it works on, or "" if a call does not tell.
+	project func(*Request) string
+	// settings is its file of hooks, in the project or in HOME. For the latter, homeVariable moves the
+	// agent's directory, homeItself moves HOME, and usesXDG puts it among the user's configuration.
+	settings, homeVariable, homeItself string
+	usesXDG                            bool
+	// installed returns that file's text with the hook in it. There, everyTool is the matcher of all
+	// tools, and timeout is in the file's unit and above [Limit].
+	installed      func(_ Agent, old []byte, program string) ([]byte, error)
+	everyTool      string
+	timeout        int
+	allowsComments bool
 	// uses says what a tool call does, and encode writes the answer.
 	uses   func(*Request) ([]use, error)
 	encode func(Answer, *Request) ([]byte, error)
@@ -41,19 +48,26 @@ const Limit = 9 * time.Minute
 
 // Agents returns the agents that are known.
 func Agents() []Agent {
+	variable := func(name string) func(*Request) string { return func(*Request) string { return os.Getenv(name) } }
 	return []Agent{
 		{
-			Name: "claude", projectVariable: "CLAUDE_PROJECT_DIR", event: "PreToolUse",
-			settings: ".claude/settings.json", homeVariable: "CLAUDE_CONFIG_DIR", timeout: 600, uses: claudeUses, encode: encodeClaude,
+			Name: "claude", event: "PreToolUse", project: variable("CLAUDE_PROJECT_DIR"), uses: claudeUses, encode: encodeClaude,
+			settings: ".claude/settings.json", homeVariable: "CLAUDE_CONFIG_DIR", installed: withHook, everyTool: "*", timeout: 600,
 		},
 		{
-			Name: "codex", Caveat: "Codex skips it until you trust it there", Wait: 5 * time.Minute, event: "PreToolUse",
-			settings: ".codex/hooks.json", homeVariable: "CODEX_HOME", timeout: 600, uses: codexUses, encode: encodeCodex,
+			Name: "codex", Wait: 5 * time.Minute, Caveat: "Codex skips it until you trust it there",
+			event: "PreToolUse", project: codexProject, uses: codexUses, encode: encodeCodex,
+			settings: ".codex/hooks.json", homeVariable: "CODEX_HOME", installed: withHook, everyTool: ".*", timeout: 600,
 		},
 		{
 			// Its own time-out is a minute, unless the settings raise it.
-			Name: "gemini", projectVariable: "GEMINI_PROJECT_DIR", Wait: 50 * time.Second, event: "BeforeTool",
-			settings: ".gemini/settings.json", timeout: 600_000, uses: geminiUses, encode: encodeGemini,
+			Name: "gemini", Wait: 50 * time.Second, event: "BeforeTool", project: variable("GEMINI_PROJECT_DIR"), uses: geminiUses, encode: encodeGemini,
+			settings: ".gemini/settings.json", homeItself: "GEMINI_CLI_HOME", installed: withHook, everyTool: ".*", timeout: 600_000, allowsComments: true,
+		},
+		{
+			Name: "opencode", Wait: 5 * time.Minute, event: "tool.execute.before", project: func(r *Request) string { return r.Dir },
+			uses: opencodeUses, encode: encodeGemini,
+			settings: ".opencode/plugins/mirage-mount.js", homeVariable: "OPENCODE_CONFIG_DIR", usesXDG: true, installed: withPlugin,
 		},
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -53,7 +52,7 @@ func (a Agent) AnswerAlone(ctx context.Context, opts assembly.Options, call io.R
 		}
 		// The project's rules must hold wherever the agent has gone since.
 		if opts.Dir == "" && opts.File == "" {
-			opts.Dir = cmp.Or(os.Getenv(a.projectVariable), r.Dir)
+			opts.Dir = cmp.Or(a.project(r), r.Dir)
 		}
 		ws, err := assembly.Open(opts)
 		if err != nil {

@@ -120,6 +120,9 @@ func (h *hearing) judge(ctx context.Context, uses []use) (_ chain.Verdict, allow
 		if h.checker == nil || r.Refusal != nil {
 			break
 		}
+		if u.restricts {
+			continue
+		}
 		v := h.checker.Check(ctx, u.Call)
 		r.Refusal = v.Refusal()
 		for _, q := range v.Questions(u.Call) {
@@ -194,7 +197,7 @@ func (h *hearing) hold(ctx context.Context, verdict chain.Verdict, uses []use) (
 	defer h.ws.Asks().Attach()() // so that the ask is held until an approver finds this process
 
 	about, first := h.subject(uses), uses[0]
-	if len(uses) == 1 && first.field != "" {
+	if first.field != "" && !slices.ContainsFunc(uses[1:], func(u use) bool { return u.field != "" }) {
 		about.Revise = func(resource string) {
 			revised = resource != first.Resource
 			h.request.Input[first.field], _ = json.Marshal(resource) // text always encodes

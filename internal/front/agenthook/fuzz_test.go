@@ -22,11 +22,11 @@ func FuzzSettings(f *testing.F) {
 	}
 	agent := Agents()[0]
 	f.Fuzz(func(t *testing.T, settings []byte) {
-		once, err := agent.withHook(settings, "/a b/tool")
+		once, err := withHook(agent, settings, "/a b/tool")
 		if err != nil || once == nil {
 			return
 		}
-		if twice, err := agent.withHook(once, "/a b/tool"); !json.Valid(once) || !strings.Contains(string(once), "'/a b/tool' hook") || twice != nil || err != nil {
+		if twice, err := withHook(agent, once, "/a b/tool"); !json.Valid(once) || !strings.Contains(string(once), "'/a b/tool' hook") || twice != nil || err != nil {
 			t.Errorf("%q became %s, and then %s, %v", settings, once, twice, err)
 		}
 	})

@@ -1,9 +1,7 @@
 package agenthook
 
 import (
-	"encoding/json"
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,70 +12,6 @@ import (
 )
 
 var showMisses = flag.Bool("misses", false, "list the labelled lines that are judged otherwise")
-
-// A project is a workspace that is open for a test, with a HOME of its own.
-type project struct {
-	t   *testing.T
-	dir string
-	ws  *assembly.Workspace
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// newProject takes the files' contents by name.
-func newProject(t *testing.T, opts assembly.Options, files map[string]string) *project {
-	root := t.TempDir()
-	p := &project{t: t, dir: filepath.Join(root, "home/project")}
-	for variable, dir := range map[string]string{"HOME": "home", "XDG_STATE_HOME": "state", "XDG_CONFIG_HOME": "config", "XDG_RUNTIME_DIR": "run"} {
-		must(t, os.MkdirAll(filepath.Join(root, dir), 0o700))
-		t.Setenv(variable, filepath.Join(root, dir))
-	}
-	must(t, os.MkdirAll(p.dir, 0o755))
-	for name, text := range files {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(p.dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(p.dir, name), []byte(text), 0o644))
-	}
-	opts.Dir = p.dir
-	var err error
-	p.ws, err = assembly.Open(opts)
-	must(t, err)
-	t.Cleanup(func() { must(t, p.ws.Close()) })
-	return p
-}
-
-// says returns the hook's decision in a fresh session, which is "" for none, and all that it printed.
-// In input, $P stands for the project.
-func (p *project) says(agentName, tool, input string) (decision, output string) {
-	agent, err := Find(agentName)
-	must(p.t, err)
-	session, err := p.ws.NewSession(assembly.SessionOptions{ID: "s"})
-	must(p.t, err)
-	defer p.ws.ForgetSession("s")
-	call := fmt.Sprintf(`{"cwd":%q,"tool_name":%q,"tool_input":%s}`, p.dir, tool, strings.ReplaceAll(input, "$P/", p.dir+"/"))
-	reply := agent.Answer(p.t.Context(), session, []byte(call))
-	if reply.Status != 0 {
-		return "failed", reply.Err.Error()
-	}
-	var out struct {
-		Decision           string
-		HookSpecificOutput struct{ PermissionDecision string }
-	}
-	if len(reply.Stdout) > 0 {
-		must(p.t, json.Unmarshal(reply.Stdout, &out))
-	}
-	return out.Decision + out.HookSpecificOutput.PermissionDecision, string(reply.Stdout)
-}
-
-func (p *project) saysOfLine(line string) (decision, output string) {
-	input, err := json.Marshal(map[string]string{"command": line})
-	must(p.t, err)
-	return p.says("claude", "Bash", string(input))
-}
 
 // Each line is only judged, never run. Without a rule every command is asked about, so the one
 // setting is "allow: [Bash]", and the hosts that a line fetches from are allowed: what is then
@@ -98,7 +32,10 @@ func TestLabelledSets(t *testing.T) {
 			if label == "" || label[0] == '#' {
 				continue
 			}
-			decision, output := p.saysOfLine(line)
+			decision, output := p.says("claude", "Bash", bash(line))
+			if decision == "failed" {
+				t.Fatalf("a line of %s could not be judged: %s", set, output)
+			}
 			if total[label]++; decision != "allow" {
 				stopped[label]++
 			}

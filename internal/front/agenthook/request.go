@@ -23,6 +23,12 @@ type Request struct {
 	Event      string `json:"hook_event_name"`
 	Tool       string `json:"tool_name"`
 	Input      fields `json:"tool_input"`
+	// WorkspaceDir is where the session began, if the agent says so.
+	WorkspaceDir string `json:"workspace_cwd"`
+	MCP          struct {
+		Server string `json:"server_name"`
+		Tool   string `json:"tool_name"`
+	} `json:"mcp_context"`
 
 	agent Agent
 	sight sight
@@ -38,6 +44,17 @@ type use struct {
 	field string
 	// change, for an edit, describes it given the file's content, which is nil if there is no file.
 	change func(before []byte) policy.Change
+	// pattern is what the agent wrote, if Resource is only one of its matches.
+	pattern string
+	// restricts is set for a second reading of the call. It needs no rule to allow it, and none can.
+	restricts bool
+}
+
+func restricting(uses []use) []use {
+	for i := range uses {
+		uses[i].restricts, uses[i].field = true, ""
+	}
+	return uses
 }
 
 // read reads a request. dir stands in for a working directory that it does not give.
@@ -67,6 +84,25 @@ func (a Agent) read(from io.Reader, dir string) (*Request, error) {
 func (f fields) text(name string) (value string) {
 	_ = json.Unmarshal(f[name], &value)
 	return value
+}
+
+// lineIn returns the use of a shell tool, for which one of the fields may name the directory.
+func (r *Request) lineIn(dirFields ...string) ([]use, error) {
+	uses, err := r.on(permission.Bash, "", "command")
+	for _, field := range dirFields {
+		if dir := r.Input.text(field); dir != "" && err == nil {
+			uses[0].Dir = path.Clean(absolute(r.Dir, dir))
+			break
+		}
+	}
+	return uses, err
+}
+
+func absolute(dir, name string) string {
+	if path.IsAbs(name) {
+		return name
+	}
+	return dir + "/" + name // ".." is left for the links before it to decide
 }
 
 // call returns a use of a tool that names nothing.

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
+
+	"github.com/spf13/afero"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
@@ -30,7 +35,8 @@ type ruling struct {
 	sight
 	ws      *assembly.Workspace
 	session *assembly.Session
-	// matches holds a call for each file that a glob in a line stands for.
+	// matches holds the calls that only the rules which restrict are put to, such as one for each
+	// file that a glob in a line stands for.
 	matches []permission.Call
 }
 
@@ -40,12 +46,17 @@ func (r *ruling) refuse(by, rule, format string, args ...any) {
 }
 
 func (r *ruling) add(ctx context.Context, u use) error {
+	if u.restricts {
+		r.matches = append(r.matches, u.Call)
+	}
 	switch class := checker.ClassOf(u.Tool); {
 	case u.Resource == "":
 	case class == permission.ClassBash:
 		r.line(ctx, u.Call)
 	case class == permission.ClassWebFetch:
 		r.address(u.Resource)
+	case u.pattern != "":
+		r.operand(r.session.View(), u.pattern, u.Resource, u.Tool)
 	default:
 		return r.file(r.session.View(), r.hostPath(u.Call), class == permission.ClassFile)
 	}
@@ -140,6 +151,8 @@ func (r *ruling) line(ctx context.Context, call permission.Call) {
 		r.operands(view, c.Reads, permission.Read)
 		r.operands(view, c.Writes, permission.Edit)
 		r.operands(view, c.Looks, looks)
+		r.beneath(view, c.Trees)
+		r.scratch(c.Scratch)
 		for _, url := range c.URLs {
 			r.address(url)
 		}
@@ -164,7 +177,7 @@ func (r *ruling) operands(view *dispatcher.View, patterns []string, tool string)
 func (r *ruling) operand(view *dispatcher.View, pattern, name, tool string) {
 	earlier, verdict := r.Refusal, r.Verdict
 	_ = r.file(view, name, tool == permission.Edit)
-	if hidden := r.Refusal != nil && r.Refusal.Reason == fmt.Sprintf(notAvailable, name); tool == looks && !hidden {
+	if hidden := r.Refusal != nil && r.Refusal.Reason == fmt.Sprintf(notAvailable, name); tool == looks && !hidden && !r.isDir(name) {
 		r.Verdict = verdict // as on a mount, a file that is denied can still be listed
 	}
 	if earlier == nil && r.Refusal != nil && name != pattern && r.Refusal.Reason == fmt.Sprintf(notAvailable, name) {
@@ -172,7 +185,57 @@ func (r *ruling) operand(view *dispatcher.View, pattern, name, tool string) {
 	}
 }
 
-// addMatches applies the tool rules to what the globs match, which the checker cannot see in the line.
+func (r *ruling) isDir(name string) bool {
+	isDir, _ := afero.IsDir(r.files(), name)
+	return isDir
+}
+
+// maxBeneath is how many files are judged, nearest first, beneath the directories that a command removes or moves.
+const maxBeneath = 200
+
+// beneath stands in for the mount, which would judge each of those files as its turn came.
+func (r *ruling) beneath(view *dispatcher.View, trees []string) {
+	if r.isInside() {
+		return
+	}
+	for _, tree := range trees {
+		found := r.expand(tree)
+		for i := 0; i < len(found) && len(found) < maxBeneath && r.Refusal == nil; i++ {
+			for _, name := range namesIn(found[i], maxBeneath-len(found)) {
+				found = append(found, name)
+				r.operand(view, tree, name, permission.Edit)
+			}
+		}
+	}
+}
+
+// namesIn returns some of the paths in a directory of the host. A link is none.
+func namesIn(dir string, most int) []string {
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	names, _ := file.Readdirnames(most) // what cannot be listed cannot be removed
+	for i := range names {
+		names[i] = dir + "/" + names[i]
+	}
+	return names
+}
+
+// scratch has the checker look again at what passed for a scratch file, if a link leads from there to elsewhere.
+func (r *ruling) scratch(patterns []string) {
+	for _, pattern := range patterns {
+		for _, name := range r.expand(pattern) {
+			resolved := r.realPath(name)
+			if quoted, err := syntax.Quote(resolved, syntax.LangBash); err == nil && resolved != name {
+				r.matches = append(r.matches, permission.Call{Tool: permission.Bash, Resource: "rm -r " + quoted})
+			}
+		}
+	}
+}
+
+// addMatches applies the tool rules to what the checker cannot see in the call.
 func (r *ruling) addMatches(judge *checker.Session) {
 	for _, call := range r.matches {
 		v := judge.Judge(call)
