@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"io"
 	"math"
 	"os"
 	"path"
@@ -176,7 +175,7 @@ func fillCopy(copied *os.File, fd int, st *unix.Stat_t, keep int64) error {
 	}
 	source := os.NewFile(uintptr(sourceFD), "")
 	defer source.Close()
-	if _, err := io.Copy(copied, io.LimitReader(source, keep)); err != nil {
+	if err := backend.CopySparse(copied, source, min(keep, st.Size)); err != nil {
 		return err
 	}
 	copyFD := int(copied.Fd())

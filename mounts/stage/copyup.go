@@ -197,7 +197,6 @@ func (s *FS) openContent(n *node) (afero.File, error) {
 	return s.base.Open(string(n.Origin))
 }
 
-// copyContent uses copy_file_range between host files, which makes a reflink where it can.
 func (s *FS) copyContent(blob afero.File, n *node, size int64) (err error) {
 	source := n.file
 	if source == nil {
@@ -206,14 +205,11 @@ func (s *FS) copyContent(blob afero.File, n *node, size int64) (err error) {
 		}
 		defer source.Close()
 	}
-	var from io.Reader = io.NewSectionReader(source, 0, size)
-	if host, ok := source.(capability.HostFile); ok {
-		if _, err := source.Seek(0, io.SeekStart); err != nil {
-			return err
-		}
-		from = io.LimitReader(host.HostFile(), size)
+	to := blob.(capability.HostFile).HostFile()
+	if host, ok := source.(capability.HostFile); ok && host.HostFile() != nil {
+		return backend.CopySparse(to, host.HostFile(), size)
 	}
-	_, err = io.Copy(blob.(capability.HostFile).HostFile(), from)
+	_, err = io.Copy(to, io.NewSectionReader(source, 0, size))
 	return err
 }
 

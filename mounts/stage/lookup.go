@@ -216,8 +216,13 @@ func (s *FS) attr(n *node) (attr mounts.Attr, err error) {
 		attr.Ctime = time.Unix(0, max(attr.Ctime.UnixNano(), n.Ctime))
 	}
 	attr.Dev, attr.Ino, attr.Nlink = s.dev, n.Ino, n.links
-	if !n.placed {
-		attr.Nlink = 1 // for a directory, this tells find that the count means nothing
+	switch {
+	case !n.placed && n.isDir():
+		attr.Nlink = n.seen.Nlink
+	case !n.placed:
+		attr.Nlink = 1
+	case n.isDir() && n.links > 0:
+		attr.Nlink = s.linksOfDir(n)
 	}
 	return attr, err
 }

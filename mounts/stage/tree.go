@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/afero"
 
@@ -41,6 +42,9 @@ type node struct {
 	links  uint32
 	// children overrides the entries of the origin. A nil node is a whiteout.
 	children map[string]*node
+	// subdirs counts the directories among them.
+	subdirs     uint32
+	baseSubdirs atomic.Pointer[baseSubdirs]
 	// seen is what the base said of a node that is not placed.
 	seen mounts.Attr
 
@@ -82,7 +86,7 @@ type entry struct {
 type record struct {
 	Nodes   []meta  `json:"nodes,omitempty"`
 	Entries []entry `json:"entries,omitempty"`
-	// Time, if set, is the new time of the entries' directories.
+	// Time, if set, is the new time of the entries' directories, and the change time of their nodes.
 	Time   int64          `json:"time,omitempty"`
 	Stamps textMap[stamp] `json:"stamps,omitempty"`
 	// Moves says when directories of the base were moved, which touches all that they hold.
@@ -145,14 +149,26 @@ func (t *tree) enter(e entry, when int64) (old *node) {
 	if n != nil {
 		n.links++
 	}
+	if old.isDir() {
+		dir.subdirs--
+	}
+	if n.isDir() {
+		dir.subdirs++
+	}
 	if dir.children == nil {
 		dir.children = map[string]*node{}
 	}
 	if dir.children[string(e.Name)] = n; e.Clear {
 		delete(dir.children, string(e.Name))
 	}
-	if when != 0 {
-		dir.Mtime, dir.Ctime = when, when
+	if when == 0 {
+		return old
+	}
+	dir.Mtime = when
+	for _, changed := range []*node{dir, old, n} {
+		if changed != nil {
+			changed.Ctime = when
+		}
 	}
 	return old
 }

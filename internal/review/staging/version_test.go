@@ -44,7 +44,7 @@ func TestAnotherFileIsNotShownInAVersionsPlace(t *testing.T) {
 		t.Errorf("%q was shown", after)
 	}
 	check(t, f.view.Rename("/away", "/a"))
-	_, after, err := f.Content(shown)
+	_, after, err := f.Content(f.shown()["a"][0]) // a rename makes a new version
 	check(t, err)
 	expect(t, "the content", string(after), "evil")
 }
