@@ -208,3 +208,21 @@ func TestAPathAsLongAsTheDiskAllows(t *testing.T) {
 		m.within.gives("0", "os.chdir(top) or subprocess.call(['rm', '-r', 'd' * 200])")
 	})
 }
+
+func TestAFileWithoutANameCanGetOne(t *testing.T) {
+	meet(t, everyWay, "mkdir d; touch d/taken", []string{"--deny-write", "d/denied"}, func(m *meeting) {
+		m.within.do(`
+fd, own = os.open('d', os.O_TMPFILE | os.O_RDWR, 0o640), os.open('/proc/self/fd', os.O_PATH)
+os.write(fd, b'first')
+def name(new): os.link(str(fd), new, src_dir_fd=own, follow_symlinks=True)`)
+		m.within.gives("0", "os.fstat(fd).st_nlink")
+		m.outside.gives("['taken']", "os.listdir('d')")
+		m.within.gives("EEXIST", "name('d/taken')")
+		m.within.gives("EACCES", "name('d/denied')")
+		m.within.gives("first", "name('d/new') or get('d/new')")
+		m.within.gives("first, then more", "os.write(fd, b', then more') and get('d/new')")
+		m.within.do("name('d/second')")
+		m.within.gives("(2, '0o100640')", "os.stat('d/second').st_nlink, oct(os.stat('d/new').st_mode)")
+		m.within.gives("['new', 'second', 'taken']", "sorted(os.listdir('d'))")
+	})
+}

@@ -119,7 +119,7 @@ type request struct {
 }
 
 func (r *request) claim(links ...link) {
-	r.claimed = links
+	r.claimed = append(r.claimed, links...)
 	r.relay.claim(links, 1)
 }
 

@@ -41,8 +41,11 @@ type node struct {
 	watchTried atomic.Bool
 	fileWatch  *watch // guarded by watches.mu
 	split      atomic.Pointer[splitAppend]
-	unseen     unseenWrites
-	dir        *directory // nil unless it is one
+	// isTemporary is set if O_TMPFILE made it. Once it has a name, twin joins it and the node of that.
+	isTemporary bool
+	twin        atomic.Pointer[node]
+	unseen      unseenWrites
+	dir         *directory // nil unless it is one
 
 	// Guarded by tree.mu.
 	lookups uint64

@@ -33,7 +33,7 @@ var opcodeNames = [...]string{
 	26: "INIT", 27: "OPENDIR", 28: "READDIR", 29: "RELEASEDIR", 30: "FSYNCDIR",
 	31: "GETLK", 32: "SETLK", 33: "SETLKW", 34: "ACCESS", 35: "CREATE",
 	36: "INTERRUPT", 39: "IOCTL", 40: "POLL", 42: "BATCH_FORGET", 43: "FALLOCATE", 44: "READDIRPLUS", 45: "RENAME2",
-	46: "LSEEK", 47: "COPY_FILE_RANGE", 52: "STATX",
+	46: "LSEEK", 47: "COPY_FILE_RANGE", 51: "TMPFILE", 52: "STATX",
 }
 
 // note counts a request, and takes from INIT what go-fuse keeps to itself.
