@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -33,15 +32,12 @@ func churn(t *testing.T, mode string, staged bool, seed uint64) {
 	for range 3 {
 		doors = append(doors, calling(t, onDirectory(mountpoint)))
 	}
-	// A host's hard link can be written by a name whose directory nobody watches.
-	among := slices.DeleteFunc(slices.Clone(operations), func(o operation) bool { return o.name == "link" })
-
 	var churning sync.WaitGroup
 	for i, through := range doors {
 		churning.Go(func() {
 			r := rand.New(rand.NewPCG(seed, uint64(i)))
 			for range 300 {
-				_, _ = through(randomStep(r, among, host)) // many fail
+				_, _ = through(randomStep(r, operations, host)) // many fail
 			}
 		})
 	}

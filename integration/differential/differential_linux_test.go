@@ -77,7 +77,11 @@ func (w way) try(t *testing.T, r *rand.Rand, count *tally) {
 	if w.staged {
 		backend = openStage(t, backend)
 	}
-	c.ours, c.theirs = w.open(t, viewOn(backend, c.set)), calling(t, onDirectory(c.plain))
+	if c.theirs = calling(t, onDirectory(c.plain)); w.besideHost == "" {
+		c.ours = w.open(t, viewOn(backend, set))
+	} else {
+		c.ours = besideTheHost(t, w.besideHost, viewOn(backend, append(slices.Clip(set), hidesNoise)), host, set)
+	}
 
 	among := slices.DeleteFunc(slices.Clone(operations), w.lacks)
 	for i := 0; i < stepsPerSeed; {

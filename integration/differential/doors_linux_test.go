@@ -2,7 +2,6 @@ package differential
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
@@ -41,6 +39,8 @@ type way struct {
 	lacks   func(operation) bool
 	// staged puts a stage between the door and the directory.
 	staged bool
+	// besideHost, if set, is the mode of a mount that stands in for open and shares its steps with the host.
+	besideHost string
 }
 
 // whenCached are the effects that leave a mount in the cached mode.
@@ -54,6 +54,9 @@ var ways = []way{
 	{name: "script", open: inOneLine, effects: onWriting, lacks: func(o operation) bool { return o.line == "" }},
 	{name: "mixed", open: inTurns, effects: whenCached, lacks: lacksNone},
 	{name: "staged", open: inTurns, effects: whenCached, lacks: lacksNone, staged: true},
+	// A cached mount cannot write to a file that the host has taken its name from.
+	{name: "host-cached", besideHost: "cached", effects: whenCached, lacks: func(o operation) bool { return o.is(holds) }},
+	{name: "host-checked", besideHost: "checked", effects: onWriting, lacks: lacksNone},
 }
 
 func lacksNone(operation) bool { return false }
@@ -143,9 +146,14 @@ func calling(t *testing.T, on files) door {
 }
 
 func mount(t *testing.T, view *dispatcher.View, mode string) (mountpoint string) {
+	_, mountpoint = serve(t, view, mode)
+	return mountpoint
+}
+
+func serve(t *testing.T, view *dispatcher.View, mode string) (server *vfs.Server, mountpoint string) {
 	testenv.NeedFUSE(t)
 	mountpoint = t.TempDir()
-	server := must(vfs.Mount(view, mountpoint, vfs.Options{Checked: mode == "checked", Cached: mode == "cached"}))
+	server = must(vfs.Mount(view, mountpoint, vfs.Options{Checked: mode == "checked", Cached: mode == "cached"}))
 	t.Cleanup(func() {
 		if err := server.Unmount(); err != nil {
 			t.Error(err)
@@ -154,39 +162,16 @@ func mount(t *testing.T, view *dispatcher.View, mode string) (mountpoint string)
 	if got, why := server.Mode(); got != mode {
 		t.Fatalf("the mode is %s: %s", got, why)
 	}
-	return mountpoint
+	return server, mountpoint
 }
 
 func mounted(mode string) func(*testing.T, *dispatcher.View) door {
-	return func(t *testing.T, view *dispatcher.View) door {
-		inside := onDirectory(mount(t, view, mode))
-		take := calling(t, inside)
-		return func(s step) (string, error) {
-			got, err := take(s)
-			if mode == "cached" && s.is(changes) && s.is(follows) && errors.Is(err, syscall.EACCES) {
-				awaitContent(t, inside, view, s.a)
-			}
-			return got, err
-		}
-	}
-}
-
-// awaitContent allows for a limit of the cached mode: the kernel puts a write in its pages before it
-// asks, and they can be dropped only after the answer.
-func awaitContent(t *testing.T, inside, truth files, name string) {
-	want, err := afero.ReadFile(truth, name)
-	for start := time.Now(); err == nil; time.Sleep(time.Millisecond) {
-		if got, _ := afero.ReadFile(inside, name); bytes.Equal(got, want) {
-			return
-		} else if time.Since(start) > 10*time.Second {
-			t.Fatalf("a refused write to %s still shows: %.100q", name, got)
-		}
-	}
+	return func(t *testing.T, view *dispatcher.View) door { return calling(t, onDirectory(mount(t, view, mode))) }
 }
 
 // inTurns sends each step through another door of one workspace, so that every cache must have
 // heard of a change by the time that its call returns. The file that is held stays with the first:
-// a cached mount does not know that it is open, and may lose it when another door takes its name.
+// a cached mount does not know that it is open, and cannot write it once another door takes its name.
 func inTurns(t *testing.T, view *dispatcher.View) door {
 	doors := []door{mounted("checked")(t, view), mounted("cached")(t, view), calling(t, view), inOneLine(t, view)}
 	return func(s step) (string, error) {
