@@ -177,9 +177,6 @@ func (inv *invalidator) dropFile(file mounts.Attr, except *node) (drops []*drop)
 // dropTwins follows a request that has changed n. The kernel does not know that other nodes stand
 // for the same file: a hard link that a rule bears on, or the name that it was moved to from outside.
 func (inv *invalidator) dropTwins(n *node) {
-	if twin := n.twin.Load(); twin != nil {
-		inv.dropContent(twin)
-	}
 	for _, twin := range inv.fs.tree.nodesOf(n.identity, n) {
 		inv.dropContent(twin)
 	}

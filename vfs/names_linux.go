@@ -175,10 +175,8 @@ func (f *filesystem) Symlink(interrupted <-chan struct{}, header *fuse.InHeader,
 func (f *filesystem) Link(interrupted <-chan struct{}, in *fuse.LinkIn, entry string, out *fuse.EntryOut) fuse.Status {
 	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
 		source := r.tree.get(in.Oldnodeid)
-		if source.isTemporary && source.twin.Load() == nil {
+		if source.isTemporary {
 			return r.linkTemporary(source, entry, out)
-		} else if source.isTemporary {
-			source = source.twin.Load()
 		}
 		return r.makeEntry(entry, out, func(name string) error {
 			return r.at(source, "", func(oldname string) error { return r.view.Link(oldname, name) })

@@ -51,7 +51,9 @@ func (f *filesystem) Tmpfile(interrupted <-chan struct{}, in *fuse.CreateIn, out
 			f.answerOpen(n, file, e.Attr, in.Flags, &out.OpenOut)
 			return nil
 		}
-		f.files.replace(n, file)
+		file.Share()
+		defer f.files.put(n, file)()
+		f.files.pin(n)
 		return nil
 	})
 }
@@ -86,39 +88,39 @@ func (r *request) publish(source *node, entry string) (*dispatcher.File, error) 
 	return copied, nil
 }
 
-// linkTemporary leaves the open file a second node of the copy.
+// linkTemporary has the copy's node take over the id that the kernel has the file open by.
 func (r *request) linkTemporary(source *node, entry string, out *fuse.EntryOut) error {
 	copied, err := r.publish(source, entry)
 	if err != nil {
 		return err
 	}
-	r.files.replace(source, copied)
-	if err := r.makeEntry(entry, out, func(string) error { return nil }); err != nil {
-		return err
+	e, err := copied.Entry()
+	if err != nil {
+		return errors.Join(err, copied.Close())
 	}
-	if named := r.tree.get(out.NodeId); named != nil {
-		source.twin.Store(named)
-		named.twin.Store(source)
-	}
+	n := r.tree.succeed(source, link{r.node, entry}, e)
+	r.locks.closed(source, func(*lockOwner) bool { return true })
+	r.files.handOver(source, n, copied)
+	n.noteOwnChange(stampOf(e.Attr))
+	out.NodeId = n.id
+	r.fill(&out.Attr, n, e)
 	return nil
 }
 
-// replace puts file in the place of whatever a node that has no name is open on.
-func (t *heldFiles) replace(n *node, file *dispatcher.File) {
+// handOver gives a node's successor its open, and file in place of what that was open on.
+func (t *heldFiles) handOver(old, n *node, file *dispatcher.File) {
 	t.mu.Lock()
-	if len(n.opens) > 0 { // there is one, since a further open shares it
-		file, n.opens[0].file = n.opens[0].file, file
+	if len(old.opens) == 0 {
 		t.mu.Unlock()
-		file.Close()
+		file.Share()
+		t.put(n, file)()
+		t.drop(old)
 		return
 	}
-	var old []*heldFile
-	if n.held != nil {
-		old = append(old, t.take(n.held))
-	}
-	file.Share()
-	n.held = &heldFile{file: file, node: n, users: 1}
-	t.pinLocked(n.held)
+	o := old.opens[0] // there is one, since a further open shares it
+	o.node, o.file, file = n, file, o.file
+	n.opens, old.opens = old.opens, nil
+	n.isOpen.Store(true)
 	t.mu.Unlock()
-	t.release(old...)
+	file.Close()
 }

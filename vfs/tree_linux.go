@@ -41,9 +41,8 @@ type node struct {
 	watchTried atomic.Bool
 	fileWatch  *watch // guarded by watches.mu
 	split      atomic.Pointer[splitAppend]
-	// isTemporary is set if O_TMPFILE made it. Once it has a name, twin joins it and the node of that.
+	// isTemporary is set if O_TMPFILE made it.
 	isTemporary bool
-	twin        atomic.Pointer[node]
 	unseen      unseenWrites
 	dir         *directory // nil unless it is one
 
@@ -275,6 +274,21 @@ func (t *tree) add(at link, e dispatcher.Entry, fresh *node) *node {
 	}
 	t.lastID++
 	fresh.id, fresh.lookups = t.lastID, 1
+	t.enter(at, e, fresh)
+	return fresh
+}
+
+// succeed counts a look-up of a new node for e, which takes over the id of one that had no name.
+func (t *tree) succeed(old *node, at link, e dispatcher.Entry) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	fresh := newNode(e.Attr)
+	fresh.id, fresh.lookups = old.id, old.lookups+1
+	t.enter(at, e, fresh)
+	return fresh
+}
+
+func (t *tree) enter(at link, e dispatcher.Entry, fresh *node) {
 	t.nodes[fresh.id] = fresh
 	t.name(at, fresh)
 	switch {
@@ -284,7 +298,6 @@ func (t *tree) add(at link, e dispatcher.Entry, fresh *node) *node {
 	default:
 		t.shared[fresh.identity] = fresh
 	}
-	return fresh
 }
 
 // addNameless counts a look-up of a node that stands for no file.
