@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
@@ -130,11 +131,12 @@ func (m *meeting) startSide(cmd *exec.Cmd) *side {
 	s.input, err = cmd.StdinPipe()
 	must(m.t, err)
 	cmd.Stderr = m.t.Output()
+	cmd.Cancel, cmd.WaitDelay = nil, time.Duration(*rounds)*patience/500 // more rounds get more time before the kill
 	must(m.t, cmd.Start())
 	m.t.Cleanup(func() {
 		s.input.Close()
 		if err := cmd.Wait(); err != nil {
-			m.t.Errorf("%s: %v", os.Args[0], err)
+			m.t.Errorf("the interpreter ended with %v", err)
 		}
 	})
 	s.do("None")
