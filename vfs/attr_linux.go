@@ -74,6 +74,7 @@ func (f *filesystem) GetAttr(interrupted <-chan struct{}, in *fuse.GetAttrIn, ou
 		if err := r.describe(r.view, out); err != nil || !r.node.kind.IsRegular() {
 			return err
 		}
+		r.noteRefusedOpen()
 		now := stampOnWire(&out.Attr)
 		if before := r.tree.restamp(r.node, now); before != now {
 			r.showChange(before, now)

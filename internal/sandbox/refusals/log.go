@@ -112,7 +112,7 @@ func describe(e policy.Event) *refused {
 		r.verb = "use"
 	case call == policy.CallRename || call == policy.CallLink:
 		r.verb, r.subject = "write", cmp.Or(e.Target, e.Path)
-	case call.Changes():
+	case call.Changes() || strings.HasPrefix(e.Refusal.Rule, "deny_write ") || strings.HasPrefix(e.Refusal.Rule, "ask_write "):
 		r.verb = "write"
 	case call == policy.CallOpen:
 		r.verb = "open"
