@@ -65,7 +65,8 @@ func openPart(part hostview.Part) (afero.Fs, error) {
 	return dir, err
 }
 
-// These spare a sandbox the watching of what its programs reach by a bind. A file has no directory to watch.
+// These refuse each watch, so the kernel caches nothing of them. A backend with no watcher at all would
+// put the whole mount in the checked mode.
 type (
 	unwatchedDir struct {
 		*disk.FS

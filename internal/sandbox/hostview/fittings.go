@@ -70,7 +70,7 @@ func (f *Fittings) addPart(part Part, s Session) {
 	case part.Kind == ExposedFile:
 		e = confine.Entry{Kind: confine.ServedFile, Path: part.Path, Writable: true, NoExec: part.Mode < mounts.Exec}
 	case e.Writable:
-	case mayBind(e, s.Rules) && (part.Bound || part.Kind == Private):
+	case mayBind(e, s.Rules) && part.Bound:
 	case part.IsDir():
 		e = confine.Entry{Kind: confine.Served, Path: part.Path}
 	default:

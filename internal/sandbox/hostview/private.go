@@ -35,7 +35,7 @@ type Part struct {
 	Kind         PartKind
 	Path, Source string
 	Mode         mounts.Mode
-	// Bound is set if real programs never reach it through FUSE, which then need not watch it.
+	// Bound is set if real programs work in it through a bind, so that FUSE need neither watch nor cache it.
 	Bound bool
 }
 
@@ -102,7 +102,7 @@ func (v *View) openHome() error {
 	if v.private, err = home.Open(plan); err != nil {
 		return err
 	}
-	v.Parts = append(v.Parts, Part{Kind: Private, Path: v.home, Source: v.private.Dir(), Mode: mounts.Exec})
+	v.Parts = append(v.Parts, Part{Kind: Private, Path: v.home, Source: v.private.Dir(), Mode: mounts.Exec, Bound: true})
 	for _, k := range plan.Kept {
 		v.Parts = append(v.Parts, Part{Kind: Private, Path: v.home + k.Path, Source: v.private.KeptDir(k), Mode: mounts.Exec, Bound: true})
 	}
