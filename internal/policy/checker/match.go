@@ -87,7 +87,10 @@ func wildcard(pattern string) (func(string) bool, error) {
 func (m *matcher) compileContent(class permission.Class, roots ruleset.Roots) error {
 	prefix, isPrefix := strings.CutPrefix(m.Content, "prefix:")
 	domain, isDomain := strings.CutPrefix(m.Content, "domain:")
+	host, isHost := strings.CutPrefix(m.Content, "host:")
 	switch {
+	case isHost && class == permission.ClassWebFetch:
+		return m.compileHosts(netrules.Rule{Pattern: strings.TrimSpace(host), Source: "host"})
 	case isPrefix && class == permission.ClassBash:
 		return m.compileCommand(prefix + " *")
 	case isDomain && class == permission.ClassWebFetch:
@@ -151,6 +154,10 @@ func (m *matcher) compileDomain(domain string) error {
 			hosts = append(hosts, beneath)
 		}
 	}
+	return m.compileHosts(hosts...)
+}
+
+func (m *matcher) compileHosts(hosts ...netrules.Rule) error {
 	compiled, err := netrules.Compile(netrules.Layer{Deny: hosts})
 	m.content = func(p part) bool {
 		d, err := compiled.Judge(p.url)
