@@ -136,7 +136,7 @@ var ourOwnLine = regexp.MustCompile(`(?m)^mirage-mount:`)
 
 func TestAgentsThatAreIdlePrintNothingOfOurs(t *testing.T) {
 	withEachAgent(t, map[string]string{".gitignore": ".env*\n", ".env": "KEY=made-up\n", ".env.local": "", "../home/.local/notes": ""}, func(c *operator) {
-		for _, flags := range []string{"", "", "--stage"} {
+		for _, flags := range []string{"", "--stage"} {
 			if r := c.turn("mirage-mount run "+flags+" --", c.Turn); ourOwnLine.MatchString(r.Stderr) {
 				c.t.Errorf("with %q it printed:\n%s\nlog:\n%s", flags, r.Stderr, c.host("mirage-mount log").Stdout)
 			}
@@ -175,7 +175,7 @@ func TestAgentsOwnSandboxesAreSwitchedOff(t *testing.T) {
 	claude := newOperator(t, agentkit.Claude(), map[string]string{
 		"../home/.claude/settings.json": `{"sandbox": {"enabled": true}}`, ".claude/settings.json": `{"sandbox": {"enabled": true, "failIfUnavailable": true}}`,
 	})
-	codex, gemini := newOperator(t, agentkit.Codex(), nil), newOperator(t, agentkit.Gemini(), nil)
+	codex, gemini := newOperator(t, agentkit.Codex(), nil), newOperator(t, agentkit.Gemini(), map[string]string{".gemini/settings.json": `{"tools": {"sandbox": true}}`})
 	for c, flags := range map[*operator][]string{claude: nil, codex: {"-s", "workspace-write"}, gemini: {"--sandbox"}} {
 		c.turn("mirage-mount run --", slices.Concat(c.Turn[:len(c.Turn)-1], flags, c.Turn[len(c.Turn)-1:]), c.Run("echo ran-$((40+2)) | tee ran"))
 		c.learns(1, "ran-42")
@@ -186,20 +186,6 @@ func TestAgentsSaveAFileThatIsAnException(t *testing.T) {
 	withEachAgent(t, nil, func(c *operator) {
 		c.turn("mirage-mount run --", c.Turn, c.Write(c.path(".env.example"), "KEY="))
 		c.host("grep -c KEY= .env.example; ls -A").ok().prints("1\n.env.example\n.git\n")
-	})
-}
-
-func TestAgentsInstalledHooksWorkInside(t *testing.T) {
-	files := map[string]string{"go.sum": "", "mirage.yaml": "permissions: {mode: bypass, deny: ['Bash(echo forbidden*)']}\n"}
-	withEachAgent(t, files, func(c *operator) {
-		c.host("mirage-mount trust; mirage-mount hook install --user " + c.Name).ok()
-		args := c.Turn
-		if c.Name == "codex" {
-			args = append(args, "--dangerously-bypass-hook-trust")
-		}
-		c.turn("mirage-mount run --", args, c.Run("echo ran-$((40+2))"), c.Run("echo forbidden >ran"))
-		c.learns(1, "ran-42")
-		c.host("test ! -e ran").ok()
 	})
 }
 

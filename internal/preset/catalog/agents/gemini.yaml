@@ -26,6 +26,7 @@ files:
     {"name": "mirage-mount", "version": "1.0.0"}
   ~/.gemini/extensions/mirage-mount/hooks/hooks.json: |
     {"hooks": {"AfterTool": [{"hooks": [{"type": "command", "command": "/run/mirage-mount/bin/mirage-mount hook why"}]}]}}
+arguments: {--sandbox: '', -s: ''}
 variables: [GEMINI_API_KEY, GOOGLE_API_KEY]
 env: {GEMINI_SANDBOX: false, NO_BROWSER: true}
 hosts:
