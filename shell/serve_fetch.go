@@ -46,12 +46,14 @@ func (r *run) serveFetch(ctx context.Context, request *wire.Fetch, reply func(wi
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	near, far, err := wire.Pair()
+	if err != nil {
+		reply(&wire.FetchResult{Failure: wire.FailureOf(err)})
+		return
+	}
 	defer near.Close()
 	defer far.Close()
 	f, result := &fetch{cancel: cancel}, &wire.FetchResult{}
-	if err == nil {
-		f.source, err = r.send(ctx, request, &result.Contact)
-	}
+	f.source, err = r.send(ctx, request, &result.Contact)
 	if err != nil {
 		result.Failure = wire.FailureOf(r.noteError(err))
 		reply(result)
