@@ -46,7 +46,8 @@ func (v *View) MkdirAll(name string, perm fs.FileMode) error {
 		err = v.Mkdir(name, perm)
 	}
 	if errors.Is(err, fs.ErrExist) {
-		if info, statErr := v.Stat(name); statErr != nil || !info.IsDir() {
+		info, statErr := v.Stat(name)
+		if statErr != nil || !info.IsDir() {
 			return &fs.PathError{Op: "mkdir", Path: name, Err: syscall.ENOTDIR}
 		}
 		return nil
@@ -56,7 +57,8 @@ func (v *View) MkdirAll(name string, perm fs.FileMode) error {
 
 // Remove removes a file or an empty directory.
 func (v *View) Remove(name string) error {
-	if t, err := v.current().resolve(name, theName); err == nil && t.isDir() {
+	t, err := v.current().resolve(name, theName)
+	if err == nil && t.isDir() {
 		return v.Rmdir(name)
 	}
 	return v.Unlink(name)

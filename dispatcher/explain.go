@@ -107,7 +107,8 @@ func (v *View) resolveMissing(name string, last lastLink) (target, error) {
 	t, err := v.resolve(name, last)
 	if errors.Is(err, fs.ErrNotExist) && name != "" {
 		dir, base := path.Split(strings.TrimRight(name, "/"))
-		if t, err = v.resolveMissing(cmp.Or(dir, "/"), follow); err != nil || t.Hidden != nil {
+		t, err = v.resolveMissing(cmp.Or(dir, "/"), follow)
+		if err != nil || t.Hidden != nil {
 			return t, err
 		}
 		t.path, t.exists, t.wantsDir = path.Join(t.path, base), false, strings.HasSuffix(name, "/")

@@ -282,7 +282,8 @@ func (f *File) HostFile() *os.File {
 	if !ok || f.flag&accessFlags != os.O_RDONLY || f.view.hooked(policy.CallRead) {
 		return nil
 	}
-	if c, err := f.begin(policy.CallRead); err != nil || c.at.Waived || !c.ruling.Allows() {
+	c, err := f.begin(policy.CallRead)
+	if err != nil || c.at.Waived || !c.ruling.Allows() {
 		return nil
 	}
 	return host.HostFile()

@@ -176,7 +176,8 @@ func (v *View) eachChild(dir *target, visit func(*target) error) error {
 	}
 	for _, name := range ways {
 		var err error
-		if child, err = v.locate(join(dir.path, name)); err != nil || !child.exists {
+		child, err = v.locate(join(dir.path, name))
+		if err != nil || !child.exists {
 			// A mount that is down stays listed, and fails when it is entered.
 			child.exists, child.attr = true, v.d.madeUpDir(child.path)
 		}

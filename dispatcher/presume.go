@@ -21,7 +21,8 @@ func (v *View) openPresumed(name string, flag int) *handle {
 	}
 	h := &handle{name: name, judgedBy: v.policy, flag: flag, askedFor: v.caller.PID, at: target{path: name, vol: vol, inner: inner, exists: true}}
 	at := &h.at
-	if v.judge(at, false); at.Hidden != nil || at.Waived || !at.Read.Allows() {
+	v.judge(at, false)
+	if at.Hidden != nil || at.Waived || !at.Read.Allows() {
 		return nil
 	}
 	if flag&accessFlags != os.O_RDONLY && (!at.Write.Allows() || v.mode(at) < mounts.Write) {

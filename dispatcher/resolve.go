@@ -79,7 +79,8 @@ func (v *View) resolve(name string, last lastLink) (target, error) {
 	}
 	// An exact backend fails if there is a link on the way, so one call can prove that
 	// the name is already resolved.
-	if vol, inner := v.d.find(name); vol != nil && vol.exact && isPlain(name) && !vol.mayIgnoreCase(inner) {
+	vol, inner := v.d.find(name)
+	if vol != nil && vol.exact && isPlain(name) && !vol.mayIgnoreCase(inner) {
 		t, err := v.locate(name)
 		if err == nil && (last != follow || !t.isLink()) && (t.exists || v.hasParent(name)) {
 			v.judge(&t, mayLeadOn(t.attr.Mode))
@@ -190,7 +191,8 @@ func (v *View) descend(dir *target, name string) (target, error) {
 	next := path.Join(dir.path, name)
 	if dir.vol == nil && name != ".." && !v.d.isWay(next) {
 		t := target{path: next}
-		if vol, inner := v.d.find(next); vol != nil && vol.exact { // it can be made, and the directory with it
+		vol, inner := v.d.find(next)
+		if vol != nil && vol.exact { // it can be made, and the directory with it
 			t.vol, t.inner = vol, inner
 		}
 		return t, nil

@@ -125,7 +125,8 @@ func binds(rule *rules.PathRule, o wire.Operand) bool {
 }
 
 func beneath(view *dispatcher.View, cmd *wire.Command, name string) ruleset.Ruling {
-	if entry, err := view.Quiet().Lookup(name); err != nil || !entry.Attr.Mode.IsDir() {
+	entry, err := view.Quiet().Lookup(name)
+	if err != nil || !entry.Attr.Mode.IsDir() {
 		return ruleset.Ruling{}
 	}
 	return view.Policy().Paths.Beneath(ruleset.Query{Path: name, Argv: cmd.Args})

@@ -85,7 +85,8 @@ func (s *Session) inTurn(ctx context.Context, line Line, explained *Explanation)
 		s.running.Store(r)
 		result, err := r.run(ctx)
 		r.stop(nil)
-		if line.Text = r.revision(); line.Text == "" || err != nil {
+		line.Text = r.revision()
+		if line.Text == "" || err != nil {
 			return result, err
 		}
 	}

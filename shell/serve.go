@@ -85,7 +85,8 @@ func (r *run) survive() {
 }
 
 func (r *run) takeOutput(chunk *wire.Chunk) error {
-	if cause, ok := errors.AsType[*abort](context.Cause(r.ctx)); ok && cause.status == StatusCrashed {
+	cause, ok := errors.AsType[*abort](context.Cause(r.ctx))
+	if ok && cause.status == StatusCrashed {
 		return nil // Until it is killed, the worker may complain of the call that got no reply.
 	}
 	if err := r.out.write(chunk.Stream, chunk.Data); err != nil {

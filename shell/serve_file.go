@@ -104,7 +104,8 @@ func (t *ticket) list(files viewFS, name string) ([]command.Entry, error) {
 		return files.ReadDir(name)
 	}
 	entries, err := files.ReadDir(name)
-	if walked := t.walked.Add(int64(len(entries))); t.walkLimit > 0 && walked > t.walkLimit {
+	walked := t.walked.Add(int64(len(entries)))
+	if t.walkLimit > 0 && walked > t.walkLimit {
 		return nil, walkError(t.walkLimit)
 	}
 	return entries, err
@@ -113,7 +114,8 @@ func (t *ticket) list(files viewFS, name string) ([]command.Entry, error) {
 // listAhead lists directories that a walk has yet to reach, unless a hook or a limit would see it.
 func (r *run) listAhead(t *ticket, names []string) (listings [][]command.Entry) {
 	const maxEntries, minShare, maxThreads = 4096, 4, 4
-	if _, hooked := r.policy.Hooks.Taker(policy.CallReadDir); hooked || t == nil || t.walkLimit > 0 || r.gates.Results {
+	_, hooked := r.policy.Hooks.Taker(policy.CallReadDir)
+	if hooked || t == nil || t.walkLimit > 0 || r.gates.Results {
 		return nil
 	}
 	listings = make([][]command.Entry, len(names))

@@ -119,7 +119,8 @@ func (sh *Shell) release(p *process) {
 		return
 	}
 	p.expiry.Reset(maxIdleTime)
-	if sh.idle = append(sh.idle, p); len(sh.idle) > maxIdleWorkers || liveWorkers.Load() > maxKeptWorkers {
+	sh.idle = append(sh.idle, p)
+	if len(sh.idle) > maxIdleWorkers || liveWorkers.Load() > maxKeptWorkers {
 		sh.idle[0].Kill()
 		sh.idle = slices.Delete(sh.idle, 0, 1)
 	}

@@ -88,7 +88,8 @@ func (w *walker) addHarms(c *Command, harms []catalog.Harm) {
 			c.add(Danger{Reason: h.Reason, Pattern: h.Pattern, Forbidden: h.Forbidden})
 		} else if !w.elsewhere {
 			for _, word := range h.Of {
-				if name := w.surely(word); name != "" && !isUnknown(name) {
+				name := w.surely(word)
+				if name != "" && !isUnknown(name) {
 					c.Scratch = append(c.Scratch, path.Clean(name))
 				}
 			}

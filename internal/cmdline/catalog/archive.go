@@ -127,7 +127,8 @@ func spreadLists(args []string) (spread []string) {
 }
 
 func zip(c *call) {
-	if name := c.operand(0); name != "-" && name != "" {
+	name := c.operand(0)
+	if name != "-" && name != "" {
 		if !strings.Contains(path.Base(name), ".") {
 			name += ".zip"
 		}
@@ -141,7 +142,8 @@ func zip(c *call) {
 }
 
 func unzip(c *call) {
-	if name := c.operand(0); name != "" && !strings.HasSuffix(name, ".zip") {
+	name := c.operand(0)
+	if name != "" && !strings.HasSuffix(name, ".zip") {
 		c.add(Read|Perhaps, name+".zip")
 	}
 	if c.Walks = !c.has("l t p Z v c z"); c.Walks {

@@ -63,7 +63,8 @@ func containerRun(c *call) {
 	if c.givenOption("--privileged") != "" {
 		c.harm(c.name+" --privileged", "it gives a container the machine")
 	}
-	if program := c.value("entrypoint"); program != "" && len(c.Runs) > 0 {
+	program := c.value("entrypoint")
+	if program != "" && len(c.Runs) > 0 {
 		c.Runs[0].Argv = slices.Concat([]string{program}, c.Runs[0].Argv)
 	}
 	if slices.ContainsFunc(c.values("v mount"), func(volume string) bool { return fits("*:*/tmp*|*=*/tmp*", volume) }) {

@@ -95,7 +95,8 @@ func lookup(name string) *entry {
 
 // Options returns those of a program whose every operand is described, and "" for any other.
 func Options(program string) getopt.Spec {
-	if e := lookup(program); e.operands != nil && !oneOf("-", string(e.options)) {
+	e := lookup(program)
+	if e.operands != nil && !oneOf("-", string(e.options)) {
 		return e.options
 	}
 	return ""

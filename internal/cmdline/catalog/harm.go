@@ -144,7 +144,8 @@ func (c *call) match(terms []string, from int) (shown []string, ok bool) {
 	var word string
 	switch term[0] {
 	case '-':
-		if word = c.givenOption(term); c.anyOption && !negated {
+		word = c.givenOption(term)
+		if c.anyOption && !negated {
 			word, _, _ = strings.Cut(term, "|")
 		}
 	case '~':

@@ -104,7 +104,8 @@ func curl(c *call) {
 		} else if i >= len(outputs) && !c.has("remote-name-all") {
 			continue
 		}
-		if dir := c.value("output-dir"); name != "" && name != "-" && dir != "" {
+		dir := c.value("output-dir")
+		if name != "" && name != "-" && dir != "" {
 			c.add(Write, dir+"/"+name)
 		} else if name != "" {
 			c.addOrStream(Write, name)

@@ -126,10 +126,11 @@ func (d dialect) meanings(name string) []string {
 
 // means reports whether an option as typed stands for one of the results of meanings.
 func (d dialect) means(typed, meaning string) bool {
-	if spellings, _ := d.entry(typed); spellings != nil || !strings.HasPrefix(typed, "--") {
+	spellings, _ := d.entry(typed)
+	if spellings != nil || !strings.HasPrefix(typed, "--") {
 		return slices.Contains(d.meanings(typed), meaning)
 	}
-	spellings, _ := d.entry(meaning)
+	spellings, _ = d.entry(meaning)
 	return slices.ContainsFunc(append(spellings, meaning), func(full string) bool { return strings.HasPrefix(full, typed) })
 }
 

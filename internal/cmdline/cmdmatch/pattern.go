@@ -72,7 +72,8 @@ func (p *Pattern) Accepts(argv []string) bool {
 	if len(argv) == 0 {
 		return false
 	}
-	if program := p.Program(); program != AnyWord && program != Program(argv[0]) {
+	program := p.Program()
+	if program != AnyWord && program != Program(argv[0]) {
 		return false
 	}
 	const long = 32

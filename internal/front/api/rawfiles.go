@@ -88,7 +88,8 @@ func (f *rawFile) download() error {
 		return err
 	}
 	// Once the status has gone out, a refusal can only break the reply off.
-	if _, err := file.ReadAt(make([]byte, 1), 0); err != nil && !errors.Is(err, io.EOF) {
+	_, err = file.ReadAt(make([]byte, 1), 0)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	header := f.w.Header()
@@ -121,7 +122,8 @@ func (f *rawFile) upload() (err error) {
 
 func (f *rawFile) writeRange(span string) error {
 	var first, last int64
-	if _, err := fmt.Sscanf(span, "bytes %d-%d/", &first, &last); err != nil || first < 0 || last < first || last-first+1 != f.ContentLength {
+	_, err := fmt.Sscanf(span, "bytes %d-%d/", &first, &last)
+	if err != nil || first < 0 || last < first || last-first+1 != f.ContentLength {
 		return failure(http.StatusBadRequest, `Content-Range must be "bytes FIRST-LAST/*", and agree with Content-Length`)
 	}
 	file, err := f.view.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o644)

@@ -45,7 +45,8 @@ func (r Refs) Resolve(name string) (object.ID, bool) {
 func (r Refs) Branches() map[string]object.ID {
 	tips := map[string]object.ID{}
 	for name := range r {
-		if id, ok := r.Resolve(name); ok && strings.HasPrefix(name, "refs/heads/") {
+		id, ok := r.Resolve(name)
+		if ok && strings.HasPrefix(name, "refs/heads/") {
 			tips[name] = id
 		}
 	}
@@ -88,7 +89,8 @@ func readDir(files afero.Fs, gitDir string) (Refs, error) {
 	packed, err := gitindex.ReadFile(files, path.Join(gitDir, "packed-refs"), maxTableSize)
 	for line := range strings.SplitSeq(string(packed), "\n") {
 		text, name, _ := strings.Cut(line, " ")
-		if id, ok := object.ParseID(text); ok && all[name] == (Ref{}) {
+		id, ok := object.ParseID(text)
+		if ok && all[name] == (Ref{}) {
 			all[name] = Ref{ID: id}
 		}
 	}
@@ -103,7 +105,8 @@ func unlessMissing(err error) error {
 }
 
 func (r Refs) addBeneath(files afero.Fs, gitDir, dir string) error {
-	if info, err := files.Stat(path.Join(gitDir, dir)); err != nil || !info.IsDir() {
+	info, err := files.Stat(path.Join(gitDir, dir))
+	if err != nil || !info.IsDir() {
 		return unlessMissing(err)
 	}
 	entries, err := afero.ReadDir(files, path.Join(gitDir, dir))

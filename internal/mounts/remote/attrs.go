@@ -71,7 +71,8 @@ func (f *FS) setAttr(name string, perm fs.FileMode, mtime time.Time) error {
 	}
 	after, err := store.SetAttr(name, perm, mtime)
 	f.meta.changed(name, &after, err)
-	if read, ok := f.readings.last(name); ok && err == nil && read.entry.Version == entry.Version && !mtime.IsZero() {
+	read, ok := f.readings.last(name)
+	if ok && err == nil && read.entry.Version == entry.Version && !mtime.IsZero() {
 		f.readings.forget(name) // a new time may be a new version
 	}
 	if err == nil && n.entry.Version == entry.Version && n.entry.Size == after.Size {

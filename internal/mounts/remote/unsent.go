@@ -85,7 +85,8 @@ func openUnsent(dir, id string, lock filelock.Mode) (Unsent, *os.File, error) {
 	}
 	u := Unsent{ID: id, File: file.Name(), Size: info.Size(), Modified: info.ModTime(), Why: "its process was killed while it was open"}
 	// A file that was written after its note was not finished.
-	if noted, err := os.Stat(u.File + noteSuffix); err == nil && !noted.ModTime().Before(u.Modified) {
+	noted, err := os.Stat(u.File + noteSuffix)
+	if err == nil && !noted.ModTime().Before(u.Modified) {
 		note, _ := os.ReadFile(u.File + noteSuffix)
 		why, to, _ := strings.Cut(string(note), "\n")
 		if u.Why = why; json.Unmarshal([]byte(to), &u.To) != nil {

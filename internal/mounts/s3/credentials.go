@@ -54,7 +54,8 @@ func (s *signer) RetrieveWithCredContext(ctx *credentials.CredContext) (credenti
 }
 
 func (s *signer) find(ctx *credentials.CredContext) (credentials.Value, error) {
-	if exported, _ := new(credentials.EnvAWS).Retrieve(); s.opts.Profile == "" && !exported.SignerType.IsAnonymous() {
+	exported, _ := new(credentials.EnvAWS).Retrieve()
+	if s.opts.Profile == "" && !exported.SignerType.IsAnonymous() {
 		return exported, nil
 	}
 	named := cmp.Or(s.opts.Profile, os.Getenv("AWS_PROFILE"))
@@ -163,7 +164,8 @@ func assumeRole(ctx *credentials.CredContext, name string, keys map[string]strin
 			ExternalID: keys["external_id"], DurationSeconds: seconds,
 		},
 	}
-	if value, err = role.RetrieveWithCredContext(ctx); err != nil || value.AccessKeyID == "" {
+	value, err = role.RetrieveWithCredContext(ctx)
+	if err != nil || value.AccessKeyID == "" {
 		refusal, _ := errors.AsType[credentials.ErrorResponse](err)
 		return value, unusable(name, fmt.Sprintf("STS did not grant its role_arn (%.60q): check the role's trust policy", cmp.Or(refusal.STSError.Code, "no answer")))
 	}

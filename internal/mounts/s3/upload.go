@@ -65,7 +65,8 @@ func (s *store) replace(
 			guarded.SetMatchETag(version)
 		}
 		info, err := write(guarded)
-		if refusal := minio.ToErrorResponse(err); refusal.StatusCode != http.StatusNotImplemented && refusal.Code != minio.NotImplemented {
+		refusal := minio.ToErrorResponse(err)
+		if refusal.StatusCode != http.StatusNotImplemented && refusal.Code != minio.NotImplemented {
 			return info, err
 		}
 	}

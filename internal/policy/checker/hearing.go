@@ -88,7 +88,8 @@ func (h *hearing) addRule(m *matcher, what string) {
 
 // restrict is byRule for a part that needs no rule to allow it.
 func (h *hearing) restrict(p part, what string) {
-	if m := decide(h.matchers, p); m != nil && m.Decision != permission.Allow && m.content != nil {
+	m := decide(h.matchers, p)
+	if m != nil && m.Decision != permission.Allow && m.content != nil {
 		h.addRule(m, what)
 	}
 }
@@ -193,7 +194,8 @@ func (h *hearing) fetch() {
 	h.risk, h.summary = RiskHigh, "Fetch "+shorten(h.call.Resource)
 	d, err := (*netrules.Rules)(nil).Judge(h.call.Resource)
 	// Programs disagree on where the host ends if a backslash or a user's name comes before it.
-	if u, parseErr := url.Parse(h.call.Resource); err != nil || strings.Contains(h.call.Resource, `\`) || parseErr == nil && u.User != nil {
+	u, parseErr := url.Parse(h.call.Resource)
+	if err != nil || strings.Contains(h.call.Resource, `\`) || parseErr == nil && u.User != nil {
 		h.unclear("the host of the address is not clear")
 	}
 	if h.byRule(part{tool: h.call.Tool, class: permission.ClassWebFetch, url: h.call.Resource}, "fetching from "+d.Host) == nil && err == nil {

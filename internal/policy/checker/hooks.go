@@ -66,7 +66,8 @@ func (c *Checker) PreCommand(_ context.Context, in policy.CommandContext) ([]pol
 		parts = append(parts, part{tool: permission.Read, class: permission.ClassReadOnly, paths: []string{name}})
 	}
 	for _, p := range parts {
-		if m := decide(matchers, p); m != nil && deniesCommands(m) {
+		m := decide(matchers, p)
+		if m != nil && deniesCommands(m) {
 			return []policy.Action{policy.Deny{Reason: fmt.Sprintf("%s is denied by %s", in.Command, m.Rule), Rule: m.describe()}}, nil
 		}
 	}

@@ -35,7 +35,8 @@ func (h *hearing) line() {
 func summarize(line *analysis.Line) string {
 	var programs []string
 	for _, c := range line.Commands {
-		if name := c.Program(); name != "" && !c.Inert && !c.Carried && !slices.Contains(programs, name) && len(programs) < maxCommands {
+		name := c.Program()
+		if name != "" && !c.Inert && !c.Carried && !slices.Contains(programs, name) && len(programs) < maxCommands {
 			programs = append(programs, name)
 		}
 	}

@@ -100,10 +100,12 @@ func (r *root) maskRootsOwn() error {
 	for _, dir := range []string{"/etc/ssh", "/etc/ssl", "/etc/pki/tls/private", "/etc/security", "/etc"} {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
-			if info, err := entry.Info(); err != nil || info.Mode().Perm()&0o004 != 0 {
+			info, err := entry.Info()
+			if err != nil || info.Mode().Perm()&0o004 != 0 {
 				continue
 			}
-			if err := r.mask(path.Join(dir, entry.Name())); err != nil && !errors.Is(err, unix.ELOOP) {
+			err = r.mask(path.Join(dir, entry.Name()))
+			if err != nil && !errors.Is(err, unix.ELOOP) {
 				return err
 			}
 		}

@@ -113,7 +113,8 @@ func (b *Bridge) forwardAddress(number int, address netip.AddrPort) error {
 	case !ip.Is4() || !ip.IsGlobalUnicast():
 		return nil
 	default:
-		if err := b.addAddress(fmt.Sprintf("lo:a%d", number), ip); err != nil && !errors.Is(err, unix.EEXIST) {
+		err := b.addAddress(fmt.Sprintf("lo:a%d", number), ip)
+		if err != nil && !errors.Is(err, unix.EEXIST) {
 			return err
 		}
 	}

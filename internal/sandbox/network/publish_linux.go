@@ -81,7 +81,8 @@ func (b *Bridge) join(outer, inner halfCloser) {
 	}
 	defer context.AfterFunc(b.ctx, hangUp)()
 	relay := func(to, from halfCloser) {
-		if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {
+		_, err := io.Copy(to, from)
+		if err != nil || to.CloseWrite() != nil {
 			hangUp()
 		}
 	}

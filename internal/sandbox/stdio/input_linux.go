@@ -91,7 +91,8 @@ func (in *input) await() bool {
 func (in *input) read(buffer []byte) (int, error) {
 	in.reading.Lock()
 	defer in.reading.Unlock()
-	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(in.source), Events: unix.POLLIN}}, 0); n <= 0 || !in.sink.ready() {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(in.source), Events: unix.POLLIN}}, 0)
+	if n <= 0 || !in.sink.ready() {
 		return 0, unix.EAGAIN
 	}
 	return unix.Read(in.source, buffer)

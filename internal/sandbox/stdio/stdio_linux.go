@@ -107,7 +107,8 @@ func (s *Streams) connectTerminal(open OpenTerminal, stdin *os.File, stdout, std
 	var host *os.File
 	var uses [3]bool
 	for i, stream := range []io.Writer{stdin, stdout, stderr} {
-		if file := asTerminal(stream); file != nil && (host == nil || same(host, file)) {
+		file := asTerminal(stream)
+		if file != nil && (host == nil || same(host, file)) {
 			host, uses[i] = file, true
 		}
 	}
@@ -136,7 +137,8 @@ func (s *Streams) connectInput(stdin *os.File) error {
 	if s.Files[0] != nil {
 		return nil
 	}
-	if file, ok := passes(stdin); ok && (file == nil || s.catchUp == nil) {
+	file, ok := passes(stdin)
+	if ok && (file == nil || s.catchUp == nil) {
 		s.Files[0] = file
 		return nil
 	}

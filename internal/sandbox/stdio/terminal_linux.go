@@ -85,7 +85,8 @@ func (t *terminal) release() {
 // ended passes on Ctrl-D. On a raw terminal that is a plain byte, and an end is a hang-up.
 func (t *terminal) ended() (more bool) {
 	mode, err := unix.IoctlGetTermios(descriptor(t.slave), unix.TCGETS)
-	if _, hostErr := unix.IoctlGetTermios(t.host, unix.TCGETS); err != nil || hostErr != nil || t.whole {
+	_, hostErr := unix.IoctlGetTermios(t.host, unix.TCGETS)
+	if err != nil || hostErr != nil || t.whole {
 		return false
 	}
 	_, err = t.master.Write([]byte{mode.Cc[unix.VEOF]})

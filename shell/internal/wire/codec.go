@@ -152,7 +152,8 @@ func (c *Codec) count(n int) int {
 }
 
 func list[T any](c *Codec, v *[]T, code func(*Codec, *T)) {
-	if n := c.count(len(*v)); c.decoding && n > 0 {
+	n := c.count(len(*v))
+	if c.decoding && n > 0 {
 		*v = make([]T, n)
 	}
 	for i := range *v {

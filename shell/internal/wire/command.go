@@ -84,7 +84,8 @@ type Operand struct {
 // Code implements [Message].
 func (m *Command) Code(c *Codec) {
 	number(c, &m.Ticket)
-	if c.texts(&m.Args); c.decoding && len(m.Args) == 0 {
+	c.texts(&m.Args)
+	if c.decoding && len(m.Args) == 0 {
 		c.fail()
 	}
 	c.text(&m.Dir)

@@ -136,7 +136,8 @@ func (a *admission) Run(p *command.Proc) int {
 func (a *admission) runReal(p *command.Proc) (status int, ran bool) {
 	searchPath, _ := p.LookupEnv("PATH")
 	var found wire.Lookup
-	if err := a.line.call(p.Ctx, wire.OpLookup, &wire.Lookup{Name: BareName(p.Args[0]), SearchPath: searchPath}, &found); err != nil || found.Name == "" {
+	err := a.line.call(p.Ctx, wire.OpLookup, &wire.Lookup{Name: BareName(p.Args[0]), SearchPath: searchPath}, &found)
+	if err != nil || found.Name == "" {
 		return 0, false
 	}
 	a.ahead.stop()

@@ -58,7 +58,8 @@ func namedPipes(p *command.Proc) map[int]command.File {
 		if err != nil || fd <= wire.Stderr || pipes[fd] != nil {
 			continue
 		}
-		if attr, err := p.FS.Stat(prefix + number); err != nil || attr.Mode&fs.ModeNamedPipe == 0 {
+		attr, err := p.FS.Stat(prefix + number)
+		if err != nil || attr.Mode&fs.ModeNamedPipe == 0 {
 			continue
 		}
 		if pipe, err := p.FS.OpenFile(prefix+number, os.O_RDONLY, 0); err == nil {

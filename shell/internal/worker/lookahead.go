@@ -104,7 +104,8 @@ func (l *lookahead) learn(dir string, entries []command.Entry, along []string, l
 			at.declined = true
 		}
 	}
-	if l.fill(dir, entries); l.first != nil && l.first.path == dir {
+	l.fill(dir, entries)
+	if l.first != nil && l.first.path == dir {
 		l.pass()
 	}
 }

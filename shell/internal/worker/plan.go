@@ -232,7 +232,8 @@ func literalFiles(redirects []*syntax.Redirect) []interp.Redirect {
 	for _, r := range redirects {
 		switch r.Op {
 		case syntax.RdrIn, syntax.RdrOut, syntax.AppOut, syntax.RdrInOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll:
-			if name, literal := interp.LiteralWord(r.Word); literal && !strings.HasPrefix(name, "/dev/") {
+			name, literal := interp.LiteralWord(r.Word)
+			if literal && !strings.HasPrefix(name, "/dev/") {
 				named = append(named, interp.Redirect{Path: name, Write: r.Op != syntax.RdrIn})
 			}
 		}

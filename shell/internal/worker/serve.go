@@ -116,7 +116,8 @@ func (s *session) run(ctx context.Context, conn *wire.Conn, request *wire.Line) 
 	if request.HasInput {
 		script.Stdin = newInput(l)
 	}
-	if answer := s.submitPlan(l, request); answer.Refused || request.PlanOnly {
+	answer := s.submitPlan(l, request)
+	if answer.Refused || request.PlanOnly {
 		_, _ = io.WriteString(script.Stderr, answer.Message) // if this fails, so does the reply
 		return &wire.Outcome{Status: answer.Status, Refused: true}
 	}
