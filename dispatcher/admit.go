@@ -111,6 +111,8 @@ func (v *View) checkRules(c *call) error {
 }
 
 // admit runs the path rules, the pre hooks, the asks and the mount mode.
+//
+// Preconditions: no lock is held, since it may wait for a person.
 func (v *View) admit(c *call) error {
 	if err := v.checkRules(c); err != nil {
 		return err
@@ -185,6 +187,8 @@ func (c *call) targetName() string {
 }
 
 // change makes an admitted change on the backend, and sees it through to the end.
+//
+// Preconditions: c was admitted by this view. Locks: shares volume.changes while act runs.
 func (v *View) change(c *call, act func() error) error {
 	c.at.vol.changes.RLock()
 	err := v.apply(c, act)
@@ -196,6 +200,8 @@ func (v *View) change(c *call, act func() error) error {
 }
 
 // apply runs act, and lets the waivers know before anyone judges the path again.
+//
+// Preconditions: volume.changes is held. Locks: Dispatcher.waive, for a waived path.
 func (v *View) apply(c *call, act func() error) error {
 	if c.creates {
 		if err := v.d.makeWayTo(cmp.Or(c.to, &c.at)); err != nil {
@@ -226,6 +232,8 @@ func (v *View) apply(c *call, act func() error) error {
 }
 
 // finish follows a change that was made, whatever the post hooks then say.
+//
+// Preconditions: no lock is held.
 func (v *View) finish(c *call) error {
 	v.record(c, 0, nil)
 	v.announce(c, func() mounts.Attr { return c.at.attr })

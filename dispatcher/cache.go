@@ -50,6 +50,8 @@ func (v *View) Attach(kernel Kernel) (mounted *View, detach func()) {
 
 // Invalidate follows a change that was made on a backend itself, such as the restore of a stage.
 // It returns once no mount serves what it had cached before.
+//
+// Preconditions: the caller holds no lock that a read of a backend needs, since each mount looks again.
 func (d *Dispatcher) Invalidate() {
 	for _, c := range d.attached() {
 		c.Changed(Change{All: true})

@@ -26,8 +26,11 @@
 //
 // # Concurrency
 //
-// Everything may be called concurrently. No lock is held while a hook runs, an ask
-// waits or a cache is told of a change. The locks, in the order they are taken:
+// Every exported method of [View] and [File] may be called concurrently, takes the locks that it
+// needs itself, and judges all of its call by one policy. Its precondition is that the caller holds
+// none of these locks, so a backend or a waiver must call only a view of another dispatcher.
+// No lock is held while a hook runs, an ask waits or a cache is told of a change. The locks, in the
+// order they are taken:
 //
 //	volume.changes   shared by every change; exclusive for a rename or link, which is
 //	                 judged again under it so that nothing can be swapped in meanwhile

@@ -100,6 +100,8 @@ func (f *File) current() *File {
 }
 
 // begin starts a call on the open file, under the rules that hold for its present name.
+//
+// Preconditions: f comes from [File.current]. Locks: handle.mu, but not while it judges.
 func (f *File) begin(kind policy.Call) (call, error) {
 	h, v := f.handle, f.view
 	h.mu.Lock()
@@ -180,7 +182,11 @@ func (f *File) change(kind policy.Call, offset int64, data []byte, act func() er
 			continue
 		}
 
-		if kind != policy.CallWrite || f.firstWrite() {
+		isNews := true
+		if kind == policy.CallWrite {
+			isNews = f.firstWrite()
+		}
+		if isNews {
 			f.view.record(&c, 0, nil)
 		}
 		f.view.announce(&c, func() mounts.Attr {

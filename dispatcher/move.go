@@ -30,6 +30,8 @@ func (v *View) RenameWith(oldname, newname string, flags mounts.RenameFlags) err
 
 // RenameInside is RenameWith for a caller that keeps a tree of its own. The admitted rename is
 // handed to commit, which can make it and update that tree as one step.
+//
+// Preconditions: commit makes no call on the dispatcher, since volume.changes is held alone meanwhile.
 func (v *View) RenameInside(commit func(rename func() error) error, oldname, newname string, flags mounts.RenameFlags) (err error) {
 	v = v.current()
 	defer blameBoth(&err, "rename", oldname, newname)

@@ -95,7 +95,8 @@ func (vol *volume) moved(from, to string, exchanged bool) {
 	vol.mu.Lock()
 	defer vol.mu.Unlock()
 	for h := range vol.handles {
-		if !h.follow(from, to) && exchanged {
+		followed := h.follow(from, to)
+		if !followed && exchanged {
 			h.follow(to, from)
 		}
 	}

@@ -193,7 +193,11 @@ func (r *run) conclude(ctx context.Context, status int) int {
 		status = 1
 	default:
 		r.out.setLimit(r.limit.Merge(limit))
-		if r.out.write(wire.Stdout, stdout) != nil || r.out.write(wire.Stderr, stderr) != nil {
+		err := r.out.write(wire.Stdout, stdout)
+		if err == nil {
+			err = r.out.write(wire.Stderr, stderr)
+		}
+		if err != nil {
 			status = command.StatusBrokenPipe
 		}
 	}

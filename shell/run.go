@@ -133,7 +133,8 @@ func (r *run) execute(before *state) (*state, wire.Outcome, error) {
 	if err != nil {
 		return nil, outcome, err
 	}
-	if err := r.call(p, start, &outcome); err != nil || outcome.Spoiled {
+	err = r.call(p, start, &outcome)
+	if err != nil || outcome.Spoiled {
 		p.Kill()
 		return nil, outcome, err
 	}
@@ -239,7 +240,8 @@ func (r *run) stateAfter(start *state, outcome *wire.Outcome) (*state, error) {
 	next := &state{start.State, r.policy.Vars}
 	if len(outcome.State) > 0 {
 		var sent wire.State
-		if wire.Decode(outcome.State, &sent) != nil || !path.IsAbs(sent.Dir) {
+		err := wire.Decode(outcome.State, &sent)
+		if err != nil || !path.IsAbs(sent.Dir) {
 			return nil, &abort{StatusCrashed, "the line's worker sent a malformed state"}
 		}
 		next = r.adopt(sent)

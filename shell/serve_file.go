@@ -123,7 +123,8 @@ func (r *run) listAhead(t *ticket, names []string) (listings [][]command.Entry) 
 	listSome := func() {
 		for i := int(next.Add(1)) - 1; i < len(names) && r.ctx.Err() == nil; i = int(next.Add(1)) - 1 {
 			entries, err := r.filesOf(t).ReadDir(names[i])
-			if err != nil || total.Add(int64(len(entries))+1) > maxEntries {
+			listed := total.Add(int64(len(entries)) + 1)
+			if err != nil || listed > maxEntries {
 				next.Store(int64(len(names)))
 				return
 			}

@@ -75,7 +75,8 @@ func (r *request) lengthIfSplit(in *fuse.WriteIn, size int) int {
 	if !known {
 		return 0
 	}
-	if total := r.processes.writeLength(int(in.Pid), call); total > uint64(size) && total <= maxJoined {
+	total := r.processes.writeLength(int(in.Pid), call)
+	if total > uint64(size) && total <= maxJoined {
 		return int(total)
 	}
 	return 0
@@ -83,7 +84,10 @@ func (r *request) lengthIfSplit(in *fuse.WriteIn, size int) int {
 
 // abandon stores the parts of an append whose rest has not come.
 func (f *filesystem) abandon(n *node, split *splitAppend) {
-	if f.serving.Err() != nil || !n.split.CompareAndSwap(split, nil) {
+	if f.serving.Err() != nil {
+		return
+	}
+	if !n.split.CompareAndSwap(split, nil) {
 		return
 	}
 	f.changeContent(nil, &split.first.InHeader, split.first.Fh, func(r *request, file *dispatcher.File) error {
@@ -96,7 +100,8 @@ func (f *filesystem) abandon(n *node, split *splitAppend) {
 // heard, and writing there would overwrite whatever has been appended from outside since.
 func (r *request) appendTo(file *dispatcher.File, offset uint64, data []byte) (int, error) {
 	n, err := file.WriteAtEnd(data)
-	if attr, statErr := file.Attr(); statErr != nil || attr.Size != int64(offset)+int64(n) {
+	attr, statErr := file.Attr()
+	if statErr != nil || attr.Size != int64(offset)+int64(n) {
 		r.stale.dropContent(r.node) // its pages have the bytes in the wrong place
 	}
 	return n, err

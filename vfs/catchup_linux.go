@@ -70,7 +70,8 @@ func (r *request) awaitNames(anyPutOff bool) {
 		return
 	}
 	limit := briefPatience
-	if call, known := r.processes.blockedIn(r.callContext.pid); known && call.locksNoDirectory() {
+	call, known := r.processes.blockedIn(r.callContext.pid)
+	if known && call.locksNoDirectory() {
 		limit = longPatience
 	}
 	if anyPutOff {
@@ -103,7 +104,8 @@ func (r *request) showChange(before, now stamp) {
 		return
 	}
 	arrived := r.stale.dropIfCached(n).wait(longPatience, (*node).isHeld)
-	if conn := r.stale.connection(); arrived && now.size > 0 && conn != nil {
+	conn := r.stale.connection()
+	if arrived && now.size > 0 && conn != nil {
 		_ = conn.growTo(n.id, uint64(now.size)) // it always ends in EFAULT
 	}
 }

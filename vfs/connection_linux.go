@@ -183,8 +183,10 @@ func (c *connection) next(buf []byte, p *poller) (n int, wasQueued bool) {
 		case p.keepsPolling():
 			wasQueued = false
 		default:
-			if others := c.waiting.Load() - 1; others > 0 && c.waiting.CompareAndSwap(others+1, others) {
-				return 0, false
+			if others := c.waiting.Load() - 1; others > 0 {
+				if c.waiting.CompareAndSwap(others+1, others) {
+					return 0, false
+				}
 			}
 			wasQueued = false
 			c.sleep()

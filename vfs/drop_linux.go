@@ -160,7 +160,10 @@ func (inv *invalidator) land(d *drop) {
 func (inv *invalidator) retry(conn *connection, n *node, notify notification) {
 	for range unknownNodeRetries {
 		time.Sleep(retryTime)
-		if inv.fs.tree.get(n.id) == nil || !errors.Is(notify(conn), syscall.ENOENT) {
+		if inv.fs.tree.get(n.id) == nil {
+			return
+		}
+		if !errors.Is(notify(conn), syscall.ENOENT) {
 			return
 		}
 	}

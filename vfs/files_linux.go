@@ -309,7 +309,8 @@ func (t *heldFiles) reopen(n *node, access int) (handle uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for handle, o := range t.opens {
-		if has := o.file.Flag() & syscall.O_ACCMODE; o.node == n && (has == access || has == os.O_RDWR) {
+		has := o.file.Flag() & syscall.O_ACCMODE
+		if o.node == n && (has == access || has == os.O_RDWR) {
 			o.handles++
 			return handle
 		}

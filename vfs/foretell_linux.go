@@ -18,7 +18,8 @@ func (f *filesystem) foretellsWrite(header *fuse.InHeader, attr string) bool {
 	if attr != capabilitiesAttr || !f.plan.cached() {
 		return false
 	}
-	if n := f.tree.get(header.NodeId); n == nil || !n.guarded.Load() {
+	n := f.tree.get(header.NodeId)
+	if n == nil || !n.guarded.Load() {
 		return false
 	}
 	call, known := f.processes.blockedIn(int(header.Pid))

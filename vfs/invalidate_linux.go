@@ -210,7 +210,8 @@ func (inv *invalidator) check(s *sweep, at link, what doubt) {
 		return
 	}
 	if known != nil {
-		if justMade := known.justMade.Swap(false); same && justMade && what == nameDoubt {
+		justMade := known.justMade.Swap(false)
+		if same && justMade && what == nameDoubt {
 			return // the echo of its making
 		}
 		s.drops = append(s.drops, inv.dropIfCached(known))

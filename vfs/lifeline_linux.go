@@ -78,7 +78,8 @@ func (l *lifeline) isOpen(h holder) bool {
 func (l *lifeline) holds() bool {
 	if l.epoll >= 0 {
 		// A file is always ready, so no event means no file.
-		if ready, err := unix.EpollWait(l.epoll, make([]unix.EpollEvent, 1), 0); err == nil && ready == 0 {
+		ready, err := unix.EpollWait(l.epoll, make([]unix.EpollEvent, 1), 0)
+		if err == nil && ready == 0 {
 			return false
 		}
 	}

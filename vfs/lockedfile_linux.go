@@ -129,7 +129,8 @@ func (l *lockedFile) hostBlocker(wanted lockRange) (found lockRange, pid uint32,
 		return found, 0, nil
 	}
 	lock := wanted.fcntl()
-	if err := unix.FcntlFlock(l.host.Fd(), unix.F_OFD_GETLK, lock); err != nil || lock.Type == unix.F_UNLCK {
+	err = unix.FcntlFlock(l.host.Fd(), unix.F_OFD_GETLK, lock)
+	if err != nil || lock.Type == unix.F_UNLCK {
 		return found, 0, err
 	}
 	found = lockRange{uint64(lock.Start), math.MaxInt64, shared}

@@ -139,8 +139,10 @@ func (f *filesystem) SetLkw(interrupted <-chan struct{}, in *fuse.LkIn) fuse.Sta
 // setLock makes one attempt. If that gives EAGAIN, freed is closed when an owner on this mount lets go.
 func (r *request) setLock(in *fuse.LkIn, waits bool) (freed <-chan struct{}, err error) {
 	wanted := rangeOf(in)
-	if wanted.mode != exclusive && r.locks.exposesWrites(r.node, in, wanted) {
-		await(r.stale.dropIfCached(r.node)) // which has the kernel send what was written through a mapping
+	if wanted.mode != exclusive {
+		if r.locks.exposesWrites(r.node, in, wanted) {
+			await(r.stale.dropIfCached(r.node)) // which has the kernel send what was written through a mapping
+		}
 	}
 	var isFirst, hostHadTurn bool
 	err = r.withLocks(in, func(locks *lockedFile) error {

@@ -25,7 +25,8 @@ func (r *request) pinFound(at link, name string, e dispatcher.Entry) (*dispatche
 	if !r.plan.cached() || !e.Attr.Mode.IsRegular() {
 		return nil, e
 	}
-	if known := r.tree.child(at); known != nil && known.identity == identify(e.Attr) && r.files.has(known) {
+	known := r.tree.child(at)
+	if known != nil && known.identity == identify(e.Attr) && r.files.has(known) {
 		return nil, e
 	}
 	file, err := r.view.Hold(name, false)

@@ -124,7 +124,8 @@ func (p pretence) make(a *act, at link, out *fuse.EntryOut) fuse.Status {
 
 // take refuses unless the kernel is about to take the name from the node that it was shown.
 func (a *act) take(at link) fuse.Status {
-	if a.done.Store(true); !a.takesName(at) || !a.shown.Load() {
+	a.done.Store(true)
+	if !a.takesName(at) || !a.shown.Load() {
 		return fuse.Status(syscall.EPERM)
 	}
 	return fuse.OK

@@ -199,7 +199,8 @@ func (r *relay) planArrival(e event) (acts []*act) {
 }
 
 func (r *relay) planMove(from, to event) []*act {
-	if _, err := r.look(to.at); err != nil || !r.wasVisible(from) {
+	_, err := r.look(to.at)
+	if err != nil || !r.wasVisible(from) {
 		return slices.Concat(r.planRemoval(from), r.planArrival(to))
 	}
 	if len(r.planRemoval(from)) == 0 {
@@ -222,7 +223,8 @@ func (r *relay) planChange(e event, closeFollows bool) []*act {
 	switch {
 	case op == detail.Closed:
 		// A file that is open for writing cannot be executed, and nobody may be watching.
-		if delete(r.unclosed, e.at); isExecutable(now.Attr.Mode) && !r.fs.sandboxed {
+		delete(r.unclosed, e.at)
+		if isExecutable(now.Attr.Mode) && !r.fs.sandboxed {
 			op = detail.Written
 		}
 	case r.isEcho(e, stampOf(now.Attr)):

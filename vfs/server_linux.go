@@ -175,8 +175,10 @@ func (s *Server) Unmount() error {
 		return nil
 	default:
 		s.fs.relay.close()
-		if s.mountpoint != "" && detach(s.mountpoint, false) != nil {
-			err = detach(s.mountpoint, true)
+		if s.mountpoint != "" {
+			if detach(s.mountpoint, false) != nil {
+				err = detach(s.mountpoint, true)
+			}
 		}
 	}
 	s.conn.stop()

@@ -158,7 +158,8 @@ func (w *watches) addFile(n *node, name string) (started, covered bool) {
 	watcher, ok := s.watcher.(capability.FileWatcher)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if tried := n.watchTried.Swap(true); tried || !ok {
+	tried := n.watchTried.Swap(true)
+	if tried || !ok {
 		return false, n.fileWatch != nil
 	}
 	id, err := watcher.AddFile(inner)

@@ -57,7 +57,8 @@ func flagError(c *cli.Context, err error, _ bool) error {
 	for _, flag := range c.Command.Flags {
 		names = append(names, flag.Names()[0])
 	}
-	if closest, ok := suggest.Closest(name, names); ok && len(closest) > 1 {
+	closest, ok := suggest.Closest(name, names)
+	if ok && len(closest) > 1 {
 		return usageError(c, "unknown flag %s: did you mean %s?", dashed(name), dashed(closest))
 	}
 	return usageError(c, "unknown flag %s", dashed(name))

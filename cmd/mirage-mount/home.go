@@ -34,7 +34,8 @@ func manageHome(c *cli.Context) error {
 		return err
 	}
 	if c.Bool("export") {
-		if err := exportTranscripts(c); err != nil || !c.Bool("drop") {
+		err := exportTranscripts(c)
+		if err != nil || !c.Bool("drop") {
 			return err
 		}
 	}

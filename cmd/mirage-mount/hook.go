@@ -80,7 +80,8 @@ func printReply(reply agenthook.Reply) error {
 	if reply.Status != 0 {
 		return &exitError{reply.Status, reply.Err}
 	}
-	if _, err := os.Stdout.Write(reply.Stdout); err != nil && len(reply.Stdout) > 0 {
+	_, err := os.Stdout.Write(reply.Stdout)
+	if err != nil && len(reply.Stdout) > 0 {
 		return &exitError{agenthook.StatusBlock, err}
 	}
 	return nil

@@ -54,7 +54,8 @@ func printLog(c *cli.Context) error {
 			continue
 		}
 
-		if flushErr := out.Flush(); flushErr != nil || !errors.Is(err, io.EOF) {
+		flushErr := out.Flush()
+		if flushErr != nil || !errors.Is(err, io.EOF) {
 			return cmp.Or(flushErr, err)
 		}
 		if reader.Damaged > 0 {

@@ -16,7 +16,8 @@ func withOverlay[T any](ws *assembly.Workspace, use func() (T, error)) (T, error
 		return use()
 	}
 	stop := screen.Overlay(ws.Asks(), func(show func(screen.Options) error) error {
-		if group, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
+		group, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP)
+		if err == nil && group != unix.Getpgrp() {
 			return errors.New("this job is in the background")
 		}
 		giveBack := borrowTerminal()

@@ -111,7 +111,8 @@ func input() io.Reader {
 		return nil
 	}
 	if info.Mode()&fs.ModeCharDevice != 0 {
-		if null, err := os.Stat(os.DevNull); err == nil && os.SameFile(info, null) {
+		null, err := os.Stat(os.DevNull)
+		if err == nil && os.SameFile(info, null) {
 			return nil
 		}
 	}

@@ -56,7 +56,8 @@ func readCommand(ctx context.Context, editor *term.Terminal, keys *keyboard, fir
 		return "", err
 	}
 	defer term.Restore(fd, cooked) //nolint:errcheck // It fails only if the terminal is gone.
-	if width, height, err := term.GetSize(fd); err == nil && width > 0 {
+	width, height, err := term.GetSize(fd)
+	if err == nil && width > 0 {
 		if err := editor.SetSize(width, height); err != nil {
 			return "", err
 		}

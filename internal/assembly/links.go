@@ -62,7 +62,8 @@ func (r *resolver) read(name string) linkAnswer {
 // readlink reads a link in the workspace, or on the host for a path that a project
 // workspace does not show: the project may be reached through one there.
 func (t *tree) readlink(name string) (string, error) {
-	if m, _ := t.table.Find(name); !t.settings.WholeTree && (m == nil || t.inScratch(name)) {
+	m, _ := t.table.Find(name)
+	if !t.settings.WholeTree && (m == nil || t.inScratch(name)) {
 		return os.Readlink(name)
 	}
 	return t.unruled.Readlink(name)

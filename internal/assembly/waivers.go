@@ -17,8 +17,10 @@ type waivers []ruleset.Waiver
 
 func (all waivers) Waives(q ruleset.Query) bool {
 	for _, waiver := range all {
-		if waiver != nil && waiver.Waives(q) {
-			return true
+		if waiver != nil {
+			if waiver.Waives(q) {
+				return true
+			}
 		}
 	}
 	return false

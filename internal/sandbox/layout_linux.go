@@ -183,7 +183,8 @@ func makeRoom(tmp afero.Fs, name string, e confine.Entry) error {
 	if linker, ok := tmp.(afero.Linker); ok && e.Kind == confine.Link {
 		return linker.SymlinkIfPossible(e.Source, name)
 	}
-	if info, err := os.Stat(e.Source); e.Kind == confine.File || err == nil && !info.IsDir() {
+	info, err := os.Stat(e.Source)
+	if e.Kind == confine.File || err == nil && !info.IsDir() {
 		return afero.WriteFile(tmp, name, nil, 0o644)
 	}
 	return tmp.MkdirAll(name, 0o755)

@@ -306,7 +306,8 @@ func (f *FS) open(name string, flag int, mode uint32) (fd int, err error) {
 		return f.openExisting(name, flags, true)
 	}
 	for range createAttempts {
-		if fd, err = f.create(name, flags, mode); !errors.Is(err, unix.EEXIST) || flag&unix.O_EXCL != 0 {
+		fd, err = f.create(name, flags, mode)
+		if !errors.Is(err, unix.EEXIST) || flag&unix.O_EXCL != 0 {
 			break
 		}
 		if fd, err = f.openExisting(name, flags, false); !errors.Is(err, unix.ENOENT) {
@@ -337,7 +338,8 @@ func (f *FS) create(name string, flags int, mode uint32) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	if made, err := modeOf(fd); err == nil && made&permissionBits != mode {
+	made, err := modeOf(fd)
+	if err == nil && made&permissionBits != mode {
 		_ = unix.Fchmod(fd, mode) // a filesystem without modes refuses, and the file is made
 	}
 	return fd, nil

@@ -62,8 +62,10 @@ func (l linkedFile) Names() ([]string, error) {
 	index := &l.fs.links
 	index.mu.Lock()
 	defer index.mu.Unlock()
-	if known := index.files[l.id]; known != nil && l.confirm(known) {
-		return known.inside, nil
+	if known := index.files[l.id]; known != nil {
+		if l.confirm(known) {
+			return known.inside, nil
+		}
 	}
 	found := map[fileID]*knownNames{l.id: {outside: l.links}}
 	if err := l.search("/", found); err != nil {
@@ -81,7 +83,8 @@ func (l linkedFile) confirm(known *knownNames) bool {
 	links := l.links
 	known.inside = slices.DeleteFunc(slices.Clone(known.inside), func(name string) bool {
 		var st unix.Stat_t
-		if err := l.fs.lstat(name, &st); err != nil || idOf(&st) != l.id {
+		err := l.fs.lstat(name, &st)
+		if err != nil || idOf(&st) != l.id {
 			return true
 		}
 		links = int(st.Nlink)
@@ -149,13 +152,15 @@ func (l linkedFile) searchOne(name string, found map[fileID]*knownNames) (subdir
 func (x *linkIndex) link(old *unix.Stat_t, oldname, newname string, makeLink func() error) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if err := makeLink(); err != nil || !isRegular(old) {
+	err := makeLink()
+	if err != nil || !isRegular(old) {
 		return err
 	}
 	if old.Nlink == 1 {
 		x.files[idOf(old)] = &knownNames{inside: []string{backend.Clean(oldname)}}
 	}
-	if known, name := x.files[idOf(old)], backend.Clean(newname); known != nil && !slices.Contains(known.inside, name) {
+	known, name := x.files[idOf(old)], backend.Clean(newname)
+	if known != nil && !slices.Contains(known.inside, name) {
 		known.inside = append(slices.Clip(known.inside), name)
 	}
 	return nil
@@ -168,7 +173,10 @@ func (f *FS) noteMove(oldname, newname string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	var st unix.Stat_t
-	if len(x.files) == 0 || f.lstat(newname, &st) != nil {
+	if len(x.files) == 0 {
+		return
+	}
+	if f.lstat(newname, &st) != nil {
 		return
 	}
 	oldname, newname = backend.Clean(oldname), backend.Clean(newname)

@@ -46,7 +46,8 @@ func (f *FS) MayIgnoreCase(dir string) bool {
 	if ignores, known := f.spellings.recall(dir); known {
 		return ignores
 	}
-	if dir = backend.Clean(dir); dir != "/" && f.MayIgnoreCase(path.Dir(dir)) {
+	dir = backend.Clean(dir)
+	if dir != "/" && f.MayIgnoreCase(path.Dir(dir)) {
 		return true
 	}
 	fd, err := f.resolve(dir, unix.O_RDONLY|unix.O_DIRECTORY, 0)

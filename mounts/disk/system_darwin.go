@@ -31,7 +31,8 @@ func checkSystem(int) error { return nil }
 // openExisting cannot hold a file without opening it, so it checks the type before and
 // after. A FIFO swapped in between is opened without blocking, and closed at once.
 func (f *FS) openExisting(name string, flags int, dirs bool) (int, error) {
-	if info, err := f.Stat(name); err == nil && info.Mode()&specialTypes != 0 {
+	info, err := f.Stat(name)
+	if err == nil && info.Mode()&specialTypes != 0 {
 		return -1, unix.ENXIO
 	}
 	fd, err := f.resolve(name, flags|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
@@ -51,7 +52,8 @@ func (f *FS) openExisting(name string, flags int, dirs bool) (int, error) {
 func (f *FS) chmod(name string, mode uint32) error {
 	return f.at(name, func(dir int, base string) error {
 		var st unix.Stat_t
-		if unix.Fstatat(dir, base, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
+		statErr := unix.Fstatat(dir, base, &st, unix.AT_SYMLINK_NOFOLLOW)
+		if statErr == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
 			return unix.ELOOP
 		}
 		return unix.Fchmodat(dir, base, mode, unix.AT_SYMLINK_NOFOLLOW)

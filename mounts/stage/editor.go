@@ -17,6 +17,8 @@ import (
 type Editor struct{ s *FS }
 
 // Freeze calls edit while every change to the stage waits. Reading goes on.
+//
+// Preconditions: edit changes the stage only through its Editor, and does not keep that. Locks: FS.gate, alone.
 func (s *FS) Freeze(edit func(Editor) error) error {
 	s.gate.Lock()
 	defer s.gate.Unlock()
@@ -43,6 +45,8 @@ func (e Editor) Prepare(keep []string) error {
 }
 
 // Commit switches to the prepared stage, if there is one.
+//
+// Preconditions: the base has been changed as Prepare expected. Locks: FS.mu, released before watchers are told.
 func (e Editor) Commit() error {
 	return e.s.replace(func() error {
 		err := os.Rename(filepath.Join(e.s.dir, nextName), filepath.Join(e.s.dir, logName))
@@ -172,7 +176,8 @@ func (p *plan) put(name string, m meta) {
 
 // container returns a directory that only leads to what is kept.
 func (p *plan) container(name string) (m meta) {
-	if n, err := p.find(name); err == nil && n.isDir() {
+	n, err := p.find(name)
+	if err == nil && n.isDir() {
 		m = n.meta
 	} else {
 		p.serial++

@@ -44,7 +44,8 @@ func parseLog(data []byte) (t *tree, records, length int, err error) {
 	length = bytes.LastIndexByte(data, '\n') + 1
 	start := bytes.IndexByte(data, '\n') + 1
 	var version int
-	if _, err := fmt.Sscanf(string(data[:start]), logHeader, &version); err != nil || version < 1 {
+	_, err = fmt.Sscanf(string(data[:start]), logHeader, &version)
+	if err != nil || version < 1 {
 		return nil, 0, 0, errors.New("it is not the log of a stage")
 	}
 	if version > formatVersion {

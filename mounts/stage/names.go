@@ -54,8 +54,10 @@ func (s *FS) createAt(op, name string, m meta) error {
 // Mkdir makes a directory.
 func (s *FS) Mkdir(name string, perm fs.FileMode) error {
 	m := meta{Mode: fs.ModeDir | perm&backend.Permissions}
-	if s.partial && s.checkBaseDir(backend.Clean(name)) != nil {
-		m.Origin = text(backend.Clean(name)) // so that it shows the base's, should that come to be
+	if s.partial {
+		if s.checkBaseDir(backend.Clean(name)) != nil {
+			m.Origin = text(backend.Clean(name)) // so that it shows the base's, should that come to be
+		}
 	}
 	return s.createAt("mkdir", name, m)
 }

@@ -83,7 +83,8 @@ func (s *FS) createFile(at place, perm fs.FileMode) (*node, error) {
 // hold counts one more user of a node. All of them share its content, so that they all
 // follow it to its copy.
 func (s *FS) hold(n *node) (_ *node, err error) {
-	if n = s.current(n); n.file == nil && n.Mode.IsRegular() {
+	n = s.current(n)
+	if n.file == nil && n.Mode.IsRegular() {
 		content, err := s.openContent(n)
 		if err != nil {
 			return nil, err
@@ -121,7 +122,8 @@ func (s *FS) rebind(f *file) error {
 		return syscall.ESTALE
 	case n == nil:
 		for _, name := range []string{f.name, string(old.Origin)} {
-			if found, err := s.find(name); err == nil && found.Ino == old.Ino {
+			found, err := s.find(name)
+			if err == nil && found.Ino == old.Ino {
 				n = found
 			}
 		}

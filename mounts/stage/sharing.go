@@ -44,7 +44,8 @@ func (w *watcher) Flush() {
 // AddFile gives a negative id to a file that shows nothing of the base.
 func (w *watcher) AddFile(name string) (id mounts.WatchID, err error) {
 	err = w.fs.inspect("watch", name, func(n *node) (err error) {
-		if id = -mounts.WatchID(n.Ino); n.Own || w.base == nil {
+		id = -mounts.WatchID(n.Ino)
+		if n.Own || w.base == nil {
 			return nil
 		}
 		base, ok := w.base.(capability.FileWatcher)

@@ -10,6 +10,8 @@
 // Permission bits are kept but not enforced. Names that are hard links in the base appear
 // as separate files.
 //
+// Every exported method of [FS] may be called concurrently, and takes its own locks: a read shares
+// FS.mu, and a change shares FS.gate and holds FS.mu. Its names must be clean and absolute.
 // Locks are taken in the order FS.gate, FS.mu, node.appending.
 package stage
 

@@ -44,7 +44,8 @@ func (w *watcher) announce(notice mounts.Notice) {
 // Add gives a negative id to a directory that shows nothing of the base.
 func (w *watcher) Add(dir string) (id mounts.WatchID, err error) {
 	err = w.fs.inspect("watch", dir, func(n *node) (err error) {
-		if id = -mounts.WatchID(n.Ino); !n.isDir() || n.Origin == "" || w.base == nil {
+		id = -mounts.WatchID(n.Ino)
+		if !n.isDir() || n.Origin == "" || w.base == nil {
 			return checkDir(n.Mode)
 		}
 		id, err = w.base.Add(string(n.Origin))

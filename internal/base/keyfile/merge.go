@@ -86,7 +86,8 @@ func mergeLists(base, ours, theirs *hujson.Array) {
 		return inBase[text] && !inTheirs[text]
 	})
 	for _, item := range theirs.Elements {
-		if text := string(plain(&item)); !inBase[text] && !inOurs[text] {
+		text := string(plain(&item))
+		if !inBase[text] && !inOurs[text] {
 			ours.Elements = append(ours.Elements, item)
 		}
 	}

@@ -41,7 +41,8 @@ func (r *Request) codexLine() ([]use, error) {
 	var edits []use
 	onlyPatches := line.Unclear == ""
 	for _, c := range line.Commands {
-		if program := c.Program(); program != "apply_patch" && program != "applypatch" {
+		program := c.Program()
+		if program != "apply_patch" && program != "applypatch" {
 			onlyPatches = onlyPatches && c.Inert && len(c.Outputs) == 0
 			continue
 		}

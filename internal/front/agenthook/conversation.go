@@ -21,7 +21,8 @@ func (r *Request) conversation() (messages []classify.Message) {
 				Content json.RawMessage
 			}
 		}
-		if json.Unmarshal(line, &entry) != nil || entry.IsMeta || entry.IsSidechain || entry.IsCompactSummary {
+		err := json.Unmarshal(line, &entry)
+		if err != nil || entry.IsMeta || entry.IsSidechain || entry.IsCompactSummary {
 			continue
 		}
 		messages = append(messages, r.message(entry.Message.Role, entry.Message.Content))

@@ -167,7 +167,8 @@ func (h *hearing) allow(reason string, revised bool) Answer {
 func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
 	answer := Answer{Decision: permission.Deny, Reason: refusal.Reason}
 	event := policy.Event{Caller: h.caller, Action: "tool", Resource: h.request.Tool, Refusal: refusal}
-	if class := checker.ClassOf(u.Tool); class == permission.ClassFile || class == permission.ClassReadOnly {
+	class := checker.ClassOf(u.Tool)
+	if class == permission.ClassFile || class == permission.ClassReadOnly {
 		event.Path = u.Resource
 	}
 	h.session.Record(event)
@@ -178,7 +179,8 @@ func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
 		answer.Reason += h.checker.Refused(u.Call)
 	}
 	// We never hear the answer to such an agent's own asks, so it is stopped and the count starts again.
-	if history := h.checker.History(); history.Denials >= checker.StopAfter && h.request.agent.Wait == 0 {
+	history := h.checker.History()
+	if history.Denials >= checker.StopAfter && h.request.agent.Wait == 0 {
 		answer.Stop, history.Denials = true, 0
 		h.checker.SetHistory(history)
 	}

@@ -134,8 +134,10 @@ func (r *Request) entriesOf(dir string) (entries []fs.DirEntry, err error) {
 func (r *Request) readMany() (uses []use, err error) {
 	for _, field := range []string{"include", "paths"} {
 		var patterns []string
-		if raw := r.Input[field]; raw != nil && json.Unmarshal(raw, &patterns) != nil {
-			return nil, fmt.Errorf("the %s of %s is not a list of paths", field, r.Tool)
+		if raw := r.Input[field]; raw != nil {
+			if json.Unmarshal(raw, &patterns) != nil {
+				return nil, fmt.Errorf("the %s of %s is not a list of paths", field, r.Tool)
+			}
 		}
 		for _, pattern := range patterns {
 			names, err := r.globIgnoringCase(strings.ReplaceAll(pattern, `\`, "/"))

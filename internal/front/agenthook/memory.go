@@ -54,7 +54,8 @@ func recall(settings *config.Settings, r *Request) *memory {
 
 func readMemory(path string) *memory {
 	m := &memory{}
-	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, m) != nil {
+	data, err := os.ReadFile(path)
+	if err != nil || json.Unmarshal(data, m) != nil {
 		m = &memory{}
 	}
 	m.path = path
@@ -135,7 +136,8 @@ func (m *memory) keep() error {
 func forgetIdle(dir string) {
 	entries, _ := os.ReadDir(dir) // the next session tries again
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > shelfLife {
+		info, err := entry.Info()
+		if err == nil && time.Since(info.ModTime()) > shelfLife {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -90,7 +90,8 @@ func (f fields) text(name string) (value string) {
 func (r *Request) lineIn(dirFields ...string) ([]use, error) {
 	uses, err := r.on(permission.Bash, "", "command")
 	for _, field := range dirFields {
-		if dir := r.Input.text(field); dir != "" && err == nil {
+		dir := r.Input.text(field)
+		if dir != "" && err == nil {
 			uses[0].Dir = path.Clean(absolute(r.Dir, dir))
 			break
 		}
@@ -116,8 +117,10 @@ func (r *Request) on(tool, fallback string, names ...string) (uses []use, err er
 	u := r.call(tool)
 	for _, name := range names {
 		var value string
-		if raw, ok := r.Input[name]; ok && json.Unmarshal(raw, &value) != nil {
-			return nil, fmt.Errorf("the %s of %s is not text", name, r.Tool)
+		if raw, ok := r.Input[name]; ok {
+			if json.Unmarshal(raw, &value) != nil {
+				return nil, fmt.Errorf("the %s of %s is not text", name, r.Tool)
+			}
 		}
 		if u.Resource, u.field = value, name; value != "" {
 			uses = append(uses, u)

@@ -177,7 +177,8 @@ func (r *ruling) operands(view *dispatcher.View, patterns []string, tool string)
 func (r *ruling) operand(view *dispatcher.View, pattern, name, tool string) {
 	earlier, verdict := r.Refusal, r.Verdict
 	_ = r.file(view, name, tool == permission.Edit)
-	if hidden := r.Refusal != nil && r.Refusal.Reason == fmt.Sprintf(notAvailable, name); tool == looks && !hidden && !r.isDir(name) {
+	hidden := r.Refusal != nil && r.Refusal.Reason == fmt.Sprintf(notAvailable, name)
+	if tool == looks && !hidden && !r.isDir(name) {
 		r.Verdict = verdict // as on a mount, a file that is denied can still be listed
 	}
 	if earlier == nil && r.Refusal != nil && name != pattern && r.Refusal.Reason == fmt.Sprintf(notAvailable, name) {
@@ -228,7 +229,8 @@ func (r *ruling) scratch(patterns []string) {
 	for _, pattern := range patterns {
 		for _, name := range r.expand(pattern) {
 			resolved := r.realPath(name)
-			if quoted, err := syntax.Quote(resolved, syntax.LangBash); err == nil && resolved != name {
+			quoted, err := syntax.Quote(resolved, syntax.LangBash)
+			if err == nil && resolved != name {
 				r.matches = append(r.matches, permission.Call{Tool: permission.Bash, Resource: "rm -r " + quoted})
 			}
 		}

@@ -42,7 +42,8 @@ func why(session *assembly.Session, refused *refusals.Log, call []byte) ([]byte,
 	}
 	// Gemini gives the model nothing of a tool that failed but its error.
 	var response struct{ Error struct{ Message string } }
-	if json.Unmarshal(in.Response, &response) == nil && response.Error.Message != "" && in.Event == "AfterTool" {
+	decodeErr := json.Unmarshal(in.Response, &response)
+	if decodeErr == nil && response.Error.Message != "" && in.Event == "AfterTool" {
 		out.Decision, out.Reason = "deny", response.Error.Message+"\n\n"+out.Specific.Context
 	}
 	output, err := json.Marshal(out)

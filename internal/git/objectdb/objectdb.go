@@ -156,7 +156,8 @@ func ParseAlternates(dir string, data []byte) []string {
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		if unquoted, err := strconv.Unquote(line); err == nil && line[0] == '"' {
+		unquoted, err := strconv.Unquote(line)
+		if err == nil && line[0] == '"' {
 			line = unquoted
 		}
 		if !path.IsAbs(line) {

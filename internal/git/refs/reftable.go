@@ -78,7 +78,10 @@ func (r Refs) addTable(table []byte) bool {
 			return false
 		}
 		recordsEnd := end - 2 - 3*(int(table[end-2])<<8|int(table[end-1]))
-		if recordsEnd < at+4 || !r.addRecords(records{rest: table[at+4 : recordsEnd]}, idSize) {
+		if recordsEnd < at+4 {
+			return false
+		}
+		if !r.addRecords(records{rest: table[at+4 : recordsEnd]}, idSize) {
 			return false
 		}
 		for at = end; at < len(table) && table[at] == 0; {

@@ -120,7 +120,8 @@ func (f *FS) rename(oldname, newname string) error {
 	if err != nil {
 		return err
 	}
-	if err := backend.CheckRename(from, to, 0); err != nil || oldname == newname {
+	err = backend.CheckRename(from, to, 0)
+	if err != nil || oldname == newname {
 		return err
 	}
 	if err := f.checkUnchanged(newname); err != nil {

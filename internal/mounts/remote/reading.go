@@ -60,8 +60,10 @@ func (f *FS) checkUnchanged(name string) error {
 	} else if err != nil {
 		return err
 	}
-	if now.Version == read.entry.Version && f.sameStart(name, read.entry, now) {
-		return nil
+	if now.Version == read.entry.Version {
+		if f.sameStart(name, read.entry, now) {
+			return nil
+		}
 	}
 	return Failf(syscall.ESTALE, "%q on %s was changed by somebody else since it was read: read it again", name, f.opts.Label)
 }

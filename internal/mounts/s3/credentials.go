@@ -187,7 +187,8 @@ func runProcess(command string) (credentials.Value, error) {
 		AccessKeyID, SecretAccessKey, SessionToken string
 		Expiration                                 time.Time
 	}
-	if json.Unmarshal(out, &given) != nil || given.AccessKeyID == "" || given.SecretAccessKey == "" {
+	decodeErr := json.Unmarshal(out, &given)
+	if decodeErr != nil || given.AccessKeyID == "" || given.SecretAccessKey == "" {
 		return credentials.Value{}, errors.New("it printed no JSON with AccessKeyId and SecretAccessKey")
 	}
 	return credentials.Value{

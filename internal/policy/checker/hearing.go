@@ -198,7 +198,8 @@ func (h *hearing) fetch() {
 	if err != nil || strings.Contains(h.call.Resource, `\`) || parseErr == nil && u.User != nil {
 		h.unclear("the host of the address is not clear")
 	}
-	if h.byRule(part{tool: h.call.Tool, class: permission.ClassWebFetch, url: h.call.Resource}, "fetching from "+d.Host) == nil && err == nil {
+	rule := h.byRule(part{tool: h.call.Tool, class: permission.ClassWebFetch, url: h.call.Resource}, "fetching from "+d.Host)
+	if rule == nil && err == nil {
 		h.unruled("fetching from "+d.Host, permission.WebFetch+"(domain:"+d.Host+")")
 	}
 }

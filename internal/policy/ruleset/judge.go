@@ -107,7 +107,11 @@ func (s *Set) Judge(q Query) Decision {
 	d := Decision{WayIn: hidden.wayIn, Waived: hidden.waived, Write: Ruling{Deny: hidden.by}}
 	for l, layer := range s.layers {
 		read, write := strongest(at.matched, l, false), strongest(at.matched, l, true)
-		if write != nil && layer.Waiver != nil && layer.Waiver.Waives(q) {
+		waived := false
+		if write != nil && layer.Waiver != nil {
+			waived = layer.Waiver.Waives(q)
+		}
+		if waived {
 			d.Waived = true
 		} else {
 			d.Read, d.Write = d.Read.And(read.ruling()), d.Write.And(write.ruling())

@@ -90,7 +90,8 @@ func (h *file) write(metadata bool, do func(afero.File) error) error {
 	f.changes.RUnlock()
 	return f.inTurn(func() error {
 		err := h.writeInTurn(do)
-		if name := h.home(); err == nil && name != "" && h.follows.Load() {
+		name := h.home()
+		if err == nil && name != "" && h.follows.Load() {
 			f.settleIfWhole(name)
 		}
 		return err

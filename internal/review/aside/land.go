@@ -145,7 +145,8 @@ func (f *FS) makeWay(dir string) (made bool, err error) {
 	if err := f.base.Mkdir(dir, after.Mode.Perm()); err != nil {
 		return false, err
 	}
-	if real, _ := attrOf(lstat(f.base, dir)); real != nil && f.keeps(dir) == stage.KeepsBeneath {
+	real, _ := attrOf(lstat(f.base, dir))
+	if real != nil && f.keeps(dir) == stage.KeepsBeneath {
 		f.numbers.trade(numberOf(*after), numberOf(*real))
 	}
 	f.settleSoon()
@@ -205,7 +206,8 @@ func (f *FS) settle(name string) {
 
 // settleIfWhole follows a write, which may not be the last.
 func (f *FS) settleIfWhole(name string) {
-	if attr, _ := f.look(name); attr == nil || attr.Size > maxWhole || f.keeps(name) != stage.KeepsItself {
+	attr, _ := f.look(name)
+	if attr == nil || attr.Size > maxWhole || f.keeps(name) != stage.KeepsItself {
 		return
 	}
 	s := f.stage.Load()

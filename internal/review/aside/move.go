@@ -58,7 +58,8 @@ func (f *FS) movesFreely(from, to string) bool {
 	if attr == nil {
 		return err == nil && f.border.Guards(from)|f.border.Guards(to) == 0
 	}
-	if kind := KindOf(attr.Mode); f.guards(from, kind) || f.guards(to, kind) {
+	kind := KindOf(attr.Mode)
+	if f.guards(from, kind) || f.guards(to, kind) {
 		return false
 	}
 	if !isDir(attr) || f.border.Alike(from, to) {
@@ -219,7 +220,8 @@ func (f *FS) copy(from, to string, attr mounts.Attr) error {
 		if err != nil {
 			return err
 		}
-		if verdict, err := f.deliver(f.changeOf(to, before, &attr, source, from)); verdict.Lands || err != nil {
+		verdict, err := f.deliver(f.changeOf(to, before, &attr, source, from))
+		if verdict.Lands || err != nil {
 			return err
 		}
 	}

@@ -53,7 +53,8 @@ func (h *file) open(perm fs.FileMode) error {
 		return err
 	}
 	return f.inTurn(func() error {
-		if attr, _ := f.look(h.path); h.flag&openingFlags == 0 && f.keeps(h.path) == stage.KeepsNothing && !isDir(attr) {
+		attr, _ := f.look(h.path)
+		if h.flag&openingFlags == 0 && f.keeps(h.path) == stage.KeepsNothing && !isDir(attr) {
 			return h.start(f.base, readOnly(h.flag), perm, true)
 		}
 		side, err := f.sideFor(h.path, Files)
@@ -84,7 +85,8 @@ func (h *file) startPlain(perm fs.FileMode) error {
 	if h.flag&(os.O_TRUNC|os.O_EXCL) == os.O_TRUNC && f.isLinkedAt(h.path) {
 		return errLinked
 	}
-	if err := h.start(f.base, h.flag, perm, false); err != nil || !f.isLinked(h.links) {
+	err := h.start(f.base, h.flag, perm, false)
+	if err != nil || !f.isLinked(h.links) {
 		return err
 	}
 	return errors.Join(errLinked, h.inner.Close())

@@ -43,7 +43,8 @@ func (g *Guard) namedBy(repo gitindex.Repo) map[string]mark {
 		}
 		for _, dir := range dirs {
 			name := from(dir, named.Path)
-			if site, _ := g.siteOf(dir); named.Kind == gitconfig.Command && site == nil || !path.IsAbs(name) {
+			site, _ := g.siteOf(dir)
+			if named.Kind == gitconfig.Command && site == nil || !path.IsAbs(name) {
 				continue
 			}
 			info, err := hostFiles.Stat(name)

@@ -64,8 +64,10 @@ func readHides(name string) (lists [][]hide, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	if err == nil && json.Unmarshal(data, &lists) != nil {
-		err = fmt.Errorf("%s is damaged: remove it, and repeat the --hide flags of the staged run", name)
+	if err == nil {
+		if json.Unmarshal(data, &lists) != nil {
+			err = fmt.Errorf("%s is damaged: remove it, and repeat the --hide flags of the staged run", name)
+		}
 	}
 	return lists, err
 }

@@ -29,7 +29,11 @@ func (j *job) newLinker(e stage.Editor) *linker {
 		return nil
 	}
 	l := &linker{base: j.base}
-	if !l.openRacks(&j.journal) || !l.openBlobs(e) {
+	if !l.openRacks(&j.journal) {
+		l.close()
+		return nil
+	}
+	if !l.openBlobs(e) {
 		l.close()
 		return nil
 	}
@@ -107,7 +111,10 @@ func (l *linker) link(st step, work string, i int) (*mounts.Attr, error) {
 		return nil, err
 	}
 	// A third name is left from an apply that failed, and is the host's.
-	if made.Nlink != 2 || !isOurs(*made) || unix.Fchmodat(dir, path.Base(slot), uint32(st.New.Mode), 0) != nil {
+	if made.Nlink != 2 || !isOurs(*made) {
+		return nil, l.base.Remove(slot)
+	}
+	if unix.Fchmodat(dir, path.Base(slot), uint32(st.New.Mode), 0) != nil {
 		return nil, l.base.Remove(slot)
 	}
 	made.Mode = st.New.Mode

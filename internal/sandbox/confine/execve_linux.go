@@ -109,7 +109,10 @@ func (b *Box) decide(n *notification, listener *os.File, judge Judge, launching 
 	}
 	attempt, err := n.read()
 	waiting := func() bool { return ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)) == nil }
-	if err != nil || !waiting() { // If it is not waiting, the id may be another process's by now.
+	if err != nil {
+		return unix.EACCES
+	}
+	if !waiting() { // If it is not waiting, the id may be another process's by now.
 		return unix.EACCES
 	}
 	if n.call == unix.SYS_EXECVE && b.isMissing(attempt.Path) {

@@ -85,7 +85,8 @@ func (s *store) untouched(name string, info fs.FileInfo) bool {
 
 func (s *store) bringAll(copies []Copy) error {
 	for _, c := range copies {
-		if err := s.bring(c); err != nil && !errors.Is(err, errOvertaken) { // The next start tries again.
+		err := s.bring(c)
+		if err != nil && !errors.Is(err, errOvertaken) { // The next start tries again.
 			return fmt.Errorf("~%s: %w", c.Path, err)
 		}
 	}
@@ -230,7 +231,8 @@ func (s *store) withdraw(withheld func(name, source string) bool, isGone func(st
 		if !isWithheld && !isGone(name, e) {
 			continue
 		}
-		if s.removeUntouched(name) || !isWithheld {
+		removed := s.removeUntouched(name)
+		if removed || !isWithheld {
 			delete(s.Files, name)
 			_ = s.setBase(name, nil) // it is not read again
 		} else {
@@ -243,8 +245,10 @@ func (s *store) withdraw(withheld func(name, source string) bool, isGone func(st
 // removeUntouched reports whether no regular file is left at name.
 func (s *store) removeUntouched(name string) bool {
 	info, err := s.files.Stat(name)
-	if errors.Is(err, fs.ErrPermission) && s.makeDir(path.Dir(name)) == nil { // The agent could open the way again.
-		info, err = s.files.Stat(name)
+	if errors.Is(err, fs.ErrPermission) {
+		if s.makeDir(path.Dir(name)) == nil { // The agent could open the way again.
+			info, err = s.files.Stat(name)
+		}
 	}
 	if err != nil || !info.Mode().IsRegular() {
 		return true

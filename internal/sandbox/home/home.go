@@ -125,8 +125,10 @@ func (h *Home) open() error {
 		}
 	}
 	for _, name := range h.plan.Withdrawn {
-		if len(h.own.base(name)) > 0 && !h.own.removeUntouched(name) {
-			h.Covered = append(h.Covered, name)
+		if len(h.own.base(name)) > 0 {
+			if !h.own.removeUntouched(name) {
+				h.Covered = append(h.Covered, name)
+			}
 		}
 	}
 	if err := h.openKept(); err != nil {

@@ -156,7 +156,8 @@ func replace(files afero.Fs, name string, content io.Reader, mode fs.FileMode, m
 	}
 	_, err = io.Copy(file, content)
 	err = errors.Join(err, file.Close(), files.Chtimes(temporary, mtime, mtime))
-	if now, _ := files.Stat(name); err == nil && versionOf(now) != versionOf(seen) {
+	now, _ := files.Stat(name)
+	if err == nil && versionOf(now) != versionOf(seen) {
 		err = errOvertaken
 	}
 	if err == nil {
@@ -195,8 +196,10 @@ func (s *store) moveAside(name string, info fs.FileInfo) error {
 	if s.removePoint(name) {
 		return nil
 	}
-	if info.IsDir() && s.files.Remove(name) == nil {
-		return nil
+	if info.IsDir() {
+		if s.files.Remove(name) == nil {
+			return nil
+		}
 	}
 	for n := 1; ; n++ {
 		aside := fmt.Sprintf("%s.moved-%d", name, n)
@@ -216,7 +219,8 @@ func (s *store) claim(owned []string) (others []string) {
 		if slices.ContainsFunc(owned, overlaps) {
 			continue
 		}
-		if info, err := s.files.Stat(name); err == nil && info.Mode()&fs.ModeSymlink == 0 {
+		info, err := s.files.Stat(name)
+		if err == nil && info.Mode()&fs.ModeSymlink == 0 {
 			others = append(others, name)
 		}
 	}

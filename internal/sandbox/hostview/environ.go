@@ -36,7 +36,8 @@ func (in *intake) env() (set, inherited []string) {
 			}
 		}
 		for _, name := range p.Variables {
-			if value, isSet := os.LookupEnv(name.Text); isSet && len(p.Toolchain) > 0 && !secretValue(value) {
+			value, isSet := os.LookupEnv(name.Text)
+			if isSet && len(p.Toolchain) > 0 && !secretValue(value) {
 				inherited = append(inherited, name.Text+"="+value)
 			}
 		}
@@ -154,7 +155,8 @@ func (v *View) patternsOf(p *config.Preset, entry config.Entry) (patterns []stri
 	}
 	for _, value := range v.values(p, entry.Text) {
 		found := grantsFor(value)
-		if _, _, err := net.SplitHostPort(value); found == nil && err == nil {
+		_, _, err := net.SplitHostPort(value)
+		if found == nil && err == nil {
 			found = []string{value}
 		}
 		for _, pattern := range found {

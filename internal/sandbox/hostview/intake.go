@@ -140,7 +140,8 @@ func (in *intake) notice(format string, args ...any) {
 func (in *intake) addWaysIn() {
 	project := in.Settings.Project
 	for _, name := range []string{in.Settings.Home, os.Getenv("PWD"), in.Settings.AskedDir} {
-		if links, target := in.follow(name); target != "" && (target == in.home || posix.Holds(project, target)) {
+		links, target := in.follow(name)
+		if target != "" && (target == in.home || posix.Holds(project, target)) {
 			in.addLinks(links)
 			for _, link := range links {
 				in.waysIn = append(in.waysIn, link.Path)
@@ -148,7 +149,8 @@ func (in *intake) addWaysIn() {
 		}
 	}
 	for _, name := range in.linksInHome() {
-		if links, target := in.follow(name); target != "" && posix.Holds(target, project) && !in.withholds(name, target, true) {
+		links, target := in.follow(name)
+		if target != "" && posix.Holds(target, project) && !in.withholds(name, target, true) {
 			in.addLinks(links)
 		}
 	}

@@ -31,8 +31,10 @@ func (v *View) linksOutOf(root, dir string) (names []string) {
 			names = append(names, entry.Name())
 		}
 	}
-	if len(entries) >= manyEntries && os.MkdirAll(filepath.Dir(note), 0o700) == nil {
-		_ = state.ReplaceFile(note, []byte(version+strings.Join(names, "\x00")), 0o600) // it only saves time
+	if len(entries) >= manyEntries {
+		if os.MkdirAll(filepath.Dir(note), 0o700) == nil {
+			_ = state.ReplaceFile(note, []byte(version+strings.Join(names, "\x00")), 0o600) // it only saves time
+		}
 	}
 	return names
 }

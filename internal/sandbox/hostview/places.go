@@ -58,7 +58,8 @@ func (v *View) variable(p *config.Preset, name string) string {
 	}
 	value := os.Getenv(name)
 	for _, fallback := range p.Defaults[name] {
-		if values := v.values(&config.Preset{Moved: v.allMoves()}, fallback); value == "" && len(values) > 0 {
+		values := v.values(&config.Preset{Moved: v.allMoves()}, fallback)
+		if value == "" && len(values) > 0 {
 			value = values[0]
 		}
 	}

@@ -80,7 +80,8 @@ func (v *View) registryOf(ctx context.Context, runner string) []string {
 	if runner != "uvx" && runner != "pipx" {
 		return hostsIn(v.askNpm(ctx))
 	}
-	if hosts := hostsIn(v.askUv()); runner == "uvx" && len(hosts) > 0 {
+	hosts := hostsIn(v.askUv())
+	if runner == "uvx" && len(hosts) > 0 {
 		return hosts
 	}
 	return hostsIn(v.askPip(ctx))

@@ -117,7 +117,8 @@ func (in *intake) troubleWith(s server, reaches func(string) bool, env []string)
 		}
 	}
 	for _, word := range s.words() {
-		if name := in.inHome(word); path.IsAbs(name) && in.staysOutside(name) {
+		name := in.inHome(word)
+		if path.IsAbs(name) && in.staysOutside(name) {
 			flag := in.flagToExpose(realOrSame(name))
 			if flag == "" {
 				return fmt.Sprintf("is given %s, which stays outside", word)

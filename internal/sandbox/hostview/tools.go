@@ -38,7 +38,8 @@ func (in *intake) addTools(searchPath []string) {
 	for _, s := range in.servers() {
 		in.addProgram(in.resolveProgram(searchPath, s.program()))
 	}
-	if self, err := os.Executable(); err == nil && isProgram(self) {
+	self, err := os.Executable()
+	if err == nil && isProgram(self) {
 		in.addPath(self) // An agent's settings may name it for a hook.
 		in.files = append(in.files, confine.Entry{Kind: confine.Host, Path: OwnProgram, Source: self})
 	}

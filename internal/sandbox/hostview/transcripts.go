@@ -84,7 +84,8 @@ func (s shelf) startsWithProject(name, key string) bool {
 	}
 	for _, found := range s.find(first, key) {
 		var dir string
-		if json.Unmarshal(found.JSON, &dir) == nil && posix.Holds(s.Settings.Project, dir) {
+		decodeErr := json.Unmarshal(found.JSON, &dir)
+		if decodeErr == nil && posix.Holds(s.Settings.Project, dir) {
 			return true
 		}
 		s.foreign[name] = true
@@ -105,7 +106,8 @@ func (in *intake) transcripts(p *config.Preset) (copies []home.Copy) {
 		s.remembering(t.FirstLine != "", func(s shelf) { names = s.list(t, pattern) })
 		for _, inner := range names {
 			name := at.host + inner
-			if _, source := in.follow(name); source != "" && !in.withheld(name, source) {
+			_, source := in.follow(name)
+			if source != "" && !in.withheld(name, source) {
 				copies = append(copies, home.Copy{Path: kept[1:] + inner, Name: name, Source: source})
 			}
 		}
@@ -126,8 +128,11 @@ func (s shelf) remembering(wanted bool, use func(shelf)) {
 		s.foreign[name] = true
 	}
 	known := len(s.foreign)
-	if use(s); len(s.foreign) > known && os.MkdirAll(filepath.Dir(note), 0o700) == nil {
-		_ = state.ReplaceFile(note, []byte(strings.Join(slices.Collect(maps.Keys(s.foreign)), "\x00")), 0o600) // it only saves time
+	use(s)
+	if len(s.foreign) > known {
+		if os.MkdirAll(filepath.Dir(note), 0o700) == nil {
+			_ = state.ReplaceFile(note, []byte(strings.Join(slices.Collect(maps.Keys(s.foreign)), "\x00")), 0o600) // it only saves time
+		}
 	}
 }
 

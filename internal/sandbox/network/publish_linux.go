@@ -82,7 +82,10 @@ func (b *Bridge) join(outer, inner halfCloser) {
 	defer context.AfterFunc(b.ctx, hangUp)()
 	relay := func(to, from halfCloser) {
 		_, err := io.Copy(to, from)
-		if err != nil || to.CloseWrite() != nil {
+		if err == nil {
+			err = to.CloseWrite()
+		}
+		if err != nil {
 			hangUp()
 		}
 	}
