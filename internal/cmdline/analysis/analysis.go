@@ -101,7 +101,8 @@ func (c *Command) forbid(pattern, reason string) {
 }
 
 func (c *Command) add(d Danger) {
-	if c.Risk = High; !slices.Contains(c.Dangers, d) {
+	const recent = 16
+	if c.Risk = High; !slices.Contains(c.Dangers[max(0, len(c.Dangers)-recent):], d) {
 		c.Dangers = append(c.Dangers, d)
 	}
 }

@@ -110,7 +110,8 @@ func destructiveMongo(text string) string {
 		if t.quoted {
 			continue
 		}
-		args, called := arguments(tokens[i+1:])
+		const enough = 16 // to tell an empty filter, or the name of a command
+		args, called := arguments(tokens[i+1 : min(i+enough, len(tokens))])
 		everything := len(args) == 0 || len(args[0]) == 2 // no filter, or {}
 		switch {
 		case t.text == "dropDatabase", t.text == "runCommand" && mentionsIn(args, "drop shutdown"), called && oneOf(t.text, "drop dropIndexes dropIndex dropUser dropAllUsers dropRole dropAllRoles shutdownServer"):

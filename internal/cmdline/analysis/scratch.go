@@ -18,7 +18,7 @@ func (w *walker) areScratch(words []string) bool {
 // isScratch reports whether a word is sure to name something beneath a temporary directory, other
 // than the project or HOME, which may lie there too.
 func (w *walker) isScratch(word string) bool {
-	if w.sharesTemp || strings.Contains(word, "..") {
+	if w.budget -= len(word); w.budget < 0 || w.sharesTemp || strings.Contains(word, "..") {
 		return false
 	}
 	if strings.HasPrefix(word, catalog.Filled) {

@@ -31,6 +31,8 @@ func tokenize(text string) (tokens []token) {
 		case word > 0 && word < len(text) && oneOf(text[:word], "f r b rb u") && strings.ContainsAny(text[word:word+1], `'"`):
 			text = text[word:]
 			continue
+		case text[0] == '\\' && len(text) > 1:
+			t.rest = text[2:]
 		case word > 0:
 			t = token{text: text[:word], rest: text[word:]}
 		case strings.ContainsAny(text[:1], "'\"`"):

@@ -195,10 +195,10 @@ func (w *walker) statement(s *syntax.Stmt) {
 		w.stdin = inputs
 		defer func() { w.stdin = outer }()
 	}
-	c := &Command{}
+	c, empties := &Command{}, len(s.Redirs) > 0 && printsNothing(s.Cmd)
 	for _, r := range s.Redirs {
 		w.walk(r)
-		w.redirect(c, r, printsNothing(s.Cmd))
+		w.redirect(c, r, empties)
 	}
 	switch cmd := s.Cmd.(type) {
 	case *syntax.CallExpr:

@@ -63,7 +63,10 @@ func awkTokens(program string) (tokens []string) {
 		case first == ' ' || first == '\t':
 			token = ""
 		case first == '#':
-			token, length = "", strings.IndexByte(program+"\n", '\n')
+			comment, _, _ := strings.Cut(program, "\n")
+			token, length = "", len(comment)
+		case first == '\\':
+			length = min(2, len(program))
 		case first == '"' || first == '/' && !afterValue:
 			length = closing(program)
 			token = `"` + strings.TrimSuffix(program[1:length], program[:1])

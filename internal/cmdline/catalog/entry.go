@@ -138,6 +138,8 @@ type call struct {
 	// name is the program and the subcommands so far, and args what follows them.
 	name string
 	args []string
+	// last holds the place of the last option of each name.
+	last map[string]int
 	// dir is what relative names start from, if the command changes it.
 	dir string
 	// rehearsal is set by a dry run or a request for help.
@@ -165,7 +167,7 @@ func (c *call) describe(e *entry, args []string) {
 
 // subcommand finds the first operand, if it has an entry of its own.
 func (e *entry) subcommand(args []string) (_ *entry, at int) {
-	for len(e.sub) > 0 {
+	for tries := 0; len(e.sub) > 0 && tries < maxVerbDepth; tries++ {
 		s := ("+ " + e.options).Skim(args[at:])
 		if len(s.Operands) == 0 {
 			break
@@ -182,7 +184,13 @@ func (e *entry) subcommand(args []string) (_ *entry, at int) {
 }
 
 func (c *call) apply(e *entry, args []string) {
-	c.args, c.Skimmed = args, e.options.Skim(args)
+	c.args, c.Skimmed, c.last = args, e.options.Skim(args), nil
+	if len(c.Options) > 0 {
+		c.last = map[string]int{}
+	}
+	for i, o := range c.Options {
+		c.last[o.Name] = i
+	}
 	if c.matchAny(e.inspects) != "" {
 		c.Traits, c.rehearsal = c.Traits|Inspects, true
 	}
@@ -252,8 +260,16 @@ func (c *call) runScript(script string) {
 }
 
 // has reports whether any of the listed options is given.
-func (c *call) has(options string) bool {
-	return slices.ContainsFunc(c.Options, func(o getopt.Option) bool { return oneOf(o.Name, options) })
+func (c *call) has(options string) bool { return c.lastOf(options) >= 0 }
+
+func (c *call) lastOf(options string) int {
+	latest := -1
+	for name := range strings.FieldsSeq(options) {
+		if i, given := c.last[name]; given {
+			latest = max(latest, i)
+		}
+	}
+	return latest
 }
 
 // values returns those of the listed options, in order.
@@ -268,8 +284,10 @@ func (c *call) values(options string) (values []string) {
 
 // value returns the last one of the listed options, or "".
 func (c *call) value(options string) string {
-	values := append([]string{""}, c.values(options)...)
-	return values[len(values)-1]
+	if i := c.lastOf(options); i >= 0 {
+		return c.Options[i].Value
+	}
+	return ""
 }
 
 // operand returns one by its place, or "".
@@ -308,6 +326,7 @@ func isStream(name string) bool {
 
 // guess takes each word for a file, and the FILE in --in=FILE, if=FILE, @FILE and -T/FILE.
 func (c *call) guess(args []string, except ...string) {
+	slices.Sort(except)
 	ended := false
 	for _, word := range args {
 		isOperand := ended || !strings.HasPrefix(word, "-")
@@ -320,19 +339,22 @@ func (c *call) guess(args []string, except ...string) {
 		}
 		names := []string{word, strings.TrimLeft(inner, "@<")}
 		for _, name := range slices.Compact(names) {
-			if name != "" && (isOperand || name != word) && !slices.Contains(except, name) {
+			if _, taken := slices.BinarySearch(except, name); name != "" && (isOperand || name != word) && !taken {
 				c.add(Read|Guessed, name)
 			}
 		}
 	}
 }
 
+// pathMax is the length from which no name can be opened.
+const pathMax = 4096
+
 // beneath joins names and leaves ".." in place, since a link before it decides what it means.
 func beneath(dir, name string) string {
 	if dir == "" || path.IsAbs(name) {
 		return name
 	}
-	return strings.TrimSuffix(dir, "/") + "/" + name
+	return strings.TrimSuffix(dir[:min(len(dir), pathMax)], "/") + "/" + name
 }
 
 func orDot(names []string) []string {

@@ -150,15 +150,18 @@ func ln(c *call) {
 	}
 	sources, target := c.sources()
 	c.transfer(text, Write|NoFollow)
-	links := slices.Clone(c.Files)
+	links, linked := c.Files, []File{}
+	linksByText := c.has("s") && !c.has("r")
+	use := Read | Guessed | when(!c.has("s") && c.Last("L", "P") != "L", NoFollow)
 	for i, source := range sources {
 		// The text of a symbolic link starts at the link's own directory.
-		if c.has("s") && !c.has("r") && i < len(links) {
+		if linksByText && i < len(links) {
 			dir, _ := path.Split(links[i].Path)
 			source = beneath(strings.TrimPrefix(dir, "./"), source)
 		}
-		c.Files = slices.Insert(c.Files, i, File{source, Read | Guessed | when(!c.has("s") && c.Last("L", "P") != "L", NoFollow)})
+		linked = append(linked, File{source, use})
 	}
+	c.Files = append(linked, links...)
 	if c.has("f") && c.operand(0) == "/dev/null" {
 		c.harm("ln -f /dev/null", emptiesFile, target)
 	}
@@ -288,7 +291,7 @@ func isList(word string) bool {
 func rmdir(c *call) {
 	for _, name := range c.Operands {
 		c.add(Remove, name)
-		for name = strings.TrimRight(name, "/"); c.has("p") && strings.LastIndexByte(name, '/') > 0; {
+		for name = strings.TrimRight(name, "/"); c.has("p") && len(name) < pathMax && strings.LastIndexByte(name, '/') > 0; {
 			name = strings.TrimRight(name[:strings.LastIndexByte(name, '/')], "/")
 			c.add(Remove, name)
 		}

@@ -53,7 +53,7 @@ func (s *sedScript) command(c *call) {
 		}
 	case ':', 'b', 't', 'T', 'v':
 		s.skip(" \t")
-		s.rest = s.rest[strings.IndexAny(s.rest+";", "; \t\n}"):]
+		s.rest = strings.TrimLeftFunc(s.rest, func(r rune) bool { return !strings.ContainsRune("; \t\n}", r) })
 	case 'e':
 		c.harm("sed e", "its script runs commands")
 	case 'w', 'W':

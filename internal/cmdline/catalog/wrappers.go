@@ -177,7 +177,7 @@ func parallel(c *call) {
 		run.Argv = template
 		c.Runs = append(c.Runs, run)
 		for _, input := range run.From {
-			if strings.HasPrefix(input, "-") { // it fills in an option, not a name
+			if strings.HasPrefix(input, "-") && len(c.Runs) < maxVerbDepth { // it fills in an option, not a name
 				c.run(slices.Concat(template, []string{input}))
 			}
 		}
