@@ -62,7 +62,7 @@ func TestSwitchingBranchesThatDifferInSparedFiles(t *testing.T) {
 	inEachCacheMode(t, map[string]string{".env.test": "A=1\n", ".vscode/tasks.json": "1\n"}, func(t *testing.T, p *project, mnt string) {
 		p.bash(p.Dir, `
 			git switch -q -c other
-			echo A=2 >.env.test; echo B=1 >.env.ci; echo 2 >.vscode/tasks.json; mkdir .aws; echo {} >.aws/task.json
+			echo A=2 >.env.test; echo B=1 >.env.ci; echo 2 >.vscode/tasks.json; mkdir .aws; echo C=1 >.aws/task.json
 			git add -A; git commit -q -m other; git switch -q main
 		`).ok()
 		eventually(t, "the host's switch shows", func() bool { return p.bash(mnt, "git status -s -b").Stdout == "## main\n" })
@@ -71,7 +71,7 @@ func TestSwitchingBranchesThatDifferInSparedFiles(t *testing.T) {
 			git switch -q main; cat .env.test; git status --porcelain
 			echo A=3 >.env.test; git status --porcelain; git stash -q; cat .env.test
 			rm .env.test; git checkout -q .env.test; cat .env.test
-		`).ok().prints("A=2\nB=1\n{}\nA=1\n M .env.test\nA=1\nA=1\n")
+		`).ok().prints("A=2\nB=1\nC=1\nA=1\n M .env.test\nA=1\nA=1\n")
 		if said := p.run("unmount", mnt).ok().Stderr; !strings.Contains(said, ".vscode/tasks.json") {
 			t.Errorf("the editor's tasks were not flagged: %q", said)
 		}

@@ -26,7 +26,7 @@ func TestGitLeavesAModifiedSecretAlone(t *testing.T) {
 		d.host(commitAll + "echo made-up secret >.env.local").ok()
 		d.inside(`echo 2 >a; git diff --name-status; git add -A; git stash -q; cat a; git stash pop -q
 			git commit -qam second; git show --name-status --format=; git status -s`).
-			ok().prints("M\ta\n1\nM\ta\n").tells("history still holds", ".env.local")
+			ok().prints("M\ta\n1\nM\ta\n")
 		d.host("cat .env.local; git status -s; git ls-files -t").prints("made-up secret\n M .env.local\nH .env.local\nH a\n")
 	})
 }
@@ -40,18 +40,11 @@ func TestGitNeverCommitsAHiddenFileAsDeleted(t *testing.T) {
 		d.inside("git status -s; echo 5 >a; git commit -qam x; git show --name-status --format=", flags...).ok().prints("M\ta\n")
 		d.host("git ls-files -t").prints(unmarked)
 
-		// The bits stay while any sandbox needs them.
-		first := d.start("echo ready; read; git status -s; echo clean", flags...)
-		d.inside("true", flags...).ok()
-		d.inside("true").ok()
-		d.host("git ls-files -t").prints(marked)
-		fmt.Fprintln(first.stdin)
-		first.expect("clean")
-		first.end()
+		run := d.start("git ls-files -t >/tmp/t; git commit -q --allow-empty -m y; echo ready; read", flags...)
 		d.host("git ls-files -t").prints(unmarked)
-
-		d.start("echo ready; read", flags...).kill()
-		d.host("git ls-files -t").prints(marked)
+		d.inside("git ls-files -t", flags...).ok().prints(marked)
+		run.kill()
+		d.host("git ls-files -t").prints(unmarked)
 		d.inside("git ls-files -t").ok().prints(unmarked)
 	})
 }
@@ -60,21 +53,12 @@ func TestGitKeepsUpWithASecretEditedMeanwhile(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, map[string]string{".env": "as committed"})
 	d.host(commitAll).ok()
-	run := d.start("echo ready; read; git status -s; echo clean")
+	run := d.start("git status -s; echo ready; read; until git ls-files -t | grep -q ^S; do sleep 0.1; done; git status -s; echo clean")
 	d.write(".env", "made-up secret")
-	eventually(t, "the file has the bit", func() bool { return d.host("git ls-files -t").Stdout == "S .env\n" })
 	fmt.Fprintln(run.stdin)
 	run.expect("clean")
 	run.end()
 	d.host("git status -s").prints(" M .env\n")
-}
-
-func TestRunDoesNotStartIfItCannotMarkAHiddenFile(t *testing.T) {
-	t.Parallel()
-	d := newDeveloper(t, map[string]string{"secret": "1"})
-	d.host(commitAll + "touch .git/index.lock").ok()
-	d.inside("echo ran", "--hide", "secret").exits(125).prints("").tells("remove index.lock")
-	d.inside("echo ran", "--hide", "secret", "--deny-write", ".git").ok().prints("ran\n")
 }
 
 func TestGitFollowsChangesToALargeIndex(t *testing.T) {
@@ -84,16 +68,16 @@ func TestGitFollowsChangesToALargeIndex(t *testing.T) {
 	for range 2 {
 		d.inside("true").ok().silent()
 	}
-	d.inside("git status -s", "--hide", "77").ok().prints("").tells("77")
+	d.inside("git status -s", "--hide", "77").ok().prints("")
 	d.inside("true", "--hide", "late").ok().silent()
 	d.host("touch late; git add late; git commit -qm late").ok()
-	d.inside("git status -s", "--hide", "late").ok().prints("").tells("late")
+	d.inside("git status -s", "--hide", "late").ok().prints("")
 }
 
-func TestLaunchNamesSecretsInHistory(t *testing.T) {
+func TestLaunchNamesTrackedSecrets(t *testing.T) {
 	asEachUser(t, map[string]string{".env": "made-up"}, func(d *developer) {
 		d.host(commitAll).ok()
-		d.inside("git show HEAD:.env", "--hide", ".env").tells("hidden, but git's history still holds", "  .env")
+		d.inside("! git show HEAD:.env | grep made-up", "--hide", ".env").ok()
 		d.inside("git status -s").ok().prints("").tells("stay visible", "  .env")
 	})
 }
@@ -129,7 +113,7 @@ func TestGitInALinkedWorktree(t *testing.T) {
 func TestGitInASubmodule(t *testing.T) {
 	asEachUser(t, map[string]string{"a": "1", "../lib/b": "1", "../lib/secret": "2"}, func(d *developer) {
 		d.host("(cd ../lib; " + commitAll + ")\n" + commitAll + "git -c protocol.file.allow=always submodule -q add ../lib; git commit -qm lib").ok()
-		d.inside("git status -s; git -C lib status -s", "--hide", "secret").ok().prints("").tells("lib/secret")
+		d.inside("git status -s; git -C lib status -s", "--hide", "secret").ok().prints("")
 		d.inside(fails+`echo 2 >b; git commit -qam second; fails cat ../a; fails cat ../.git/config
 			fails put ../.git/modules/lib/hooks/pre-commit`, "-C", "lib").ok()
 		d.host("git -C lib log -1 --format=%s").prints("second\n")

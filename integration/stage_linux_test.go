@@ -46,7 +46,7 @@ func TestGitOnAStage(t *testing.T) {
 		})
 	}
 	p.run("undo").ok()
-	p.bash(p.Dir, `git fsck --strict 2>&1; git status --porcelain; git log --format=%s`).ok().prints("first\n")
+	p.bash(p.Dir, `git fsck --strict --no-dangling 2>&1; git status --porcelain; git log --format=%s`).ok().prints("first\n")
 }
 
 func TestAStagedMountFollowsTheHostAndItsSnapshots(t *testing.T) {

@@ -126,6 +126,7 @@ func identity(c *cli.Context) assembly.Identity {
 // withSession opens a workspace for the length of use, and then names the files that were
 // changed and deserve a look.
 func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.Session) error) error {
+	opts.HistoryProgress = showHistoryProgress
 	ws, _, err := assembly.OpenWhenFree(context.Background(), opts, control.FindStages)
 	if err != nil {
 		return err
@@ -133,6 +134,9 @@ func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.
 	session, err := ws.NewSession(assembly.SessionOptions{})
 	if err == nil {
 		err = withControlSocket(ws, func() error { return use(ws, session) })
+	}
+	for _, note := range ws.GitNotes(err != nil) {
+		warn("%s", note)
 	}
 	warnList("these files were changed and can run outside the workspace, so look at them first:", ws.Root(), ws.Flagged())
 	if closeErr := ws.Close(); closeErr != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
@@ -61,11 +60,7 @@ func mount(c *cli.Context) error {
 // sayMounted tells the person, and a daemon's waiting parent, that the mount is usable.
 func sayMounted(ws *assembly.Workspace, session *assembly.Session, instance state.Instance, parent *os.File) error {
 	settings := ws.Settings()
-	if !settings.WholeTree {
-		hidden, spared := survey.Tracked(settings.Project, session.View().Policy().Paths)
-		warnList("git will take these files for deleted; "+survey.HiddenButTracked, ws.Root(), hidden)
-		warnList(survey.SparedAsTracked, ws.Root(), spared)
-	}
+	warnOfTrackedSecrets(ws, session)
 	say("mounted %s at %s (%s)", ws.Name(), instance.Mountpoint, instance.Mode)
 	if parent == nil {
 		return nil

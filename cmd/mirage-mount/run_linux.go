@@ -8,12 +8,10 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/front/agenthook"
-	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/refusals"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -59,6 +57,7 @@ func runSandboxed(c *cli.Context) error {
 	opts := workspaceOptions(c)
 	opts.Program, opts.Expose, opts.Devices, opts.Recorder = c.Args().First(), c.StringSlice("expose"), c.StringSlice("device"), &refused
 	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
+		warnOfTrackedSecrets(ws, session)
 		signals.Wait()
 		config := session.Sandbox()
 		s, err := sandbox.Open(box, config)
@@ -114,7 +113,6 @@ func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals 
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, withdraw()) }()
-	warnOfHistory(ws.Root(), s.Tracked)
 
 	job, err := s.Start(c.Args().Slice(), c.StringSlice("env"), signals)
 	if _, ok := errors.AsType[*policy.Refusal](err); ok {
@@ -130,18 +128,4 @@ func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals 
 		return 0, err
 	}
 	return job.Wait()
-}
-
-func warnOfHistory(root string, found tracked.Survey) {
-	paths := func(files []tracked.File) (list []string) {
-		for _, f := range files {
-			list = append(list, f.Path())
-		}
-		return list
-	}
-	warnList(survey.HiddenButTracked, root, paths(found.Withheld))
-	warnList(survey.SparedAsTracked, root, paths(found.Spared))
-	for _, problem := range found.Problems {
-		warn("git may take hidden files for deleted: %v", problem)
-	}
 }

@@ -61,6 +61,7 @@ func (w *Workspace) seatOf(profile string) (*seat, error) {
 			return nil, err
 		}
 		w.seats[profile] = newSeat(b)
+		w.withholdFromGit()
 	}
 	return w.seats[profile], nil
 }
@@ -98,6 +99,7 @@ func (w *Workspace) Rebind(opts Options) error {
 		s.binding.Store(b)
 	}
 	w.source = from
+	w.withholdFromGit()
 	return nil
 }
 

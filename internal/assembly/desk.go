@@ -9,9 +9,9 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 )
 
 // A process that has the stage open and no control socket is starting, ending, or a command such as

@@ -1,20 +1,16 @@
 package assembly
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
 
@@ -39,7 +35,7 @@ func (t *tree) openHost(opts Options) (err error) {
 		if opts.Stage && w.Repository {
 			w.Mode = mounts.Read // it lies outside the project, where nothing is staged
 		}
-		t.add(mounts.Mount{Prefix: w.Dir, FS: backend, Mode: w.Mode}, "")
+		t.add(t.windowWithGitView(w, backend), "")
 	}
 	return nil
 }
@@ -52,10 +48,6 @@ func (s *Session) Sandbox() sandbox.Config {
 		OwnRules: func() (*ruleset.Set, error) {
 			guardAndOwn := b.pathLayers[:1+len(b.layers)]
 			return ruleset.Compile(w.settings.Roots(), guardAndOwn...)
-		},
-		Git: tracked.Project{
-			Dir: w.Root(), Files: w.tree.unruled, Session: s.view, RulesID: w.rulesID(b),
-			StateDir: filepath.Join(w.settings.Dirs.State, "git"),
 		},
 	}
 	if b.JudgesCommands() {
@@ -96,18 +88,4 @@ func exported(variables []config.Var) []string {
 		}
 	}
 	return pairs
-}
-
-// rulesID changes with whatever can change which files are withheld.
-func (w *Workspace) rulesID(b *binding) string {
-	sum := sha256.New()
-	for _, layer := range b.pathLayers {
-		for _, rule := range layer.Paths {
-			if rule.Effect == rules.Hide || rule.Effect == rules.Show || rule.Effect == rules.Deny || rule.Effect == rules.Ask {
-				fmt.Fprintf(sum, "%d %q %q %t\n", rule.Effect, rule.Pattern, rule.Base, rule.Command != nil)
-			}
-		}
-		fmt.Fprintln(sum)
-	}
-	return fmt.Sprintf("%x %v", sum.Sum(nil), w.settings.Roots())
 }

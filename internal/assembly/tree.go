@@ -2,6 +2,7 @@ package assembly
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -17,6 +18,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/preset/catalog"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/gitview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -34,6 +36,7 @@ type tree struct {
 	// windows lists the mounts that show a directory of the host, but for the private /tmp.
 	windows    []window
 	hasScratch bool
+	git        *gitview.Set
 	host       *hostview.View
 	stages     *staging.Set // nil unless changes are staged
 	closers    []io.Closer
@@ -49,13 +52,14 @@ type window struct {
 
 func (t *tree) open(opts Options) (err error) {
 	s := t.settings
+	t.git = gitview.New(gitview.Options{Project: s.Roots().Project, Dirs: s.Dirs, Progress: opts.HistoryProgress})
 	if !s.WholeTree {
 		project, err := disk.Open(s.Project)
 		if err != nil {
 			return fmt.Errorf("cannot open the project: %w", err)
 		}
 		t.own(project)
-		t.add(mounts.Mount{Prefix: s.Project, FS: project, Mode: cmp.Or(s.File.Mode, mounts.Exec)}, "")
+		t.add(t.withGitView(mounts.Mount{Prefix: s.Project, FS: project, Mode: cmp.Or(s.File.Mode, mounts.Exec)}), "")
 	}
 	for _, m := range s.File.Mounts {
 		backend, err := opts.openBackend(m)
@@ -63,18 +67,21 @@ func (t *tree) open(opts Options) (err error) {
 			return config.Errorf(m.Source, "cannot open the %s mount at %s: %w", m.Kind, m.Prefix, err)
 		}
 		t.own(backend)
-		t.add(mounts.Mount{Prefix: m.Prefix, FS: backend, Mode: cmp.Or(m.Mode, s.File.Mode, mounts.Write)}, m.Source)
+		t.add(t.withGitView(mounts.Mount{Prefix: m.Prefix, FS: backend, Mode: cmp.Or(m.Mode, s.File.Mode, mounts.Write)}), m.Source)
 	}
 	for _, m := range opts.Mounts {
 		if !path.IsAbs(m.Prefix) {
 			m.Prefix = path.Join(s.Roots().Project, m.Prefix)
 		}
-		t.add(m, "")
+		t.add(t.withGitView(m), "")
 	}
-	if err := t.openStages(opts.Stage); err != nil {
+	if err := t.git.BeforeRules(func() error { return t.openStages(opts.Stage) }); err != nil {
 		return err
 	}
 	if err := t.openHost(opts); err != nil {
+		return err
+	}
+	if err := t.git.ClearOldBits(); err != nil {
 		return err
 	}
 	if !s.WholeTree && !slices.Contains(t.prefixes(), scratchPrefix) {
@@ -104,7 +111,7 @@ func (opts Options) openBackend(m config.Mount) (afero.Fs, error) {
 	return m.Backend.Open()
 }
 
-func (t *tree) Close() error { return closeAll(t.closers) }
+func (t *tree) Close() error { return errors.Join(t.git.Close(), closeAll(t.closers)) }
 
 func (t *tree) own(backend afero.Fs) {
 	if closer, ok := backend.(io.Closer); ok {
@@ -166,6 +173,7 @@ func (t *tree) inScratch(name string) bool {
 
 func (t *tree) site() preset.Site {
 	site := preset.Site{Files: t.unruled, Home: t.settings.Home, Scratch: t.inScratch, Described: catalog.New(t.settings.OwnPresets).Names()}
+	site.Discloses = t.git.Discloses
 	if t.settings.WholeTree {
 		site.Trees = []string{"/"}
 		return site

@@ -63,6 +63,8 @@ type Options struct {
 	Program string
 	// OpenDisk, if set, opens the directory of each disk mount in the configuration.
 	OpenDisk func(dir string) (afero.Fs, error)
+	// HistoryProgress, if set, hears of a long search of git's history for hidden files.
+	HistoryProgress func(done, total int64)
 }
 
 // A Workspace is a tree of mounts and the rules that hold in it.

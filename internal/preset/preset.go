@@ -12,6 +12,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/git/object"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -39,6 +40,8 @@ type Site struct {
 	Described []string
 	// Scratch reports whether a path lies in the private /tmp or the private HOME.
 	Scratch func(path string) bool
+	// Discloses reports whether a file may be shown for equalling a blob that an index gives it.
+	Discloses func(path string, id object.ID) bool
 }
 
 // A Preset makes the layers that stand for it in one workspace.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/git/object"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
@@ -35,8 +36,22 @@ func secrets(site Site) []ruleset.Layer {
 	return []ruleset.Layer{{Paths: expand(model, SecretNames+" "+notSecret), Waiver: waiver}}
 }
 
-// trackedWaiver spares what git's history holds anyway, so that hiding it would protect
-// nothing and make git see a deletion.
+// IsSecrets reports whether a layer is that of the secrets preset.
+func IsSecrets(layer ruleset.Layer) bool {
+	return slices.ContainsFunc(layer.Paths, func(rule rules.PathRule) bool { return rule.Source == Source(Secrets) })
+}
+
+// OwnSecrets returns the test of whether the secrets preset, if it is among the layers, spares a file as the workspace's own work.
+func OwnSecrets(layers []ruleset.Layer) func(path string, attr mounts.Attr) bool {
+	for _, layer := range layers {
+		if waiver, ok := layer.Waiver.(*trackedWaiver); ok {
+			return waiver.made
+		}
+	}
+	return func(string, mounts.Attr) bool { return false }
+}
+
+// trackedWaiver spares what a project commits on purpose, as many do a .env of defaults.
 type trackedWaiver struct {
 	ownWork
 	hostRepo func() (gitindex.Repo, bool)
@@ -71,9 +86,12 @@ func (w *trackedWaiver) Waives(q ruleset.Query) bool {
 	case attr.Mode.IsDir():
 		return index.HasBeneath(name)
 	}
-	return slices.ContainsFunc(index.Lookup(name), func(e gitindex.Entry) bool {
-		return bytes.Equal(e.ID, w.blobID(q.Path, attr, index))
-	})
+	if len(index.Lookup(name)) == 0 {
+		return false
+	}
+	id := w.blobID(q.Path, attr, index)
+	isTracked := slices.ContainsFunc(index.Lookup(name), func(e gitindex.Entry) bool { return bytes.Equal(e.ID, id) })
+	return isTracked && w.site.Discloses(q.Path, object.ID(id))
 }
 
 // isCheckingOut reports whether git is at work. A clone or a switch of branch writes the

@@ -9,16 +9,16 @@ import (
 
 // A stamp changes whenever its file does. That of a directory is only its identity.
 type stamp struct {
-	dev, ino     uint64
+	ino          uint64
 	size         int64
 	mtime, ctime int64
 }
 
 func stampOf(attr mounts.Attr) stamp {
 	if attr.Mode.IsDir() {
-		return stamp{dev: attr.Dev, ino: attr.Ino, size: -1}
+		return stamp{ino: attr.Ino, size: -1}
 	}
-	return stamp{attr.Dev, attr.Ino, attr.Size, attr.Mtime.UnixNano(), attr.Ctime.UnixNano()}
+	return stamp{attr.Ino, attr.Size, attr.Mtime.UnixNano(), attr.Ctime.UnixNano()}
 }
 
 // settled reports whether a further change to the file would show in its stamp. Some

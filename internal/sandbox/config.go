@@ -6,7 +6,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -23,7 +22,6 @@ type Config struct {
 	IsGuest bool
 	// OwnRules compiles the path rules without the presets and the sandbox's own.
 	OwnRules func() (*ruleset.Set, error)
-	Git      tracked.Project
 	// Judge decides about each program that is executed. It is nil if no rule or hook could refuse one.
 	Judge func(ctx context.Context, caller policy.Caller, argv []string, dir string) *policy.Refusal
 	// Env holds the variables that the configuration sets, as NAME=value.

@@ -110,7 +110,7 @@ func (j *Job) Wait() (int, error) {
 		case err != nil:
 			return 0, err
 		case !status.Stopped():
-			err := j.sandbox.killAll()
+			err := j.sandbox.box.Clear()
 			j.sandbox.jobEnded = err == nil
 			return confine.ExitCode(status), err
 		case j.suspending.Swap(false) || j.Interactive():

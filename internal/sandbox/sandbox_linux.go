@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,32 +12,23 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/network"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/stdio"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/tracked"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/vfs"
 )
 
-const gitTimeout = time.Minute
-
 // A Sandbox is a session's workspace, at its own paths, in namespaces of its own.
 type Sandbox struct {
-	// Tracked is what git's history holds of the files that rules would keep secret.
-	Tracked tracked.Survey
-
 	config   Config
 	box      *confine.Box
 	proc     atomic.Pointer[os.Root]
 	server   *vfs.Server
 	bridge   *network.Bridge
 	fittings hostview.Fittings
-	marks    *tracked.Marks
 	// jobEnded is set once the job, and all that it left running, is gone.
 	jobEnded  bool
 	leaveSlot func()
@@ -57,7 +47,6 @@ func Open(box *confine.Box, config Config) (*Sandbox, error) {
 func (s *Sandbox) open() (err error) {
 	var meanwhile sync.WaitGroup
 	var networkErr error
-	meanwhile.Go(func() { s.Tracked = s.config.Git.Survey() })
 	meanwhile.Go(func() {
 		scope := s.config.View.As(context.Background(), policy.Caller{Door: policy.DoorProxy}).Scope()
 		proc := func() fs.FS { return s.proc.Load().FS() }
@@ -67,14 +56,7 @@ func (s *Sandbox) open() (err error) {
 	if meanwhile.Wait(); err != nil {
 		return err
 	}
-	if networkErr != nil {
-		return networkErr
-	}
-	if s.leaveSlot, err = s.config.View.Session().Policy.Add(s); err != nil {
-		return err
-	}
-	s.marks, err = s.config.Git.Mark(s.Tracked, s.git)
-	return err
+	return networkErr
 }
 
 func (s *Sandbox) build() error {
@@ -118,7 +100,7 @@ func (s *Sandbox) Mode() (mode, why string) { return s.server.Mode() }
 // Publish opens a port of the sandbox on the host's loopback. It takes PORT, or HOSTPORT:PORT.
 func (s *Sandbox) Publish(ports string) error { return s.bridge.Publish(ports) }
 
-// Close kills all that runs in the sandbox, and undoes what was set for git.
+// Close kills all that runs in the sandbox.
 func (s *Sandbox) Close() error {
 	defer s.box.Close()
 	return s.Leave()
@@ -129,9 +111,8 @@ func (s *Sandbox) Close() error {
 func (s *Sandbox) Leave() (err error) {
 	s.leaveSlot()
 	if s.server != nil && !s.jobEnded {
-		_ = s.killAll() // It fails only if nothing can run anyway.
+		_ = s.box.Clear() // It fails only if nothing can run anyway.
 	}
-	err = s.marks.Clear()
 
 	// With no program left, these need no order, and each spends its time waiting for the kernel.
 	var closing sync.WaitGroup
@@ -140,18 +121,12 @@ func (s *Sandbox) Leave() (err error) {
 		closing.Go(s.bridge.Close)
 	}
 	if s.server != nil {
-		err = errors.Join(err, s.server.Unmount())
+		err = s.server.Unmount()
 	}
 	if closing.Wait(); s.proc.Load() != nil {
 		s.proc.Load().Close()
 	}
 	return err
-}
-
-// killAll spares no program, but first lets our own git finish with the index.
-func (s *Sandbox) killAll() error {
-	s.marks.Freeze()
-	return s.box.Clear()
 }
 
 // A StartError says that a program could not be executed.
@@ -224,43 +199,6 @@ func (s *Sandbox) environment(lists ...[]string) []string {
 		}
 	}
 	return env
-}
-
-// git runs git for our own ends, past the command rules.
-func (s *Sandbox) git(dir, input string, args ...string) error {
-	theirs, ours, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer theirs.Close()
-	go func() {
-		defer ours.Close()
-		_, _ = ours.WriteString(input) // Git's status tells if it stopped reading.
-	}()
-	var output bytes.Buffer
-	streams, err := stdio.Connect(s.box.OpenTerminal, nil, theirs, &output, &output)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
-	defer cancel()
-	status := 0
-	process, err := s.box.Run(confine.Program{
-		Args: append([]string{"git"}, args...), Env: []string{"PATH=" + confine.DefaultPath + ":" + os.Getenv("PATH"), "LC_ALL=C"},
-		Dir: dir, Umask: 0o022, Stdio: streams.Files,
-	})
-	if err == nil {
-		status, err = await(ctx, process)
-	}
-	streams.Finish()
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil // Without git, nothing inside takes a file for deleted.
-	case err == nil && status != 0:
-		firstLine, _, _ := strings.Cut(output.String(), "\n")
-		return fmt.Errorf("git ended with status %d: %s", status, firstLine)
-	}
-	return err
 }
 
 // await returns a process's exit status. It kills the process's group when ctx ends.

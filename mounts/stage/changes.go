@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -85,6 +86,12 @@ func (s *FS) before(name string) (*mounts.Attr, error) {
 // has changed since.
 func (s *FS) touched(name string, before *mounts.Attr) (touched, changed bool) {
 	if then, ok := s.stamps[text(name)]; ok {
+		switch reshaping := capability.ReshapingOf(s.base, name); {
+		case reshaping == capability.Absorbed:
+			return true, false
+		case reshaping == capability.Rewritten && before != nil:
+			then.Ino, then.Size = before.Ino, before.Size
+		}
 		if before == nil {
 			return true, !then.Absent
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
 
 // isAbsent reports whether err says that a path leads nowhere.
@@ -24,7 +24,7 @@ func isAbsent(err error) bool {
 }
 
 func (s *FS) baseIsHost() bool {
-	_, ok := s.base.(*disk.FS)
+	_, ok := s.base.(capability.Rooted)
 	return ok
 }
 

@@ -3,13 +3,13 @@ package gitindex
 import (
 	"bytes"
 	"crypto"
-	_ "crypto/sha1" // the hashes that name git's objects
-	_ "crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mirage-mount/mirage-mount/internal/git/object"
 )
 
 // An Index is the list of tracked files.
@@ -17,39 +17,46 @@ type Index struct {
 	Hash crypto.Hash
 	// Entries is sorted by path, then by stage.
 	Entries []Entry
+
+	version    uint32
+	extensions []extension
 }
 
-// An Entry is one tracked file.
+// An Entry is one tracked file or, in a sparse index, a directory whose path ends in a slash.
 type Entry struct {
 	// Path is relative to the working tree.
 	Path string
 	// Mode is a st_mode, and ID the hash of the blob.
-	Mode uint32
+	Mode object.Mode
 	ID   []byte
 	// Stage is 0 unless the file is in conflict.
 	Stage        int
 	SkipWorktree bool
-}
 
-// ErrSplit is the error for an index that keeps some of its entries in a second file.
-var ErrSplit = errors.New(`the index is split: join it with "git update-index --no-split-index"`)
+	assumeValid, intentToAdd bool
+	stat                     []byte
+}
 
 var errDamaged = errors.New("the index is damaged")
 
 // The layout, from gitformat-index(5).
 const (
-	headerSize   = 12
-	statSize     = 40
-	modeOffset   = 24
-	flagExtended = 0x4000
-	flagSkip     = 0x4000 // among the extended flags
-	stageShift   = 12
-	maxPathSize  = 4096
+	headerSize      = 12
+	statSize        = 40
+	modeOffset      = 24
+	flagAssumeValid = 0x8000
+	flagExtended    = 0x4000
+	stageShift      = 12
+	lengthMask      = 0xfff
+	// These are among the extended flags.
+	flagSkip   = 0x4000
+	flagIntent = 0x2000
 	// maxGrowth bounds the paths of an index of version 4, as a multiple of its size.
 	maxGrowth = 8
 )
 
-// Parse reads an index of version 2, 3 or 4. The entries keep pointing into data.
+// Parse reads an index of version 2, 3 or 4. The entries keep pointing into data. Those of a
+// split index are whole only if it is read by [Repo.ParseIndex].
 func Parse(data []byte, hash crypto.Hash) (*Index, error) {
 	if len(data) < headerSize+hash.Size() || string(data[:4]) != "DIRC" {
 		return nil, errDamaged
@@ -59,7 +66,7 @@ func Parse(data []byte, hash crypto.Hash) (*Index, error) {
 		return nil, fmt.Errorf("the index has version %d, and only 2 to 4 can be read", version)
 	}
 	r := entryReader{rest: data[headerSize : len(data)-hash.Size()], idSize: hash.Size(), compressed: version == 4}
-	index := &Index{Hash: hash, Entries: make([]Entry, 0, min(int(count), len(data)/statSize))}
+	index := &Index{Hash: hash, version: version, Entries: make([]Entry, 0, min(int(count), len(data)/statSize))}
 	room := maxGrowth * len(data)
 	for range count {
 		entry, ok := r.next()
@@ -68,7 +75,7 @@ func Parse(data []byte, hash crypto.Hash) (*Index, error) {
 		}
 		index.Entries = append(index.Entries, entry)
 	}
-	if err := checkExtensions(r.rest); err != nil {
+	if err := index.readExtensions(r.rest); err != nil {
 		return nil, err
 	}
 	return index, nil
@@ -87,20 +94,22 @@ func (r *entryReader) next() (e Entry, ok bool) {
 		return e, false
 	}
 	flags := binary.BigEndian.Uint16(r.rest[size-2:])
-	e.Mode, e.ID = binary.BigEndian.Uint32(r.rest[modeOffset:]), r.rest[statSize:statSize+r.idSize]
-	e.Stage = int(flags >> stageShift & 3)
+	e.stat, e.ID = r.rest[:statSize], r.rest[statSize:statSize+r.idSize]
+	e.Mode = object.Mode(binary.BigEndian.Uint32(e.stat[modeOffset:]))
+	e.Stage, e.assumeValid = int(flags>>stageShift&3), flags&flagAssumeValid != 0
 	if flags&flagExtended != 0 {
-		e.SkipWorktree = binary.BigEndian.Uint16(r.rest[size:])&flagSkip != 0
+		extended := binary.BigEndian.Uint16(r.rest[size:])
+		e.SkipWorktree, e.intentToAdd = extended&flagSkip != 0, extended&flagIntent != 0
 		size += 2
 	}
 
 	kept := ""
 	if r.compressed {
-		dropped, width := varint(r.rest[size:])
-		if width == 0 || dropped > len(r.lastPath) {
+		dropped, width := object.Varint(r.rest[size:])
+		if width == 0 || dropped > int64(len(r.lastPath)) {
 			return e, false
 		}
-		kept, size = r.lastPath[:len(r.lastPath)-dropped], size+width
+		kept, size = r.lastPath[:len(r.lastPath)-int(dropped)], size+width
 	}
 	name, _, found := bytes.Cut(r.rest[size:], []byte{0})
 	if size += len(name) + 1; !r.compressed {
@@ -111,35 +120,8 @@ func (r *entryReader) next() (e Entry, ok bool) {
 	}
 	e.Path = kept + string(name)
 	r.rest, r.lastPath = r.rest[size:], e.Path
-	return e, true
-}
-
-// varint reads git's own encoding, in which each further byte adds one. The width is 0 if
-// the number is cut short, or too large to be the length of a path.
-func varint(data []byte) (n, width int) {
-	for i, b := range data {
-		if n |= int(b & 0x7f); n > maxPathSize {
-			break
-		}
-		if b&0x80 == 0 {
-			return n, i + 1
-		}
-		n = (n + 1) << 7
-	}
-	return 0, 0
-}
-
-func checkExtensions(rest []byte) error {
-	for len(rest) > 0 {
-		if len(rest) < 8 || uint64(binary.BigEndian.Uint32(rest[4:])) > uint64(len(rest)-8) {
-			return errDamaged
-		}
-		if string(rest[:4]) == "link" {
-			return ErrSplit
-		}
-		rest = rest[8+binary.BigEndian.Uint32(rest[4:]):]
-	}
-	return nil
+	// Git goes by the length, so it would read another name than we do.
+	return e, int(flags&lengthMask) == min(len(e.Path), lengthMask)
 }
 
 // from returns the entries whose path sorts at or after the given one.
@@ -166,8 +148,5 @@ func (x *Index) HasBeneath(dir string) bool {
 
 // BlobID returns the hash by which the repository would know content.
 func (x *Index) BlobID(content []byte) []byte {
-	h := x.Hash.New()
-	fmt.Fprintf(h, "blob %d\x00", len(content))
-	h.Write(content)
-	return h.Sum(nil)
+	return []byte(object.Sum(x.Hash, object.Blob, content))
 }

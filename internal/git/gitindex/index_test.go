@@ -3,7 +3,6 @@ package gitindex
 import (
 	"bytes"
 	"crypto"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -84,11 +83,7 @@ func TestALinkedWorktreeHasItsOwnIndex(t *testing.T) {
 func TestWhatCannotBeReadIsAnError(t *testing.T) {
 	dir := newRepo(t, "sha1")
 	repo, _ := At(afero.NewOsFs(), dir)
-	shell(t, dir, "git update-index --split-index")
-	if _, err := repo.Index(); !errors.Is(err, ErrSplit) {
-		t.Errorf("a split index: %v", err)
-	}
-	for _, script := range []string{"git update-index --no-split-index; truncate -s 200 .git/index", "rm .git/index; mkfifo .git/index"} {
+	for _, script := range []string{"git update-index --split-index; mv .git/sharedindex.* ..", "rm .git/index; git add -A; truncate -s 200 .git/index", "rm .git/index; mkfifo .git/index"} {
 		shell(t, dir, script)
 		if _, err := repo.Index(); err == nil {
 			t.Errorf("%s: no error", script)

@@ -1,4 +1,4 @@
-// Package gitindex finds a git repository and reads its index. It never runs git, which
+// Package gitindex finds a git repository and reads and writes its index. It never runs git, which
 // would run whatever the repository's settings name.
 package gitindex
 
@@ -20,7 +20,8 @@ import (
 
 const (
 	maxPointerSize = 8 << 10
-	maxIndexSize   = 256 << 20
+	// MaxIndexSize is more than any real index takes.
+	MaxIndexSize = 256 << 20
 )
 
 // A Repo is a working tree and its git directories, as absolute paths in Files.
@@ -119,13 +120,21 @@ func (r Repo) Format() crypto.Hash {
 // Index reads the index. A repository that has none yet has an empty one.
 func (r Repo) Index() (*Index, error) {
 	hash := r.Format()
-	data, err := ReadFile(r.Files, r.IndexPath(), maxIndexSize)
+	data, err := ReadFile(r.Files, r.IndexPath(), MaxIndexSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Index{Hash: hash}, nil
 	} else if err != nil {
 		return nil, err
 	}
+	return r.ParseIndex(data, hash)
+}
+
+// ParseIndex reads the bytes of an index, and joins a split one with its shared part.
+func (r Repo) ParseIndex(data []byte, hash crypto.Hash) (*Index, error) {
 	index, err := Parse(data, hash)
+	if err == nil {
+		err = index.join(r)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.IndexPath(), err)
 	}

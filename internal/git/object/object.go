@@ -65,10 +65,14 @@ func Sum(format crypto.Hash, kind Kind, content []byte) ID {
 // A Mode is the type and permissions of an entry in a tree or an index.
 type Mode uint32
 
-const typeBits = 0o170000
+const (
+	typeBits = 0o170000
+	// TreeMode is the mode of a directory.
+	TreeMode Mode = 0o040000
+)
 
 // IsTree reports whether the entry is a directory.
-func (m Mode) IsTree() bool { return m&typeBits == 0o040000 }
+func (m Mode) IsTree() bool { return m&typeBits == TreeMode }
 
 // IsLink reports whether the entry is a symbolic link.
 func (m Mode) IsLink() bool { return m&typeBits == 0o120000 }

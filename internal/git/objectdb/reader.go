@@ -31,7 +31,7 @@ func LoosePath(dir string, id object.ID) string {
 
 // Has reports whether the object exists.
 func (db *DB) Has(id object.ID) bool {
-	if p, _ := db.find(id); p != nil {
+	if p, _ := db.Find(id); p != nil {
 		return true
 	}
 	return slices.ContainsFunc(db.Dirs, func(dir string) bool {
@@ -40,7 +40,8 @@ func (db *DB) Has(id object.ID) bool {
 	})
 }
 
-func (db *DB) find(id object.ID) (*Pack, int64) {
+// Find returns the pack that holds an object, or nil, and where it starts there.
+func (db *DB) Find(id object.ID) (*Pack, int64) {
 	for _, p := range db.Packs {
 		if offset, ok := p.Find(id); ok {
 			return p, offset
@@ -71,7 +72,7 @@ func (db *DB) withLoose(id object.ID, use func(object.Loose) error) error {
 
 // Kind returns the kind of an object without reading all of it.
 func (db *DB) Kind(id object.ID) (kind object.Kind, err error) {
-	if p, offset := db.find(id); p != nil {
+	if p, offset := db.Find(id); p != nil {
 		return p.KindAt(offset)
 	}
 	err = db.withLoose(id, func(loose object.Loose) error {
@@ -83,7 +84,7 @@ func (db *DB) Kind(id object.ID) (kind object.Kind, err error) {
 
 // Read returns an object. The content must not be changed.
 func (r *Reader) Read(id object.ID) (kind object.Kind, content []byte, err error) {
-	if p, offset := r.db.find(id); p != nil {
+	if p, offset := r.db.Find(id); p != nil {
 		return r.packs.Read(p.Pack, offset)
 	}
 	err = r.db.withLoose(id, func(loose object.Loose) (err error) {
@@ -129,7 +130,7 @@ func (r *Reader) Tree(id object.ID) ([]object.Entry, error) {
 
 // Lookup returns what a tree has at a clean, relative path, if anything. It follows no link.
 func (r *Reader) Lookup(tree object.ID, name string) (entry object.Entry, found bool, err error) {
-	entry = object.Entry{Mode: 0o040000, ID: tree}
+	entry = object.Entry{Mode: object.TreeMode, ID: tree}
 	for part := range strings.SplitSeq(name, "/") {
 		if !entry.Mode.IsTree() {
 			return object.Entry{}, false, nil

@@ -20,6 +20,7 @@ const (
 // An Index lists the objects of a pack by ID.
 type Index struct {
 	fanout, ids, offsets, large []byte
+	packChecksum                []byte
 	count, idSize               int
 	// Version 1 interleaves the offsets with the IDs.
 	idStride, offsetStride int
@@ -32,7 +33,7 @@ func ParseIndex(data []byte, format crypto.Hash) (*Index, error) {
 	if len(data) < fanoutSize+2*size {
 		return nil, ErrDamaged
 	}
-	x := &Index{fanout: data[:fanoutSize], idSize: size}
+	x := &Index{fanout: data[:fanoutSize], idSize: size, packChecksum: data[len(data)-2*size:][:size]}
 	for first := range 255 {
 		if x.upTo(first) > x.upTo(first+1) {
 			return nil, ErrDamaged
@@ -59,6 +60,9 @@ func (x *Index) upTo(first int) int {
 	}
 	return int(binary.BigEndian.Uint32(x.fanout[first*4:]))
 }
+
+// Describes reports whether this is the index of the pack in data.
+func (x *Index) Describes(data []byte) bool { return bytes.HasSuffix(data, x.packChecksum) }
 
 // Len returns the number of objects.
 func (x *Index) Len() int { return x.count }
@@ -123,3 +127,6 @@ func EncodeIndex(objects []Listed, checksum []byte, format crypto.Hash) []byte {
 	sum.Write(data)
 	return sum.Sum(data)
 }
+
+// Checksum returns the hash that the pack ends in.
+func (x *Index) Checksum() object.ID { return object.ID(x.packChecksum) }

@@ -29,17 +29,31 @@ type Pack struct {
 	// body lacks the checksum.
 	body   []byte
 	format crypto.Hash
+	// locate finds the base of a delta.
+	locate func(object.ID) (offset int64, ok bool)
 }
 
 // New returns the pack in data, and keeps pointing into that.
 func New(data []byte, index *Index, format crypto.Hash) (*Pack, error) {
+	p, err := unindexed(data, format)
+	if err != nil {
+		return nil, err
+	}
+	if !index.Describes(data) {
+		return nil, ErrDamaged
+	}
+	p.Index, p.locate = index, index.Find
+	return p, nil
+}
+
+func unindexed(data []byte, format crypto.Hash) (*Pack, error) {
 	if len(data) < headerSize+format.Size() {
 		return nil, ErrDamaged
 	}
 	if magic := string(data[:8]); magic != "PACK\x00\x00\x00\x02" && magic != "PACK\x00\x00\x00\x03" {
 		return nil, ErrDamaged
 	}
-	return &Pack{Index: index, body: data[:len(data)-format.Size()], format: format}, nil
+	return &Pack{body: data[:len(data)-format.Size()], format: format}, nil
 }
 
 // An entry is the header of one object in a pack.
@@ -90,7 +104,7 @@ func (p *Pack) locatedAt(offset int64) (entry, error) {
 		return e, err
 	}
 	var found bool
-	if e.base, found = p.Find(e.baseID); !found {
+	if e.base, found = p.locate(e.baseID); !found {
 		return e, ErrThin
 	}
 	return e, nil
@@ -106,4 +120,9 @@ func (p *Pack) KindAt(offset int64) (object.Kind, error) {
 		offset = e.base
 	}
 	return 0, ErrDamaged
+}
+
+// IsPlainCommit reports whether the object at an offset is a commit and no delta. It reads one byte.
+func (p *Pack) IsPlainCommit(offset int64) bool {
+	return offset >= 0 && offset < int64(len(p.body)) && object.Kind(p.body[offset]>>4&7) == object.Commit
 }

@@ -20,6 +20,11 @@ type Statfser interface {
 	Statfs() (Usage, error)
 }
 
+// A Rooted backend is a directory of the host, or a layer that writes through to one.
+type Rooted interface {
+	Root() string
+}
+
 // A Forgetter remembers what its server has said. Forget drops that for a name, or all of it for "/",
 // and is for a caller that is about to replace a file because of what it finds there.
 type Forgetter interface {

@@ -183,23 +183,10 @@ func (r *Report) addNotes(s *config.Settings, set *ruleset.Set) {
 	if !s.File.Trusted && len(s.Presets) > 0 && slices.ContainsFunc(s.File.Paths, isException) {
 		note(`the file is not trusted, so its "!" patterns do not reach into the presets: run "mirage-mount trust" if they should`)
 	}
-	if s.WholeTree {
-		return
-	}
-	hidden, spared := Tracked(s.Project, set)
-	if len(hidden) > 0 {
-		note("%s %s", HiddenButTracked, some(s.Project, hidden))
-	}
-	if len(spared) > 0 {
+	if spared := Spared(s, set); len(spared) > 0 {
 		note("%s %s", SparedAsTracked, some(s.Project, spared))
 	}
 }
-
-// What to say before the two lists of [Tracked].
-const (
-	HiddenButTracked = "these files are hidden, but git's history still holds them:"
-	SparedAsTracked  = "these files look like secrets, but stay visible since git's history holds them anyway:"
-)
 
 func some(project string, paths []string) string {
 	var names []string

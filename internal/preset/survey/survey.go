@@ -10,10 +10,8 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
-	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -50,25 +48,6 @@ func (w *walker) walk(dir string) bool {
 		}
 	}
 	return true
-}
-
-// Tracked returns the files in git's index that the rules hide, and those that the secrets
-// preset spares for being there. History holds the content of both kinds.
-func Tracked(project string, set *ruleset.Set) (hidden, spared []string) {
-	repo, index := indexOf(project)
-	for _, entry := range index.Entries {
-		name := path.Join(repo.WorkTree, entry.Path)
-		if _, inside := posix.Within(project, name); !inside {
-			continue
-		}
-		switch d := set.Judge(ruleset.Query{Path: name}); {
-		case d.Hidden != nil:
-			hidden = append(hidden, name)
-		case d.Waived:
-			spared = append(spared, name)
-		}
-	}
-	return slices.Compact(hidden), slices.Compact(spared)
 }
 
 // indexOf returns an empty index for a project that has none that can be read.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
@@ -107,7 +108,7 @@ func (s *Set) planUndo(j *job, replaced afero.Fs) error {
 		if err != nil {
 			return err
 		}
-		if !st.New.matches(now) {
+		if !st.New.isStill(now, capability.ReshapingOf(j.base, name)) {
 			j.conflicts = append(j.conflicts, name)
 		}
 		slots[name], j.keep = oldSlot("/", i), append(j.keep, name)

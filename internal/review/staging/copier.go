@@ -13,7 +13,6 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
 
 // A copier copies single files between backends. Names of one file stay names of one file.
@@ -40,7 +39,7 @@ func (c *copier) copy(source, name string) (*mounts.Attr, error) {
 	attr := mounts.AttrOf(info)
 	if linker := as[mounts.HardLinker](c.to); linker != nil && attr.Nlink > 1 && !attr.Mode.IsDir() {
 		err = c.link(linker, source, name, attr)
-	} else if _, onHost := c.to.(*disk.FS); onHost && isOrdinary(attr) {
+	} else if _, onHost := c.to.(capability.Rooted); onHost && isOrdinary(attr) {
 		return c.copyOrdinary(source, name, attr)
 	} else {
 		err = c.create(source, name, attr)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
@@ -364,7 +365,7 @@ func (j *job) keepReplaced() error {
 	if err := j.forgetApplied(); err != nil {
 		return err
 	}
-	if host, ok := j.base.(*disk.FS); ok && os.Rename(filepath.Join(host.Root(), j.Work), kept) == nil {
+	if host, ok := j.base.(capability.Rooted); ok && os.Rename(filepath.Join(host.Root(), j.Work), kept) == nil {
 		return nil
 	}
 	if err := os.Mkdir(kept, ownerAll); err != nil {

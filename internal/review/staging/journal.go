@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -96,6 +97,14 @@ func (s *state) matches(attr *mounts.Attr) bool {
 		return s == nil && attr == nil
 	}
 	return s.isDir() && isDir(attr) || *s == *stateOf(attr)
+}
+
+// isStill reports whether a file is the one that an apply put there.
+func (s *state) isStill(attr *mounts.Attr, reshaping capability.Reshaping) bool {
+	if reshaping == capability.Rewritten && s != nil && attr != nil {
+		return s.Mtime == attr.Mtime.UnixNano()
+	}
+	return reshaping == capability.Absorbed || s.matches(attr)
 }
 
 // readJournal returns nil if there is none.
