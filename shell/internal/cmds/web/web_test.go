@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http/httptest"
 	"net/netip"
@@ -17,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/base/httpreply"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
@@ -163,6 +165,26 @@ func TestLateRefusalIsABrokenTransfer(t *testing.T) {
 		}
 		if c := <-hook.seen; len(hook.seen) != 0 || c.Line != line || c.Caller.Argv[0] != line[:4] {
 			t.Errorf("%s: the hook saw %+v and %d more", line, c, len(hook.seen))
+		}
+	}
+}
+
+func TestTheHookSeesHowATransferEnded(t *testing.T) {
+	s := newSite(t)
+	for line, want := range map[string]error{
+		"curl -d body $URL/echo/?query":         nil,
+		"curl -k $TLS/a":                        nil,
+		"curl $URL/truncated":                   io.ErrUnexpectedEOF,
+		"curl --max-filesize 1000 $URL/endless": httpreply.ErrAbandoned,
+	} {
+		hook := lateDenial{make(chan policy.NetworkResultContext, 100)}
+		s.run(t, s.newDir(t), line, setup{policies: []policy.Policy{hook}})
+		c := <-hook.seen
+		if !errors.Is(c.Err, want) || c.BytesSent == 0 || c.BytesReceived == 0 || c.Address == "" || strings.Contains(c.URL, "?") {
+			t.Errorf("%s: the hook saw %+v", line, c)
+		}
+		if (c.Method == "POST") != strings.Contains(line, "-d") {
+			t.Errorf("%s: the hook saw the method %s", line, c.Method)
 		}
 	}
 }
