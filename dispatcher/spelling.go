@@ -36,7 +36,7 @@ func (d *Dispatcher) mayIgnoreCase(name string) bool {
 // ignoresCase tries out whether a directory on the way to name does. In doubt it does.
 func (d *Dispatcher) ignoresCase(name string) bool {
 	vol, inner := d.find(name)
-	if slices.ContainsFunc(components(inner), isOdd) {
+	if slices.ContainsFunc(components(inner), backend.IsOddName) {
 		return true
 	}
 	for inner != "/" {
@@ -47,26 +47,26 @@ func (d *Dispatcher) ignoresCase(name string) bool {
 	return false
 }
 
+// maxProbed is the most names in a directory that are tried.
+const maxProbed = 64
+
+// probeCase tries every name, since one that is staged or unsent has no other spelling yet.
 func (vol *volume) probeCase(dir string) (ignores bool) {
 	names, err := backend.Names(vol.FS, dir)
 	if err != nil {
 		return mounts.Errno(err) != syscall.ENOENT
 	}
-	i := slices.IndexFunc(names, func(name string) bool { return swapCase(name) != name })
-	if i < 0 {
+	names = slices.DeleteFunc(names, func(name string) bool { return swapCase(name) == name })
+	if len(names) == 0 || len(names) > maxProbed {
 		return true
 	}
-	other := swapCase(names[i])
-	if slices.Contains(names, other) {
-		return false
-	}
-	if cache, ok := vol.FS.(capability.Forgetter); ok {
-		cache.Forget(join(dir, other))
-	} else if vol.Traits().TTL > 0 {
-		return true // it would answer from the listing
-	}
-	_, err = vol.lstat(join(dir, other))
-	return mounts.Errno(err) != syscall.ENOENT
+	return slices.ContainsFunc(names, func(name string) bool {
+		if slices.Contains(names, swapCase(name)) {
+			return false
+		}
+		_, err := vol.lstat(join(dir, swapCase(name)))
+		return mounts.Errno(err) != syscall.ENOENT
+	})
 }
 
 func swapCase(name string) string {
@@ -79,19 +79,14 @@ func swapCase(name string) string {
 	return string(swapped)
 }
 
-// isOdd reports whether a filesystem that heeds case might still take name for another.
-func isOdd(name string) bool {
-	return strings.HasSuffix(name, ".") || strings.HasSuffix(name, " ") || strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf })
-}
-
 // respell returns t under the name that its directory lists.
 func (v *View) respell(t target) (target, error) {
 	if !t.exists || t.inner == "/" || !t.vol.mayIgnoreCase(t.inner) || v.d.isWay(t.path) {
 		return t, nil
 	}
 	dir, typed := backend.Split(t.inner)
-	if !isOdd(typed) {
-		if swapCase(typed) == typed && !strings.Contains(typed, "~") {
+	if !backend.IsOddName(typed) {
+		if swapCase(typed) == typed {
 			return t, nil
 		}
 		if _, err := t.vol.lstat(join(dir, swapCase(typed))); mounts.Errno(err) == syscall.ENOENT {

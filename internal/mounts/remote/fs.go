@@ -72,7 +72,7 @@ func New(store Store, opts Options) (afero.Fs, error) {
 	writer, _ := store.(Writer)
 	return &FS{
 		opts: opts, store: store, writer: writer,
-		meta: newMetadata(store, opts.TTL, opts.WeakVersions), content: newBlocks(store),
+		meta: newMetadata(store, opts), content: newBlocks(store),
 		root: Entry{Mode: DirMode, Mtime: time.Now()}, readings: readings{byName: newLRU[string, reading](maxReadings)},
 		open: map[string]*node{}, unsent: map[string]Entry{},
 	}, nil

@@ -3,6 +3,7 @@ package remote
 import (
 	"errors"
 	"maps"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -21,6 +22,8 @@ type metadata struct {
 	store Store
 	ttl   time.Duration
 	weak  bool
+	// caseless is set if a name may exist although it is not listed.
+	caseless bool
 
 	mu       sync.Mutex
 	stats    *lru[string, answer]
@@ -40,8 +43,24 @@ type listing struct {
 	expires time.Time
 }
 
-func newMetadata(store Store, ttl time.Duration, weak bool) *metadata {
-	return &metadata{store: store, ttl: ttl, weak: weak, stats: newLRU[string, answer](maxStats), listings: newLRU[string, listing](maxListed)}
+func newMetadata(store Store, opts Options) *metadata {
+	return &metadata{
+		store: store, ttl: opts.TTL, weak: opts.WeakVersions, caseless: opts.MayIgnoreCase,
+		stats: newLRU[string, answer](maxStats), listings: newLRU[string, listing](maxListed),
+	}
+}
+
+// mayRespell reports whether the store could take a name that is not listed for one that is.
+func (m *metadata) mayRespell(l listing, name string) bool {
+	if !m.caseless {
+		return false
+	}
+	for listed := range l.entries {
+		if strings.EqualFold(listed, name) || backend.IsOddName(listed) {
+			return true
+		}
+	}
+	return backend.IsOddName(name)
 }
 
 func (m *metadata) stat(name string) (Entry, error) {
@@ -62,8 +81,9 @@ func (m *metadata) recall(name string) (entry Entry, exists, known bool) {
 	defer m.mu.Unlock()
 	l, ok := m.listings.get(dir)
 	if ok && now.Before(l.expires) {
-		entry, exists = l.entries[base]
-		return entry, exists, true
+		if entry, exists = l.entries[base]; exists || !m.mayRespell(l, base) {
+			return entry, exists, true
+		}
 	}
 	a, ok := m.stats.get(name)
 	if a.entry != nil {
@@ -143,6 +163,12 @@ func (m *metadata) remember(name string, a answer) {
 	dir, base := backend.Split(name)
 	l, ok := m.listings.get(dir)
 	if !ok {
+		return
+	}
+	if _, listed := l.entries[base]; !listed && m.mayRespell(l, base) {
+		if a.entry != nil {
+			m.listings.remove(dir) // only the store knows how it is spelt
+		}
 		return
 	}
 	if delete(l.entries, base); a.entry != nil {

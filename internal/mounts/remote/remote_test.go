@@ -85,7 +85,7 @@ func TestOnlyReadingInOrderReadsAhead(t *testing.T) {
 
 func TestAListingThatCrossesWithAChangeIsNotKept(t *testing.T) {
 	store := &zeros{}
-	m := newMetadata(store, time.Hour, false)
+	m := newMetadata(store, Options{RemoteOptions: backend.RemoteOptions{TTL: time.Hour}, WeakVersions: false})
 	store.duringList = func() { m.changed("/file", nil, nil) }
 	if _, err := m.list("/"); err != nil {
 		t.Fatal(err)
