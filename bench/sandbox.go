@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -78,7 +79,59 @@ func (b *bench) compareInside() error {
 			return err
 		}
 	}
+	return b.compareWarm(t, tree, prefixes[:2])
+}
+
+// compareWarm times work in shells that have done it before.
+func (b *bench) compareWarm(t table, tree string, prefixes [][]string) error {
+	var shells []func(line string) error
+	for _, prefix := range prefixes {
+		run, end, err := b.openShell(tree, prefix)
+		if err != nil {
+			return err
+		}
+		defer end()
+		shells = append(shells, run)
+	}
+	for _, w := range readWorkloads[:2] {
+		for _, run := range shells {
+			if err := errors.Join(run(w.work), run(w.work)); err != nil {
+				return err
+			}
+		}
+		err := t.row(w.name, func(i int) trial {
+			if i >= len(shells) {
+				return trial{}
+			}
+			return trial{work: func() error { return shells[i](w.work) }}
+		})
+		if err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// openShell starts a bash that runs one line at a time, and ends at the first that fails.
+func (b *bench) openShell(dir string, prefix []string) (run func(line string) error, end func(), err error) {
+	cmd := b.command(b.ctx, dir, append(prefix, "bash", "-ec", `while read -r line; do eval "$line" </dev/null >/dev/null; echo; done`)...)
+	lines, errIn := cmd.StdinPipe()
+	done, errOut := cmd.StdoutPipe()
+	if err := errors.Join(errIn, errOut); err != nil {
+		return nil, nil, err
+	}
+	run = func(line string) error {
+		fmt.Fprintln(lines, line)
+		if _, err := done.Read(make([]byte, 1)); err != nil {
+			return fmt.Errorf("%s: the shell has ended: %w", line, err)
+		}
+		return nil
+	}
+	end = func() {
+		lines.Close()
+		_ = cmd.Wait() // a failure has shown in run
+	}
+	return run, end, cmd.Start()
 }
 
 // emptyFiles makes a git repository that tracks so many files, a hundred to a directory.
