@@ -194,3 +194,17 @@ func TestCredentialsStayOutside(t *testing.T) {
 	d.run("trust").ok()
 	d.inside(`echo "$WORD$OTHER" >shared/f; cat shared/f; grep -c WORD mirage.yaml; ! cat deploy`).ok().prints("shown\n1\n")
 }
+
+func TestSedDoesNotUndoAnotherWritersChange(t *testing.T) {
+	t.Parallel()
+	p, _ := bucketProject(t)
+	p.run("sh", "-c", "echo one >bucket/f").ok()
+	mnt := p.mount()
+	p.bash(mnt, "cat bucket/f").ok()
+	p.run("sh", "-c", "echo two >>bucket/f").ok()
+	if edit := p.bash(mnt, "sed -i s/one/1/ bucket/f"); edit.Status != 0 { // on a slow machine the cache has expired
+		edit.refused("Stale file handle")
+		p.bash(mnt, "sed -i s/one/1/ bucket/f").ok()
+	}
+	p.run("sh", "-c", "cat bucket/*").ok().prints("1\ntwo\n")
+}

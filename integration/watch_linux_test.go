@@ -2,6 +2,8 @@ package integration
 
 import (
 	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
@@ -66,15 +68,21 @@ func TestWatchersHearOfTheHostsChanges(t *testing.T) {
 	})
 }
 
+// typeScript returns the compiler's package, which the sandbox may not show where it is.
+func typeScript(t *testing.T) string {
+	program, err := exec.LookPath("tsc")
+	must(t, err)
+	program, err = filepath.EvalSymlinks(program)
+	must(t, err)
+	return filepath.Dir(filepath.Dir(program))
+}
+
 func TestTypeScriptRebuildsAfterASaveOnTheHost(t *testing.T) {
-	compiler := os.Getenv("MIRAGE_TEST_TYPESCRIPT")
-	if compiler == "" {
-		testenv.Missing(t, "MIRAGE_TEST_TYPESCRIPT does not name the typescript package's directory")
-	}
-	testenv.NeedPrograms(t, "node")
-	prepare := `cp -r "` + compiler + `" typescript; mkdir src; echo 'export const n = 1' >src/a.ts
+	testenv.NeedPrograms(t, "node", "tsc")
+	prepare := `mkdir src; echo 'export const n = 1' >src/a.ts
 		echo '{"include": ["src"], "compilerOptions": {"outDir": "out", "lib": ["es5"], "types": [], "skipLibCheck": true}}' >tsconfig.json`
 	meet(t, []way{byRun}, prepare, nil, func(m *meeting) {
+		must(m.t, os.CopyFS(m.path("typescript"), os.DirFS(typeScript(m.t))))
 		m.within.do("tsc = subprocess.Popen('node typescript/bin/tsc --watch'.split(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)")
 		const built = "any('Watching for file changes' in line for line in iter(tsc.stdout.readline, '')) and '= %d' in get('out/%s.js')"
 		m.within.gives("True", built, 1, "a")

@@ -33,6 +33,8 @@ type setup struct {
 	rules              []rules.PathRule
 	policies           []policy.Policy
 	approver           chain.Approver
+	// untraced keeps the server from copying a caller's descriptors.
+	untraced bool
 	// script makes the starting files, on the host.
 	script string
 }
@@ -86,8 +88,12 @@ func mount(t *testing.T, s setup) *fixture {
 	f.onHost(s.script)
 	f.view = s.view(t, f.host)
 	before := openUnder(f.host)
+	opts := vfs.Options{Checked: s.checked, Cached: !s.checked && !s.byDefault}
+	if s.untraced {
+		opts.OpenProcess = func(int) (*os.File, error) { return nil, os.ErrPermission }
+	}
 	var err error
-	if f.server, err = vfs.Mount(f.view, f.mount, vfs.Options{Checked: s.checked, Cached: !s.checked && !s.byDefault}); err != nil {
+	if f.server, err = vfs.Mount(f.view, f.mount, opts); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
