@@ -202,6 +202,7 @@ func hostRoots() *x509.CertPool {
 		return nil
 	}
 	pool := x509.NewCertPool()
+	//nolint:forbidigo // The user's certificates.
 	if data, err := os.ReadFile(name); err == nil { // a bundle that cannot be read trusts nobody
 		pool.AppendCertsFromPEM(data)
 	}

@@ -39,8 +39,9 @@ func (r *run) handle(f wire.Frame) (*wire.Task, error) {
 		return task(r, f, r.serveFetch)
 	case wire.OpFetchEnd:
 		return answer(r, f, r.endFetch)
+	default:
+		return nil, fmt.Errorf("%w: op %d", wire.ErrMalformed, f.Op)
 	}
-	return nil, fmt.Errorf("%w: op %d", wire.ErrMalformed, f.Op)
 }
 
 // message is a pointer to T that can be decoded.

@@ -56,11 +56,12 @@ func (m machine) fixFor(e *confine.Error) string {
 			"start the container with --security-opt systempaths=unconfined"
 	case confine.StepLandlock:
 		return "the sandbox needs Linux 5.19 or later, with landlock among its security modules (the lsm= boot option)"
+	default:
+		if e.Errno == syscall.ENOSYS {
+			return "the sandbox needs Linux 5.19 or later"
+		}
+		return ""
 	}
-	if e.Errno == syscall.ENOSYS {
-		return "the sandbox needs Linux 5.19 or later"
-	}
-	return ""
 }
 
 func (m machine) fixDevice(errno syscall.Errno) string {

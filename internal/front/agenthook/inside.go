@@ -48,6 +48,7 @@ func IsInside() bool {
 // Forward has the supervisor answer a call for an agent, or for [Why].
 func Forward(ctx context.Context, name string, call io.Reader) Reply {
 	return inTime(ctx, func(ctx context.Context) ([]byte, error) {
+		//nolint:forbidigo // The supervisor's own socket.
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", Socket)
 		if err != nil {
 			return nil, fmt.Errorf("the sandbox's supervisor does not answer: %w", err)

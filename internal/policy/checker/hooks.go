@@ -50,6 +50,7 @@ func (c *Checker) PreExecute(ctx context.Context, in policy.ExecuteContext) ([]p
 		s.Allowed()
 	case permission.Deny:
 		warning = s.Refused(call)
+	case permission.Ask: // it is counted when it is answered
 	}
 	return v.actions(call, warning), nil
 }

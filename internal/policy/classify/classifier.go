@@ -136,6 +136,7 @@ func (c *Classifier) Classify(ctx context.Context, call permission.Call, convers
 		return Result{Decision: permission.Allow, Reason: "it changes nothing", Stage: StageSafeTool}, nil
 	case permission.Deny:
 		return Result{Decision: permission.Deny, Reason: v.Reason(), Stage: StageRule}, nil
+	case permission.Ask: // the models decide
 	}
 
 	transcript := transcribe(conversation, 0)

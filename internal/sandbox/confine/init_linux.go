@@ -110,6 +110,7 @@ func (k *keeper) perform(request message) (reply message, err error) {
 		return reply, nil
 	case opDevice:
 		return message{fds: k.device}, k.deviceErr
+	default: // the rest wait until it is prepared
 	}
 	if <-k.prepared; k.prepareErr != nil {
 		return reply, k.prepareErr
@@ -120,6 +121,7 @@ func (k *keeper) perform(request message) (reply message, err error) {
 	case opSocket:
 		fd, err := unix.Socket(request.Family, request.Type|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 		return message{fds: []int{fd}}, failed("make a socket", err)
+	default: // and the rest until it is built
 	}
 	if k.ruleset.Load() == nil {
 		return reply, errors.New("the sandbox is not built yet")
@@ -141,6 +143,8 @@ func (k *keeper) perform(request message) (reply message, err error) {
 		err = unix.Kill(request.PID, unix.Signal(request.Signal))
 	case opClear:
 		k.children.clear()
+	default:
+		err = errors.New("the sandbox was sent an unknown request")
 	}
 	return reply, err
 }

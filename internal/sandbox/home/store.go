@@ -50,6 +50,7 @@ func openStore(dir string, host *disk.FS) (*store, error) {
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return nil, err
 	}
+	//nolint:gosec // It is a directory.
 	if err := os.Chmod(root, 0o700); err != nil { // The agent may have closed it.
 		return nil, err
 	}
