@@ -40,4 +40,3 @@ const (
 	Ask   Decision = "ask"
 	Deny  Decision = "deny"
 )
-

@@ -100,9 +100,10 @@ func isWordByte(c byte) bool { return isLetter(c) || c == '_' || c == '.' || '0'
 // line is just its first character, so that it hides nothing.
 func closing(text string) int {
 	for i := 1; i < len(text) && text[i] != '\n'; i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == text[0] {
+		case text[0]:
 			return i + 1
 		}
 	}

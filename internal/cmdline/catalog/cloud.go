@@ -48,7 +48,7 @@ var cloudTools = []entry{
 	{
 		names: "heroku", options: "! a|app= c|command=", traits: Far | manages, language: SQL, code: "c",
 		destroys: harms{{destroysInfra, "config:unset|pg:backups:restore"}}, spares: "plugins*",
-		sub: []entry{{names: "run", options: "+ a|app=", traits: Elsewhere, runs: scriptAfter(0)}},
+		sub: []entry{{names: "run", options: "+ a|app=", traits: Elsewhere, runs: asScript}},
 	},
 	{names: "firebase", traits: Far | manages, destroys: harms{{destroysInfra, "hosting:disable"}}},
 	{names: "supabase", traits: Far | manages, destroys: harms{{destroysData, "db reset, stop --no-backup, secrets unset"}}},

@@ -34,7 +34,7 @@ var containerTools = []entry{
 	{names: "helmfile skaffold tilt kapp flux argocd argo velero istioctl linkerd tkn kn rancher", traits: manages,
 		destroys: harms{{destroysInfra, "down, app sync --prune|--force"}}, spares: "repo|context"},
 	{names: "kind minikube k3d kops eksctl talosctl kubeadm colima limactl", traits: manages, destroys: harms{{destroysInfra, "reset|factory-reset"}},
-		sub: []entry{{names: "ssh", options: "+ n|node= p|profile=", traits: Elsewhere, runs: scriptAfter(0)}}},
+		sub: []entry{{names: "ssh", options: "+ n|node= p|profile=", traits: Elsewhere, runs: asScript}}},
 	{names: "lxc incus multipass", traits: manages, destroys: harms{{destroysInfra, "restore|rebuild"}},
 		sub: []entry{{names: "exec", traits: Elsewhere, runs: wordsAfterDashes}}},
 	{names: "lxc-destroy virt-sysprep", destroys: harms{{destroysInfra, always}}},
@@ -45,7 +45,7 @@ var containerTools = []entry{
 	{names: "virsh", options: "c|connect=", destroys: harms{{destroysInfra, "destroy|undefine|*-delete|*-destroy|*-undefine|vol-wipe|snapshot-revert"}}},
 	{names: "vboxmanage", destroys: harms{{destroysInfra, "unregistervm|closemedium --delete*, snapshot _ delete|restore"}}},
 	{names: "qm pct machinectl", traits: manages},
-	{names: "adb", options: "s=", destroys: harms{{destroysInfra, "uninstall"}}, sub: []entry{{names: "shell", options: "+", traits: Elsewhere, runs: scriptAfter(0)}}},
+	{names: "adb", options: "s=", destroys: harms{{destroysInfra, "uninstall"}}, sub: []entry{{names: "shell", options: "+", traits: Elsewhere, runs: asScript}}},
 }
 
 var dockerVerbs = []entry{

@@ -68,7 +68,7 @@ const (
 )
 
 // Has reports whether any of the traits is in the set.
-func (t Trait) Has(any Trait) bool { return t&any != 0 }
+func (t Trait) Has(traits Trait) bool { return t&traits != 0 }
 
 // A File is one that a command names. Path is as typed, or "." where that is implied.
 type File struct {
@@ -103,7 +103,7 @@ const (
 )
 
 // Has reports whether any of the uses is in the set.
-func (u Use) Has(any Use) bool { return u&any != 0 }
+func (u Use) Has(uses Use) bool { return u&uses != 0 }
 
 // A Run is a command that another starts: either words, or text for a shell.
 type Run struct {

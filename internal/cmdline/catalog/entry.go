@@ -57,10 +57,12 @@ type carried struct {
 	dashes bool
 }
 
-var wordsAfterDashes = carried{words: true, dashes: true}
+var (
+	wordsAfterDashes = carried{words: true, dashes: true}
+	asScript         = carried{joined: true}
+)
 
-func wordsAfter(operands int) carried  { return carried{words: true, after: operands} }
-func scriptAfter(operands int) carried { return carried{joined: true, after: operands} }
+func wordsAfter(operands int) carried { return carried{words: true, after: operands} }
 
 func tables() [][]entry {
 	return [][]entry{

@@ -161,7 +161,7 @@ func ln(c *call) {
 		}
 		linked = append(linked, File{source, use})
 	}
-	c.Files = append(linked, links...)
+	c.Files = slices.Concat(linked, links)
 	if c.has("f") && c.operand(0) == "/dev/null" {
 		c.harm("ln -f /dev/null", emptiesFile, target)
 	}

@@ -78,7 +78,7 @@ var gitVerbs = []entry{
 	{names: "worktree", options: "f|force n|dry-run b= B=", traits: HasVerbs, destroys: harms{{discardsWork, "remove -f, add -B"}}},
 	{
 		names: "submodule", options: "f|force", destroys: harms{{discardsWork, "deinit|update -f"}},
-		sub: []entry{{names: "foreach", options: "+", runs: scriptAfter(0)}},
+		sub: []entry{{names: "foreach", options: "+", runs: asScript}},
 	},
 	{names: "rebase", options: "x|exec= onto= s|strategy= X|strategy-option= skip", scripts: "x", destroys: harms{{discardsWork, "--skip"}}},
 	{names: "bisect", sub: []entry{{names: "run", options: "+", runs: wordsAfter(0)}}},

@@ -11,7 +11,7 @@ var interpreters = []entry{
 	{names: "fish csh tcsh nu", options: "+ c|command|commands=", traits: Interprets, scripts: "c"},
 	{names: "pwsh powershell", options: "- + c|command|Command= f|file|File= ExecutionPolicy|ep=", traits: Interprets, scripts: "c"},
 	// PowerShell's own commands.
-	{names: "remove-item ri del rd", options: cmdletOptions, reword: lowerOptions, operands: uses{Remove}, destroys: harms{{deletesTree, "-r"}}},
+	{names: "remove-item del rd", options: cmdletOptions, reword: lowerOptions, operands: uses{Remove}, destroys: harms{{deletesTree, "-r"}}},
 	{names: "move-item rename-item", options: cmdletOptions, reword: lowerOptions, operands: uses{Write | NoFollow}},
 	{names: "copy-item", options: cmdletOptions, reword: lowerOptions, operands: uses{Read, Write}},
 	{names: "set-content add-content out-file new-item", options: cmdletOptions, reword: lowerOptions, operands: uses{Write, text}},

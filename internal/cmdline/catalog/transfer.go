@@ -32,8 +32,8 @@ var transferTools = []entry{
 	{names: "http https xh", traits: Far, destroys: harms{{deletesRemotely, "delete"}}, spares: "--offline"},
 	{names: "ssh autossh", options: "+ " + sshOptions, traits: Far | Elsewhere, operands: uses{text}, keys: "i F", writes: "E", more: ssh},
 	{names: "mosh", options: "+ ssh= p|port= server=", traits: Far | Elsewhere, operands: uses{text}, runs: wordsAfter(1)},
-	{names: "pssh parallel-ssh", options: "+ h|hosts= H|host= l|user= p|par= t|timeout= o|outdir= e|errdir= O|option= x= X=", traits: Far | Elsewhere, runs: scriptAfter(0)},
-	{names: "pdsh clush", options: "+ w= x= g= l= f= t= u= R= o=", traits: Far | Elsewhere, runs: scriptAfter(0)},
+	{names: "pssh parallel-ssh", options: "+ h|hosts= H|host= l|user= p|par= t|timeout= o|outdir= e|errdir= O|option= x= X=", traits: Far | Elsewhere, runs: asScript},
+	{names: "pdsh clush", options: "+ w= x= g= l= f= t= u= R= o=", traits: Far | Elsewhere, runs: asScript},
 	{names: "scp", options: "c= F= i= J= l= o= P= S= D= X=", traits: Far, operands: uses{text}, keys: "i F", walks: "r", more: func(c *call) { c.copyBetweenHosts(Read) }},
 	{names: "sftp", options: "B= b= c= D= F= i= J= l= o= P= R= S= s= X=", traits: Far, keys: "i F"},
 	{

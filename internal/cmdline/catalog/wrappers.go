@@ -66,7 +66,7 @@ var wrappers = []entry{
 	{names: "nix", reword: dashesForCommand, runs: wordsAfterDashes, destroys: harms{{deletesFiles, "store delete, profile wipe-history"}}},
 	{names: "screen", options: "+ S= c= X", runs: wordsAfter(0)},
 	{names: "tmux", options: "L= S= f=", destroys: harms{{stopsPrograms, "kill-server"}}, sub: []entry{
-		{names: "new new-session new-window neww split-window splitw run-shell run", options: "+ s= n= t= c= e= x= y= l= F=", runs: scriptAfter(0)},
+		{names: "new new-session new-window neww split-window splitw run-shell run", options: "+ s= n= t= c= e= x= y= l= F=", runs: asScript},
 		{names: "send-keys send", options: "+ t= N=", more: sendKeys},
 	}},
 }
@@ -103,10 +103,11 @@ func splitEnvString(args []string) []string {
 		}
 		args = nil
 		for _, o := range s.Options {
-			if o.Name == "S" {
+			switch o.Name {
+			case "S":
 				words, _ := Words(o.Value) // with an open quote, env runs nothing
 				args = append(args, words...)
-			} else if o.Name == "C" {
+			case "C":
 				args = append(args, "-C", o.Value)
 			}
 		}

@@ -65,7 +65,7 @@ func gitDialect(program string) dialect {
 func described(program string) string {
 	var options strings.Builder
 	for option := range strings.FieldsSeq(string(catalog.Options(program))) {
-		if len(option) == 1 && strings.Contains("+!=", option) {
+		if option == "+" || option == "!" || option == "=" {
 			continue
 		}
 		spellings := strings.Split(strings.TrimSuffix(option, "?"), "|")

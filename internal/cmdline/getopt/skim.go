@@ -25,7 +25,7 @@ type Skimmed struct {
 func (s Spec) Skim(args []string) Skimmed {
 	k := skimmer{parser: parser{rest: args}, dashes: -1}
 	for entry := range strings.FieldsSeq(string(s)) {
-		if len(entry) == 1 && strings.Contains("+!-=", entry) {
+		if len(entry) == 1 && strings.ContainsAny(entry, "+!-=") {
 			k.marks += entry
 		} else {
 			k.entries = append(k.entries, entry)

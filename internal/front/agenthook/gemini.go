@@ -102,10 +102,12 @@ func (r *Request) corrected(direct, typed string) (names []string) {
 		return []string{direct, percentDecoded(direct)} // Gemini decodes the name that it has found once more
 	}
 	dirs := []string{r.Dir}
-	for i := 0; i < min(len(dirs), maxSearchedDirs); i++ {
-		entries, _ := r.entriesOf(dirs[i]) // Gemini cannot search there either
+	for searched := 0; len(dirs) > 0 && searched < maxSearchedDirs; searched++ {
+		dir := dirs[0]
+		dirs = dirs[1:]
+		entries, _ := r.entriesOf(dir) // Gemini cannot search there either
 		for _, entry := range entries {
-			name := path.Join(dirs[i], entry.Name())
+			name := path.Join(dir, entry.Name())
 			if entry.IsDir() {
 				dirs = append(dirs, name)
 			} else if entry.Name() == path.Base(typed) && strings.HasSuffix(name, typed) {

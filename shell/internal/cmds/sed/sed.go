@@ -65,10 +65,6 @@ func scriptOf(args getopt.Args, readFile func(string) ([]byte, error)) (parts []
 	return parts, args.Operands, nil
 }
 
-func isStandardStream(name string) bool {
-	return name == "/dev/stdin" || name == "/dev/stdout" || name == "/dev/stderr"
-}
-
 func run(p *command.Proc) int {
 	args, err := spec.Parse(p.Args[1:])
 	if status, ran := p.HandOver(err); ran {
