@@ -34,7 +34,7 @@ type relay struct {
 	act atomic.Pointer[act]
 
 	mu sync.Mutex
-	// root is nil until the mount can be reached, and after a failure or the end.
+	// root is nil until the mount can be reached, and after its end.
 	root    func() (replay.Root, error)
 	process *replay.Process
 	queue   []event
@@ -58,9 +58,14 @@ func (r *relay) start(root func() (replay.Root, error)) {
 }
 
 func (r *relay) close() {
+	r.start(nil)
+	r.endProcess()
+}
+
+func (r *relay) endProcess() {
 	r.mu.Lock()
 	process := r.process
-	r.root, r.process, r.queue = nil, nil, nil
+	r.process = nil
 	r.mu.Unlock()
 	if process != nil {
 		process.Close()
@@ -105,7 +110,7 @@ func (r *relay) run() {
 		r.fs.stale.catchUp()
 		for _, a := range acts {
 			if err := r.perform(a); err != nil {
-				r.close()
+				r.endProcess() // the next events get another
 				break
 			}
 		}
@@ -263,7 +268,7 @@ func (r *relay) isEcho(e event, now stamp) bool {
 	return own.ctime >= now.ctime
 }
 
-// perform fails only if no more calls can be made.
+// perform fails only if there is no process to make the call.
 func (r *relay) perform(a *act) error {
 	call := replay.Call{Event: detail.Event{Op: a.op, IsDir: a.subject.IsDir}, Path: r.pathOf(a.subject.at)}
 	if a.op == detail.MovedHere {
@@ -286,11 +291,8 @@ func (r *relay) perform(a *act) error {
 		a.pid = uint32(process.PID())
 	}
 	r.act.Store(a)
-	if err := process.Make(call); err != nil {
-		return err // the act stays, since its request may yet come
-	}
-	r.act.Store(nil)
-	return nil
+	defer r.act.Store(nil) // no request of the call is left, since not even a killed process abandons one
+	return process.Make(call)
 }
 
 func (r *relay) pathOf(at link) string {
