@@ -56,6 +56,9 @@ func (v *View) decideAnySpelling(q ruleset.Query) ruleset.Decision {
 	}
 	other := v.policy.Paths.Caseless().Judge(q)
 	both := restrict(d, other)
+	if v.escapesReview(q) {
+		both.Write = both.Write.And(ruleset.Ruling{Deny: reviewRespelt})
+	}
 	if other.Mode == mounts.Read {
 		both.Mode = mounts.Read
 	}
@@ -66,6 +69,17 @@ func (v *View) decideAnySpelling(q ruleset.Query) ruleset.Decision {
 		return both
 	}
 	return d
+}
+
+var reviewRespelt = &rules.PathRule{
+	Effect: rules.DenyWrite, Pattern: "in another spelling", Reason: "this directory takes the name for a review path: spell it as the rule does",
+}
+
+// escapesReview reports whether only another spelling of a name is, or leads to, a review path. The layer
+// that keeps those aside goes by the exact one.
+func (v *View) escapesReview(q ruleset.Query) bool {
+	exact, caseless := v.policy.Paths.Review(q.Path, q.Dir), v.policy.Paths.Caseless().Review(q.Path, q.Dir)
+	return caseless.Rule != nil && exact.Rule == nil || caseless.LeadsOn && !exact.LeadsOn
 }
 
 // beneathAnySpelling is the like for Beneath.
@@ -90,5 +104,6 @@ func (v *View) sameBeneath(a, b string) bool {
 	if !v.d.mayIgnoreCase(a) && !v.d.mayIgnoreCase(b) {
 		return true
 	}
-	return v.policy.Paths.Caseless().SameBeneath(a, b, v.caller.Argv)
+	caseless := v.policy.Paths.Caseless()
+	return caseless.SameBeneath(a, b, v.caller.Argv) && caseless.SameReviewsBeneath(a, b)
 }

@@ -11,7 +11,10 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 func TestARuleCoversEveryHardLink(t *testing.T) {
@@ -105,4 +108,16 @@ func TestSpellingsStayApartWhereCaseIsHeeded(t *testing.T) {
 		write /.ENV = ok
 		cat /.ENV = new
 		cat /README = ENOENT`)
+}
+
+func TestNoSpellingGetsPastAReview(t *testing.T) {
+	f := newFoldingFixture(t, true)
+	layer := ruleset.Layer{Paths: []rules.PathRule{{Effect: rules.Review, Pattern: ".mcp.json"}, {Effect: rules.Review, Pattern: ".agent/settings"}}}
+	f.run(f.View(Session{Policy: inforce.NewSlot(inforce.Policy{Paths: must(ruleset.Compile(ruleset.Roots{}, layer))})}), `
+		write /.MCP.json = EACCES
+		ln-s dir /.AGENT = EACCES
+		write /dir/SETTINGS = ok
+		mv /dir /.agent = EACCES
+		write /.mcp.json = ok
+		write /.MCP.json = ok`)
 }

@@ -18,6 +18,7 @@ func (s *Set) Caseless() *Set {
 
 func (s *Set) compileCaseless(roots Roots) *Set {
 	folded := &Set{layers: s.layers, project: s.project, anchored: &node{}, names: &node{loops: true}, folds: true, forReviews: s.forReviews}
+	folded.reviews = func() *Set { return s.reviews().Caseless() }
 	roots.Project, roots.Home = foldText(roots.Project), foldText(roots.Home)
 	for l, layer := range s.layers {
 		for i := range layer.Paths {
