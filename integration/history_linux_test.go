@@ -42,12 +42,13 @@ func TestEveryPlaceOfAHiddenBlobIsSealed(t *testing.T) {
 			secret db dangling; git add db; git reset -q --hard
 			secret conf/keys/k in-a-tree; git add -A; git write-tree; git reset -q --hard
 			git config rerere.enabled true; fails git merge other; git merge --abort
-			(seq 200; echo visible) >like-a-key; save similar
+			(seq 200; echo visible) >like-a-key; save similar; secret db verbose; git commit -qaevm verbose
 			git fsck --lost-found --no-progress; secret db staged; git add db`).ok()
 		for _, storage := range []string{"true", "git repack -qadk --write-midx -b", "git gc -q --cruft"} {
 			u.host(storage).ok()
 			u.inside("sealed; git show HEAD:like-a-key | tail -1; git status -s; git stash list | wc -l", hideKeys...).ok().prints("visible\nM  db\n2\n")
 		}
+		u.inside("fails ln .git/COMMIT_EDITMSG linked; git commit -qm inside; sealed", hideKeys...).ok()
 		u.inside("fails sealed", "--no-presets").ok()
 	})
 }
@@ -87,6 +88,16 @@ func TestGitWorksAroundHiddenFiles(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestGitsFilesCanBeWrittenInPlace(t *testing.T) {
+	withEachGit(t, func(u gitUser) {
+		u.host(withKeys).ok()
+		u.inside(`cp .git/index /tmp/index; git rm -q --cached a; cp /tmp/index .git/index; git status -s
+			printf '[user]\n\tname = inside\n' >>.git/config; git config user.name; git status -s`, "--no-presets", "--hide", "db").ok().prints("inside\n")
+		u.host("git config user.name; git ls-files -t a db").prints("inside\nH a\nH db\n")
+		u.isWhole(".")
+	})
 }
 
 func TestAStagedCommitCanBeUndone(t *testing.T) {

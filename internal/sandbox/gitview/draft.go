@@ -5,12 +5,14 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"sync"
 	"syscall"
 
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 // A draft is a translated file that is being written in place. It is private, and lands after each change,
@@ -20,6 +22,9 @@ type draft struct {
 	at    *spot
 	files afero.Fs
 	name  string
+	// It passes for the file that was opened, if there was one. pin keeps any other from getting that number.
+	opened mounts.Attr
+	pin    afero.File
 	// users is guarded by Set.mu.
 	users int
 
@@ -51,7 +56,14 @@ func (d *draft) rendering() (*rendering, error) {
 		return nil, err
 	}
 	data, err := gitindex.ReadFile(d.files, d.name, gitindex.MaxIndexSize)
-	return &rendering{attr, data}, err
+	return &rendering{d.describe(attr), data}, err
+}
+
+func (d *draft) describe(attr mounts.Attr) mounts.Attr {
+	if d.opened.Ino != 0 {
+		attr.Dev, attr.Ino = d.opened.Dev, d.opened.Ino
+	}
+	return attr
 }
 
 func (s *Set) openDraft(at *spot, current *rendering, flag int, perm fs.FileMode) (afero.File, error) {
@@ -90,10 +102,11 @@ func (s *Set) joinDraft(at *spot, current *rendering, hostStamp stamp) (*draft, 
 	defer s.mu.Unlock()
 	d := s.drafts[at.path]
 	if d == nil {
-		d = &draft{set: s, at: at, files: files, name: "/" + rand.Text(), hostStamp: hostStamp}
+		d = &draft{set: s, at: at, files: files, name: "/" + rand.Text(), hostStamp: hostStamp, opened: current.attr}
 		if err := afero.WriteFile(files, d.name, current.data, current.attr.Mode.Perm()|0o600); err != nil {
 			return nil, err
 		}
+		d.pin, _ = s.files.Open(at.path) // The host may have none.
 		s.drafts[at.path] = d
 	}
 	d.users++
@@ -130,6 +143,9 @@ func (d *draft) leave() error {
 	if !last {
 		return nil
 	}
+	if d.pin != nil {
+		d.pin.Close()
+	}
 	s.announce(d.at.path)
 	return d.files.Remove(d.name)
 }
@@ -152,6 +168,11 @@ func (f *draftFile) Write(p []byte) (int, error)       { return f.written(f.File
 func (f *draftFile) WriteString(s string) (int, error) { return f.Write([]byte(s)) }
 func (f *draftFile) WriteAt(p []byte, offset int64) (int, error) {
 	return f.written(f.File.WriteAt(p, offset))
+}
+
+func (f *draftFile) Stat() (fs.FileInfo, error) {
+	attr, err := attrOf(f.File.Stat())
+	return f.draft.describe(attr).Info(path.Base(f.draft.at.path)), err
 }
 
 func (f *draftFile) Truncate(size int64) error {

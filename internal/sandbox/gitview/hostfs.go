@@ -121,7 +121,7 @@ func isAbsent(err error) bool {
 
 // writeTemporary writes a new file in dir, under a name that git clears away if it is left among objects.
 func (h *hostFS) writeTemporary(dir string, mode fs.FileMode, fill func(afero.File) error) (string, error) {
-	name := path.Join(dir, "tmp_"+rand.Text()[:12])
+	name := path.Join(dir, "tmp_obj_"+rand.Text()[:12])
 	file, err := h.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return "", err

@@ -14,7 +14,8 @@ const maxPatchSize = 256 << 20
 // isLeftover reports whether git may have put the content of a file there, outside any object.
 func isLeftover(inner string) bool {
 	dir, _, isBeneath := strings.Cut(inner, "/")
-	return isBeneath && (dir == "lost-found" || dir == "rr-cache" || dir == "rebase-apply") || inner == "rebase-merge/patch"
+	return isBeneath && (dir == "lost-found" || dir == "rr-cache" || dir == "rebase-apply") ||
+		inner == "rebase-merge/patch" || inner == "ADD_EDIT.patch"
 }
 
 // admitLeftover refuses what the host's git left that may show a withheld file.
@@ -45,6 +46,28 @@ func (w *worktree) admitLeftover(inner string) error {
 	return nil
 }
 
+// messageView leaves out the patch that "git commit --verbose" puts below the last message, if that shows a withheld file.
+type messageView struct {
+	*worktree
+	name string
+}
+
+func (messageView) applies() bool                    { return false }
+func (messageView) land(data []byte) ([]byte, error) { return append([]byte{}, data...), nil }
+
+func (v messageView) show() (*rendering, error) {
+	attr, err := v.files().attr(v.name)
+	if err != nil || !attr.Mode.IsRegular() {
+		return nil, nil //nolint:nilerr // the host's file tells
+	}
+	data, err := gitindex.ReadFile(v.files(), v.name, maxPatchSize)
+	if err != nil || !v.changesCovered(data) {
+		return nil, err
+	}
+	data = data[:bytes.Index(data, []byte("diff --git "))]
+	return &rendering{withContent(attr, data), data}, nil
+}
+
 // changesCovered reports whether a patch has a part for a covered path.
 func (w *worktree) changesCovered(patch []byte) bool {
 	judge := w.repo.rules().judge
@@ -67,7 +90,7 @@ func patchPath(name string) string {
 	if unquoted, err := strconv.Unquote(name); err == nil {
 		name = unquoted
 	}
-	if strings.HasPrefix(name, "a/") || strings.HasPrefix(name, "b/") {
+	if len(name) > 2 && name[1] == '/' { // a/ and b/, or the letters of diff.mnemonicPrefix
 		return name[2:]
 	}
 	return name

@@ -25,8 +25,19 @@ type move struct {
 // isApplying reports whether a name is in the directory through which a stage swaps files.
 func isApplying(name string) bool { return strings.HasPrefix(name, stage.Reserved) }
 
-func (at *spot) inStore() bool    { return at != nil && at.store != nil }
-func (at *spot) translated() bool { return at != nil && at.file != nil && at.file.applies() }
+func (at *spot) inStore() bool { return at != nil && at.store != nil }
+
+// translated reports whether the host's file may differ from what the inside reads or writes there.
+func (at *spot) translated() bool {
+	if at == nil || at.file == nil {
+		return false
+	}
+	if at.file.applies() {
+		return true
+	}
+	shown, err := at.file.show()
+	return shown != nil || err != nil
+}
 
 // Rename moves a file or directory.
 func (f *FS) Rename(oldname, newname string) error { return f.RenameWith(oldname, newname, 0) }

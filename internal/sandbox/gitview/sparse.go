@@ -39,6 +39,8 @@ func (w *worktree) translationOf(inner string) translation {
 		return patternsView{w}
 	case inner == includedFile:
 		return madeUp{w, w.path(inner), included, w.repo.excludesAny}
+	case inner == "COMMIT_EDITMSG":
+		return messageView{w, w.path(inner)}
 	case inner == "locked":
 		return madeUp{w, w.path(inner), lockReason, w.isForeign}
 	}

@@ -28,19 +28,24 @@ const shared = `objects refs reftable logs packed-refs* config config.lock shall
 const expiry = `HEAD.lock worktrees/*/HEAD.lock worktrees/*/logs worktrees/*/reftable`
 
 // addGitDir mounts what the project's repository has outside it: its git directory, if the project is a linked
-// worktree, a submodule or below the top level, and the objects that it borrows.
-func (v *View) addGitDir() {
+// worktree, a submodule or below the top level, and the objects that it borrows. It returns the .git file
+// to expose, if there is one above the project.
+func (v *View) addGitDir() (pointers []exposure) {
 	repo, ok := RepoOf(v.Settings.Project)
 	if !ok || v.Settings.WholeTree {
-		return
+		return nil
 	}
 	if repo.WorkTree != v.Settings.Project && posix.Holds(repo.WorkTree, v.home) {
-		return // It keeps the person's settings, and the project lies in it by chance.
+		return nil // It keeps the person's settings, and the project lies in it by chance.
 	}
 	if !v.mounted(repo.CommonDir) && !Reserved(repo.CommonDir) {
 		v.addCommonDir(repo)
 	}
 	v.addLenders(path.Join(repo.CommonDir, "objects"))
+	if pointer := path.Join(repo.WorkTree, ".git"); !v.mounted(pointer) && !isDir(pointer) {
+		return []exposure{{path: pointer, mode: mounts.Read}}
+	}
+	return nil
 }
 
 // addLenders mounts the alternates of a directory of objects, and theirs. The git view lets an agent name only

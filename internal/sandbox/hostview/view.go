@@ -137,7 +137,7 @@ func (v *View) open() (err error) {
 			v.Windows = append(v.Windows, Window{Dir: e.path, Mode: e.mode, exposed: true})
 		}
 	}
-	v.addGitDir()
+	exposures = append(exposures, v.addGitDir()...)
 	isPrivate := v.Home && v.canBePrivate()
 	for _, e := range exposures {
 		if err := v.exposeFile(e, isPrivate); err != nil {
