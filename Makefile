@@ -37,6 +37,7 @@ test-agents:
 soak:
 	go test -count 1 -v -timeout 0 ./integration/differential -seeds $(SEEDS) | awk '!/^ *(===|--- PASS)/; /^FAIL/ { failed = 1 } END { exit failed }'
 	go test -count 1 -timeout 0 -run 'Edit|Replacement|LinkOutside|BothSides|JustBuilt|RefusedWrite|UnderALock' ./integration -rounds 3000
+	go test -count 1 -timeout 0 -run TestRandomGitCommands ./integration -gitseeds 50
 	go test -count 1 -v -timeout 0 -run 'TestSoak/$(ONLY)' ./integration -soak $(SOAKTIME)
 
 fuzz:
