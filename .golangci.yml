@@ -61,6 +61,8 @@ linters:
       # An upload waits in the state directory, and a project's repository may lie outside the workspace.
       - {path: ^internal/front/api/rawfiles\.go, text: '`os\.(CreateTemp|Remove)`'}
       - {path: ^internal/preset/, text: '`afero\.NewOsFs`'}
+      # It keeps a note on the index in the state directory.
+      - {path: ^internal/preset/survey/spared\.go, text: "host files: "}
       # The worker reads these before it confines itself.
       - {path: ^shell/internal/(hostinfo/|worker/(confine|memory)), text: "host files: "}
       # The gate, our own listeners, and the connections that the user configures.

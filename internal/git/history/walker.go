@@ -92,6 +92,7 @@ func (w *walker) root(id object.ID, depth int) {
 		return
 	}
 	switch kind {
+	case object.Blob: // it leads nowhere
 	case object.Commit:
 		links, err := w.reader.Commit(id)
 		if err != nil {
