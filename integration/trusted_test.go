@@ -9,15 +9,15 @@ import (
 	"testing"
 )
 
-// interpreter is linked by the parent for the types of a session's state, and run only in the worker.
-const interpreter = "shell/internal/interp"
+// interpPackage is linked by the parent for the types of a session's state, and run only in the worker.
+const interpPackage = "shell/internal/interp"
 
 // trustedPackages returns what the binary imports of ours, short of what only the worker runs.
 func trustedPackages(t *testing.T) []string {
 	imports, found := importsByPackage(t), map[string]bool{}
 	var visit func(name string)
 	visit = func(name string) {
-		if _, isOurs := imports[name]; !isOurs || found[name] || name == interpreter {
+		if _, isOurs := imports[name]; !isOurs || found[name] || name == interpPackage {
 			return
 		}
 		found[name] = true
@@ -51,7 +51,7 @@ func TestTheTrustedCodeIsListed(t *testing.T) {
 	t.Parallel()
 	trusted, listed := trustedPackages(t), listedAsTrusted(t)
 	for _, name := range trusted {
-		if isUnder(name, "shell/internal/cmds", "shell/internal/regex", interpreter) {
+		if isUnder(name, "shell/internal/cmds", "shell/internal/regex", interpPackage) {
 			t.Errorf("%s reads the agent's data for a built-in command, so only the worker may use it", name)
 		} else if !slices.Contains(listed, name) {
 			t.Errorf("%s runs unconfined: list it in docs/architecture.md", name)
