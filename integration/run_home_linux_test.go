@@ -49,7 +49,7 @@ func TestHomeIsPrivateAndLasts(t *testing.T) {
 		if len(usage) != 3 || usage[0].Bytes == 0 || d.read(usage[0].Path+"/.env") != "real\n" {
 			d.t.Errorf("home shows %+v", usage)
 		}
-		run := d.start("mkdir -p $XDG_CACHE_HOME/closed/in; chmod 0 $XDG_CACHE_HOME/closed; echo ready; read || true")
+		run := d.start("mkdir -p $XDG_CACHE_HOME/closed/in; chmod 0 $XDG_CACHE_HOME/closed; echo ready; read || true", "--name", "other")
 		d.host("mirage-mount home --drop").refused("a live workspace")
 		run.end()
 		d.host("mirage-mount home --drop").ok()
@@ -276,16 +276,17 @@ func TestWhatRunsByNameOutsideRunsInside(t *testing.T) {
 		"../home/.local/bin/own": script, "../home/.local/bin/tokens.txt": "made-up", "../home/private-program": script, "../home/apps/x/wrapped": script,
 		"../home/.local/bin/wrapper": "#!/bin/sh\nexec \"$HOME/apps/x/wrapped\"", "../home/.local/share/other/data": "made-up",
 		"../home/.asdf/shims/shimmed": "#!/bin/sh\nsh ~/.asdf/installs/x/shimmed", "../home/.asdf/installs/x/shimmed": script,
+		"../app/bin/tool": script, "../app/lib/a.jar": "", "../app/.env": "made-up",
 		"../jdk/bin/java": "#!/bin/sh\ncat ${0%/*}/../lib/modules", "../jdk/lib/modules": "java\n", "../home/secret": "made-up",
 	}
 	asEachUser(t, files, func(d *developer) {
 		testenv.NeedPrograms(d.t, "/usr/bin/python3")
-		d.host(`cd; chmod +x .local/bin/{own,wrapper} private-program secret apps/x/wrapped .asdf/shims/* ../jdk/bin/java
+		d.host(`cd; chmod +x .local/bin/{own,wrapper} private-program secret apps/x/wrapped .asdf/shims/* ../jdk/bin/java ../app/bin/tool
 			venv=~/.local/share/pipx/venvs/t; /usr/bin/python3 -m venv --without-pip $venv; echo 'print("pipx")' >$(echo $venv/lib/*/site-packages)/t.py
 			printf '#!%s\nimport t' $venv/bin/python >$venv/bin/t; chmod +x $venv/bin/t; ln -s $venv/bin/t .local/bin`).ok()
-		const path, tools = "PATH=~:.:~/.local/bin:~/.asdf/shims:~/../jdk/bin:$PATH ", "own; wrapper; shimmed; java; t"
+		const path, tools = "PATH=~:.:~/.local/bin:~/.asdf/shims:~/../jdk/bin:~/../app/bin:$PATH ", "own; wrapper; shimmed; java; t"
 		before := d.hostHome()
-		d.host(path + "mirage-mount run -- bash -ec '" + fails + tools + `; fails private-program; fails grep -R made-up ~ --quiet
+		d.host(path + "mirage-mount run -- bash -ec '" + fails + tools + `; fails private-program; fails grep -R made-up ~ ../app --quiet
 			fails put ~/.local/bin/own; fails rm ~/.local/bin/own; fails put ~/.asdf/shims/new'`).ok().prints("own\nwrapped\nshimmed\njava\npipx\n").silent()
 		d.host(path + "mirage-mount sh -c '" + tools + "; ~/.local/bin/own; ! echo >~/.local/bin/own'").ok().prints("own\nwrapped\nshimmed\njava\npipx\nown\n")
 		d.host(path + "mirage-mount run --hide own --hide ~/.asdf/installs -- bash -ec '" + fails + "fails own; wrapper; ls ~/.asdf'").ok().prints("wrapped\nshims\n")

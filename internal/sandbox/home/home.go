@@ -36,6 +36,9 @@ func (p Places) homes() string  { return filepath.Join(p.Workspace, "homes") }
 func (p Places) kept() string   { return filepath.Join(p.Project, "kept") }
 func (p Places) logins() string { return filepath.Join(p.Project, "logins") }
 
+// users is locked by each workspace of the project that has a HOME open.
+func (p Places) users() string { return filepath.Join(p.Project, "users") }
+
 // Cache returns the directory of the caches, which need not exist.
 func (p Places) Cache() string { return filepath.Join(p.Project, "cache") }
 
@@ -75,10 +78,11 @@ type Home struct {
 	// changed copies of files that the rules have withheld since.
 	Covered []string
 
-	plan         Plan
-	host         *disk.FS
-	own, kept    *store
-	inUse        *os.File
+	plan      Plan
+	host      *disk.FS
+	own, kept *store
+	// locks says that the HOME is in use, and the project's caches.
+	locks        []*os.File
 	namesAtStart []string
 	logins       *loginWatch
 }
@@ -143,13 +147,20 @@ func (h *Home) open() error {
 	return nil
 }
 
-// join takes the lock of a user. Precondition: it is our turn.
+// join takes the locks of a user. Precondition: it is our turn.
 func (h *Home) join() (alone bool, err error) {
-	if h.inUse, err = os.Open(h.own.dir); err != nil {
+	if err := os.MkdirAll(h.plan.users(), 0o700); err != nil {
 		return false, err
 	}
-	alone = filelock.Lock(h.inUse, filelock.Exclusive|filelock.NoWait) == nil
-	return alone, filelock.Lock(h.inUse, filelock.Shared)
+	alone = !inUse(h.own.dir)
+	for _, dir := range []string{h.own.dir, h.plan.users()} {
+		lock, err := filelock.Open(dir, filelock.Shared)
+		if err != nil {
+			return false, err
+		}
+		h.locks = append(h.locks, lock)
+	}
+	return alone, nil
 }
 
 func (h *Home) points() []Point {
@@ -195,8 +206,8 @@ func (h *Home) release() {
 	if h.host != nil {
 		h.host.Close()
 	}
-	if h.inUse != nil {
-		_ = filelock.Release(h.inUse) // it was only read
+	for _, lock := range h.locks {
+		_ = filelock.Release(lock) // it was only read
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 	"github.com/mirage-mount/mirage-mount/internal/state"
@@ -64,7 +65,7 @@ func sizeOf(dir string) (size int64) {
 }
 
 // ErrInUse says that a live workspace has a HOME open.
-var ErrInUse = errors.New(`a live workspace is using this HOME: end it first; "mirage-mount status" lists them`)
+var ErrInUse = errors.New(`a live workspace is using this HOME or its caches: end it first; "mirage-mount status" lists them`)
 
 // Drop removes the HOMEs, the caches and the logins that were made inside. Transcripts and memory stay.
 func (p Places) Drop() error {
@@ -73,10 +74,9 @@ func (p Places) Drop() error {
 		return err
 	}
 	defer done()
-	for _, kind := range p.kinds() {
-		if p.inUse(kind) {
-			return ErrInUse
-		}
+	isLive := func(kind string) bool { return inUse(filepath.Join(p.homes(), kind)) }
+	if inUse(p.users()) || slices.ContainsFunc(p.kinds(), isLive) {
+		return ErrInUse
 	}
 	return errors.Join(
 		state.RemoveAll(p.homes()), state.RemoveAll(p.logins()), state.RemoveAll(p.Cache()),
@@ -92,16 +92,16 @@ func (p Places) Discard() error {
 	}
 	defer done()
 	for _, kind := range p.kinds()[1:] {
-		if !p.inUse(kind) {
-			err = errors.Join(err, state.RemoveAll(filepath.Join(p.homes(), kind)))
+		if dir := filepath.Join(p.homes(), kind); !inUse(dir) {
+			err = errors.Join(err, state.RemoveAll(dir))
 		}
 	}
 	return err
 }
 
 // inUse holds for as long as it is our turn, since a HOME is only opened in one.
-func (p Places) inUse(kind string) bool {
-	lock, err := filelock.Open(filepath.Join(p.homes(), kind), filelock.Exclusive|filelock.NoWait)
+func inUse(dir string) bool {
+	lock, err := filelock.Open(dir, filelock.Exclusive|filelock.NoWait)
 	if err == nil {
 		_ = filelock.Release(lock) // it was only read
 	}

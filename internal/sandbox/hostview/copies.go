@@ -195,7 +195,7 @@ func (in *intake) refer(from place, name string, isSettings bool, reading []stri
 		host = path.Join(path.Dir(from.host), host)
 	}
 	at := place{host, host}
-	if in.mounted(host) || withinAny(confine.SystemDirs(), host) && !posix.Holds(in.home, host) {
+	if in.mounted(host) || in.isSystems(host) {
 		return host
 	}
 	if inner, ok := posix.Within(in.Settings.Home, host); ok {

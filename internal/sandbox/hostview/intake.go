@@ -25,7 +25,8 @@ type intake struct {
 	// presets holds the toolchains that are installed, and then the presets that were chosen.
 	presets []*config.Preset
 	// shown holds read-only binds, and the links that lead to them.
-	shown []confine.Entry
+	shown   []confine.Entry
+	isShown map[string]bool
 	// copies are for HOME, and files for any other place.
 	copies []home.Copy
 	files  []confine.Entry
@@ -53,7 +54,9 @@ func (v *View) gather() (_ *intake, err error) {
 	if v.own, err = ownRules(v.Settings); err != nil {
 		return nil, err
 	}
-	in := &intake{View: v, programs: map[string]bool{}, installations: map[string]string{}, registries: map[string][]string{}}
+	in := &intake{
+		View: v, isShown: map[string]bool{}, programs: map[string]bool{}, installations: map[string]string{}, registries: map[string][]string{},
+	}
 	searchPath := v.searchPath()
 	toolchains, err := v.catalog.Toolchains(func(program string) bool { return lookPath(append(searchPath, "/bin"), program) != "" })
 	if err != nil {
@@ -229,10 +232,14 @@ func (in *intake) addLinks(links []confine.Entry) {
 }
 
 func (in *intake) add(e confine.Entry) {
-	isSystems := withinAny(confine.SystemDirs(), e.Path) && (in.home == "" || !posix.Holds(in.home, e.Path))
-	if !isSystems && !slices.ContainsFunc(in.shown, func(other confine.Entry) bool { return other.Path == e.Path }) {
-		in.shown = append(in.shown, e)
+	if !in.isSystems(e.Path) && !in.isShown[e.Path] {
+		in.shown, in.isShown[e.Path] = append(in.shown, e), true
 	}
+}
+
+// isSystems reports whether every sandbox has a path as it is. HOME may lie in a system directory.
+func (v *View) isSystems(name string) bool {
+	return withinAny(confine.SystemDirs(), name) && (v.home == "" || v.home == "/" || !posix.Holds(v.home, name))
 }
 
 // dropCovered leaves one thing at each path: a mount of the workspace before a bind, and that before a copy.

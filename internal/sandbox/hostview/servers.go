@@ -142,7 +142,7 @@ func (in *intake) troubleWith(s server, reaches func(string) bool, env []string)
 func (in *intake) staysOutside(name string) bool {
 	_, target := in.follow(name)
 	isShown := func(e confine.Entry) bool { return e.Kind == confine.Host && posix.Holds(e.Path, target) }
-	isSystems := withinAny(slices.Concat(confine.SystemDirs(), confine.OwnDirs()), target) && !posix.Holds(in.home, target)
+	isSystems := in.isSystems(target) || withinAny([]string{"/dev", "/proc", "/sys"}, target)
 	return target != "" && target != "/tmp" && !isSystems && !in.mounted(target) && !in.isPart(target) &&
 		!slices.ContainsFunc(in.shown, isShown) && !in.isCopied(name)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 // installMarks are found in the directory above "bin" if that is an installation of its own.
@@ -66,7 +67,7 @@ func (in *intake) addPathDir(dir, target string) {
 			whole = root
 		}
 	}
-	if withinAny(confine.SystemDirs(), target) && !posix.Holds(in.home, target) {
+	if in.isSystems(target) {
 		whole = target
 	}
 	if whole != "" {
@@ -92,13 +93,20 @@ func (in *intake) addPathDir(dir, target string) {
 func (v *View) searchPath() []string {
 	var dirs []string
 	for dir := range strings.SplitSeq(os.Getenv("PATH"), ":") {
-		if dir = path.Clean(dir); path.IsAbs(dir) && !slices.Contains(dirs, dir) {
+		if dir = path.Clean(dir); path.IsAbs(dir) && !slices.Contains(dirs, dir) && !isWindows(dir) {
 			if _, target := v.trace(dir); target != "" {
 				dirs = append(dirs, dir)
 			}
 		}
 	}
 	return slices.Clip(dirs)
+}
+
+// isWindows reports whether WSL has put a directory of Windows on PATH. Its programs cannot run inside,
+// and it is slow to list.
+func isWindows(dir string) bool {
+	onDrive, _ := path.Match("/mnt/?/", dir[:min(len(dir), len("/mnt/c/"))]) // the pattern is well-formed
+	return onDrive && os.Getenv("WSL_DISTRO_NAME") != ""
 }
 
 func lookPath(dirs []string, program string) string {
@@ -132,7 +140,7 @@ func (in *intake) addProgram(file string) (shown bool) {
 	for _, root := range []string{in.managerOf(file), in.managerOf(target), in.installationAbove(path.Dir(file))} {
 		in.addPath(root)
 	}
-	if withinAny(confine.SystemDirs(), target) && !posix.Holds(in.home, target) {
+	if in.isSystems(target) {
 		return true
 	}
 	in.addPath(in.installationAbove(path.Dir(target)))
@@ -163,16 +171,19 @@ func (in *intake) findInstallation(dir string) string {
 	if outer, _, ok := strings.Cut(dir+"/", "/node_modules/"); ok {
 		return outer + "/node_modules"
 	}
-	if inner, ok := posix.Within("/opt", dir); ok && inner != "/" && !posix.Holds(in.home, dir) {
-		name, _, _ := strings.Cut(inner[1:], "/")
-		return "/opt/" + name
-	}
 	prefix := path.Dir(dir)
-	if path.Base(dir) != "bin" && path.Base(dir) != "condabin" || prefix == in.inHome("~/.local") || !in.mayShow(prefix) {
-		return ""
+	inner, inOpt := posix.Within("/opt", dir)
+	if inOpt = inOpt && inner != "/" && !posix.Holds(in.home, dir); inOpt {
+		name, _, _ := strings.Cut(inner[1:], "/")
+		prefix = "/opt/" + name
 	}
-	if withinAny(confine.SystemDirs(), prefix) && !posix.Holds(in.home, prefix) {
+	switch {
+	case !inOpt && path.Base(dir) != "bin" && path.Base(dir) != "condabin":
 		return ""
+	case in.isSystems(prefix) || !in.mayShow(prefix) || prefix == realOrSame(in.inHome("~/.local")) || in.holdsSecret(prefix):
+		return ""
+	case inOpt && isRoots(prefix):
+		return prefix
 	}
 	for mark := range strings.FieldsSeq(installMarks) {
 		for _, name := range glob(afero.NewOsFs(), prefix, mark) {
@@ -182,6 +193,11 @@ func (in *intake) findInstallation(dir string) string {
 		}
 	}
 	return ""
+}
+
+func isRoots(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && mounts.AttrOf(info).UID == 0
 }
 
 // runBy returns the absolute paths in a script's first line, and in those where it hands over with exec.
