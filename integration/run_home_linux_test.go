@@ -114,8 +114,25 @@ func TestSettingsFollowTheHostAndLoseNothing(t *testing.T) {
 		d.asClaude(show).ok().prints(merged).silent()
 
 		d.asClaude("fails grep -r private ~/.claude --quiet", "--hide", "~/.claude/commands/*.md").ok()
+		d.asClaude("fails ls ~/.claude/skills/s; fails put ~/.claude/CLAUDE.md; fails rm ~/.claude/CLAUDE.md",
+			"--hide", "~/.claude/skills/s", "--deny-write", "~/.claude/CLAUDE.md").ok()
 		d.asClaude("cat ~/.claude/commands/*; rm ~/.claude/CLAUDE.md").ok().prints("private\nmore\nprivate\n")
 		d.asClaude("cat ~/.claude/CLAUDE.md").ok().prints("second\n")
+	})
+}
+
+func TestWhatSettingsNameComesIn(t *testing.T) {
+	files := map[string]string{
+		"../home/.claude/settings.json": `{"permissions": {"deny": ["~/private.sh"]}, "statusLine": {"command": "sh \"$HOME/my files/line.sh\""},
+			"hooks": {"PreToolUse": [{"matcher": "~/private.sh", "hooks": [{"command": "~/dotfiles/guard --key ~/private.txt"}]}]}}`,
+		"../home/.claude/CLAUDE.md": "See @~/dotfiles/style.md and @~/private.txt", "../home/dotfiles/style.md": "@more.md", "../home/dotfiles/more.md": "more",
+		"../home/dotfiles/guard": "#!/bin/sh\nexec sh ~/dotfiles/real.sh", "../home/dotfiles/real.sh": "echo guard", "../home/my files/line.sh": "echo line",
+		"../home/private.sh": "made-up", "../home/private.txt": "made-up",
+	}
+	asEachUser(t, files, func(d *developer) {
+		d.host("chmod +x ~/dotfiles/guard").ok()
+		d.asClaude("~/dotfiles/guard; sh ~/my*/line.sh; cat ~/dotfiles/more.md; fails grep -r made-up ~ --quiet").ok().prints("guard\nline\nmore").silent()
+		d.inside("mirage-mount log").refused("outside")
 	})
 }
 
@@ -243,6 +260,7 @@ func TestRunWithTheProjectInHome(t *testing.T) {
 
 		const both = `mirage-mount run -- cat $1; mirage-mount sh --runtime workspace -c "cat $1"`
 		d.host("ln -s home ../link; export HOME=" + d.Root + "/link; cd ~/src/app; set ~/src/app/a; " + both).ok().prints("aa")
+		d.host("export HOME=" + d.Root + "/link; cd ~/src/app; mirage-mount run --hide '~/x' -- git config user.name").ok().prints("Test\n")
 		d.host("ln -s ../disk/code ~/code; cd ~/code/app; set ~/code/app/f; " + both + "; cd -P .; " + both).ok().prints("ffff").silent()
 		d.host("ln -s disk ../way; cd ../way/code/app; set $PWD/f; " + both).ok().prints("ff")
 	})

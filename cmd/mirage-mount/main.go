@@ -12,11 +12,13 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	_ "github.com/mirage-mount/mirage-mount/internal/base/reexec/early"
 	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 )
 
 const program = "mirage-mount"
@@ -35,9 +37,23 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] != "completion" && commands[os.Args[1]] != nil {
 		needed = []func() *cli.Command{commands[os.Args[1]]}
 	}
+	if len(os.Args) > 1 && belongsOutside(os.Args[1]) {
+		os.Exit(report(fmt.Errorf("this is the sandbox, from which its workspace cannot be managed: run %q outside", program+" "+os.Args[1])))
+	}
 	app := newApp(needed)
 	err := app.Run(flagsFirst(app, os.Args))
 	os.Exit(report(cmp.Or(err, stdout.failure)))
+}
+
+// belongsOutside spares a person the empty answer that the sandbox's own state directory would give.
+func belongsOutside(command string) bool {
+	managing := strings.Fields("allow apply approve asks diff discard home log reject review status trust undo")
+	if !slices.Contains(managing, command) {
+		return false
+	}
+	ours, err := os.Stat(hostview.OwnProgram)
+	self, _ := os.Stat("/proc/self/exe") // nil is the same as no file
+	return err == nil && os.SameFile(ours, self)
 }
 
 func newApp(makers []func() *cli.Command) *cli.App {

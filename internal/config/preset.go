@@ -32,6 +32,7 @@ type Preset struct {
 	Hosts     []Entry
 	Quiet     []string
 	Servers   []Entry
+	Runs      []Entry
 	Offers    []Offer
 	// Defaults gives the values to try in turn for a variable that is not set.
 	Defaults map[string][]string
@@ -88,6 +89,7 @@ func (p *Preset) keys() keys {
 		"hosts":       func(v value) { p.Hosts = v.entries() },
 		"quiet":       func(v value) { p.Quiet = each(v, value.word) },
 		"servers":     func(v value) { p.Servers = v.entries() },
+		"runs":        func(v value) { p.Runs = v.entries() },
 		"offers":      func(v value) { p.Offers = each(v, readOffer) },
 		"defaults":    p.readDefaults,
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
@@ -68,7 +69,7 @@ func Parse(format Format, data []byte) (*File, error) {
 	}
 	root, err := hujson.Parse(data)
 	if err != nil {
-		return nil, err
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	if tableOf(&root) == nil {
 		return nil, errors.New("it is not a table of keys")

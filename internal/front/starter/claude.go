@@ -69,7 +69,22 @@ func (d *draft) addClaude(wanted bool) error {
 		}
 	}
 	d.permissions = all.section(wanted)
+	d.offerPathRules(all.rules)
 	return nil
+}
+
+// offerPathRules only offers, since such rules often just keep the model from reading what a build needs.
+func (d *draft) offerPathRules(rules []permission.Rule) {
+	before := len(d.hide) + len(d.denyWrite)
+	for _, rule := range rules {
+		list := map[string]*[]item{permission.Read: &d.hide, permission.Edit: &d.denyWrite}[rule.Tool]
+		if list != nil && rule.Decision == permission.Deny && rule.Content != "" && isSound(rule.Content, checkPattern) {
+			*list = append(*list, item{rule.Content, "denied to the tool " + rule.Tool, true})
+		}
+	}
+	if len(d.hide)+len(d.denyWrite) > before {
+		d.note("a deny of Read or Edit binds tools and command lines, but no program: it offers each as a path rule too, in comments")
+	}
 }
 
 // readClaude reads a project's shared and local settings, where they exist.

@@ -235,6 +235,7 @@ func (s *store) withdraw(withheld func(name, source string) bool, isGone func(st
 		if removed || !isWithheld {
 			delete(s.Files, name)
 			_ = s.setBase(name, nil) // it is not read again
+			s.removeEmptyAbove(name)
 		} else {
 			changed = append(changed, name)
 		}

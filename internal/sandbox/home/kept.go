@@ -22,7 +22,7 @@ func (h *Home) openKept() (err error) {
 		return err
 	}
 	for _, k := range h.plan.Kept {
-		if err := h.kept.makeDir(k.Name); err != nil {
+		if err := h.kept.makePoints([]Point{{Path: k.Name}}); err != nil {
 			return err
 		}
 		if err := h.adopt(k.Path, k.Name); err != nil {

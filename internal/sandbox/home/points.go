@@ -89,15 +89,23 @@ func (s *store) dropPointsBut(wanted []Point) {
 			kept = append(kept, p)
 			continue
 		}
-		if !s.removePoint(p.Path) {
-			continue
-		}
-		for dir := path.Dir(p.Path); dir != "/" && s.files.Remove(dir) == nil; dir = path.Dir(dir) {
-			delete(s.sound, dir)
+		if s.removePoint(p.Path) {
+			s.removeEmptyAbove(p.Path)
 		}
 	}
 	slices.Reverse(kept)
 	s.Points = kept
+}
+
+// removeEmptyAbove stops at a point, on which another run may have something mounted.
+func (s *store) removeEmptyAbove(name string) {
+	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
+		isPoint := slices.ContainsFunc(s.Points, func(p Point) bool { return p.Path == dir })
+		if info, err := s.files.Stat(dir); isPoint || err != nil || !info.IsDir() || s.files.Remove(dir) != nil {
+			return
+		}
+		delete(s.sound, dir)
+	}
 }
 
 // plainNames returns what was made inside with no leading dot, in HOME and on the way to the points.

@@ -52,6 +52,9 @@ func (in *intake) copy(p *config.Preset, c config.Copied, at place) {
 		in.copyTree(at)
 	case info.Mode().IsRegular():
 		in.copyFile(c, at, source)
+		if len(p.Agent) > 0 && path.Ext(at.host) == ".md" {
+			in.addImports(at, source, 0)
+		}
 	}
 	for _, made := range in.copies[first:] {
 		if len(p.Agent) > 0 && withinAny(in.changeable, made.Source) {
@@ -111,7 +114,7 @@ func (in *intake) copyFile(c config.Copied, at place, source string) {
 	}
 	switch {
 	case err != nil:
-		in.notice("%s is left out: %v", at.host, err)
+		in.notice("%s does not come in as it is now: %v", at.host, err)
 	case c.At != "":
 		in.files = append(in.files, confine.Entry{Kind: confine.File, Path: c.At, Content: made.Content})
 	default:

@@ -150,7 +150,7 @@ func (v *View) Hosts() (granted []netrules.Rule) {
 
 // patternsOf leaves out a value of the person's that is no address, which is the agent's to complain of.
 func (v *View) patternsOf(p *config.Preset, entry config.Entry) (patterns []string) {
-	if !strings.ContainsAny(entry.Text, "$#") && !strings.Contains(entry.Text, "://") {
+	if !strings.ContainsAny(entry.Text, "$#") && grantsFor(entry.Text) == nil {
 		return []string{entry.Text}
 	}
 	for _, value := range v.values(p, entry.Text) {

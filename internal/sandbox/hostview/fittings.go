@@ -2,11 +2,13 @@ package hostview
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // Fittings is what a sandbox gets past the dispatcher.
@@ -48,6 +50,7 @@ func (v *View) Fittings(s Session) (Fittings, error) {
 	for _, part := range v.Parts {
 		f.addPart(part, s)
 	}
+	f.fixCopies(in, s)
 	for _, name := range v.covered {
 		kind := confine.Mask
 		if slices.ContainsFunc(f.Entries, func(e confine.Entry) bool { return posix.Holds(name, e.Path) }) || holdsAny(name, v.prefixes()) {
@@ -56,6 +59,24 @@ func (v *View) Fittings(s Session) (Fittings, error) {
 		f.Entries = append(f.Entries, confine.Entry{Kind: kind, Path: name})
 	}
 	return f, nil
+}
+
+// fixCopies makes read-only the copies that a rule on writing names by their paths.
+func (f *Fittings) fixCopies(in *intake, s Session) {
+	for _, c := range in.copies {
+		ruling := s.Rules.Judge(ruleset.Query{Path: c.Path}).Write
+		isNamed := slices.ContainsFunc(append([]*rules.PathRule{ruling.Deny}, ruling.Asks...), func(rule *rules.PathRule) bool {
+			return rule != nil && (strings.HasPrefix(rule.Pattern, "~/") || strings.HasPrefix(rule.Pattern, "/"))
+		})
+		inner, inHome := in.inner(c.Path)
+		if !isNamed || !inHome || in.isPart(c.Path) {
+			continue
+		}
+		source := in.private.Dir() + inner
+		if info, err := in.host.Stat(source); err == nil && info.Mode().IsRegular() {
+			f.Entries = append(f.Entries, confine.Entry{Kind: confine.Host, Path: c.Path, Source: source})
+		}
+	}
 }
 
 func holdsAny(dir string, names []string) bool {
@@ -102,6 +123,10 @@ func mayBind(e confine.Entry, set *ruleset.Set) bool {
 	return !slices.ContainsFunc(names, func(name string) bool {
 		query := ruleset.Query{Path: name, Dir: true}
 		d := set.Judge(query)
-		return d.Hidden != nil || d.WayIn || !d.Read.Allows() || !set.Beneath(query).Allows()
+		if d.Hidden != nil || !d.Read.Allows() {
+			return true
+		}
+		// What lies beyond a link is judged where it leads.
+		return e.Kind != confine.Link && (d.WayIn || !set.Beneath(query).Allows())
 	})
 }

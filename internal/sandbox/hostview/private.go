@@ -174,7 +174,11 @@ func (v *View) planPreset(plan *home.Plan, in *intake, p *config.Preset) {
 		}
 	})
 	each(p.Login, func(_, inner string, at place) {
-		source, _ := in.source(at.host)
+		source, info := in.source(at.host)
+		if source != "" && !info.Mode().IsRegular() {
+			in.notice("%s is left out: the preset %s takes it for a login, but it is no file", at.host, p.Name)
+			return
+		}
 		_, err := os.Lstat(at.host)
 		if isWithheld := v.withheld(at.host, at.host) || source == "" && err == nil; isWithheld {
 			plan.Withdrawn = append(plan.Withdrawn, inner)

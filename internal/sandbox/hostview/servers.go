@@ -147,15 +147,6 @@ func (in *intake) staysOutside(name string) bool {
 		!slices.ContainsFunc(in.shown, isShown) && !in.isCopied(name)
 }
 
-func (in *intake) isCopied(name string) bool {
-	for _, c := range in.copies {
-		if c.Path == name {
-			return true
-		}
-	}
-	return false
-}
-
 // flagToExpose proposes a script's own project, but never a key or a whole directory of HOME.
 func (in *intake) flagToExpose(name string) string {
 	isLarge := func(dir string) bool {

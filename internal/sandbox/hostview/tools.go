@@ -36,6 +36,9 @@ func (in *intake) addTools(searchPath []string) {
 		return
 	}
 	in.addProgram(in.resolveProgram(searchPath, in.Program))
+	for _, p := range in.chosen {
+		in.addRuns(p)
+	}
 	for _, s := range in.servers() {
 		in.addProgram(in.resolveProgram(searchPath, s.program()))
 	}
@@ -144,8 +147,8 @@ func (in *intake) addProgram(file string) (shown bool) {
 		return true
 	}
 	in.addPath(in.installationAbove(path.Dir(target)))
-	for _, next := range in.runBy(target) {
-		in.addProgram(next)
+	for _, command := range commandsOf(target) {
+		in.addCommand(command)
 	}
 	return true
 }
@@ -200,8 +203,8 @@ func isRoots(name string) bool {
 	return err == nil && mounts.AttrOf(info).UID == 0
 }
 
-// runBy returns the absolute paths in a script's first line, and in those where it hands over with exec.
-func (in *intake) runBy(script string) (programs []string) {
+// commandsOf returns a script's first line, and those where it hands over with exec or "$@".
+func commandsOf(script string) (commands []string) {
 	file, err := os.OpenFile(script, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
@@ -212,14 +215,13 @@ func (in *intake) runBy(script string) (programs []string) {
 	if head = head[:n]; !bytes.HasPrefix(head, []byte("#!")) {
 		return nil
 	}
-	spell := strings.NewReplacer("#!", " ", `"`, "", "'", "", "${HOME}", in.home, "$HOME", in.home, " ~/", " "+in.home+"/")
 	for line := range strings.Lines(string(head)) {
-		words := strings.Fields(spell.Replace(line))
-		if strings.HasPrefix(line, "#!") || slices.Contains(words, "exec") {
-			programs = append(programs, slices.DeleteFunc(words, func(word string) bool { return !path.IsAbs(word) })...)
+		interpreter, isFirst := strings.CutPrefix(line, "#!")
+		if isFirst || strings.Contains(line, "exec") || strings.Contains(line, `"$@"`) {
+			commands = append(commands, interpreter)
 		}
 	}
-	return programs
+	return commands
 }
 
 func isLinkEntry(entry fs.DirEntry) bool { return entry.Type()&fs.ModeSymlink != 0 }

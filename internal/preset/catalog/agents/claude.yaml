@@ -48,7 +48,7 @@ files:
       }
     }
 variables: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, ANTHROPIC_CUSTOM_HEADERS, CLAUDE_CODE_OAUTH_TOKEN]
-env: {DISABLE_AUTOUPDATER: 1}
+env: {DISABLE_AUTOUPDATER: 1, CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: 1}
 hosts:
   - api.anthropic.com:443
   - platform.claude.com:443
@@ -58,6 +58,11 @@ hosts:
   - ~/.claude/settings.json#env.ANTHROPIC_BASE_URL
 quiet: ["*.datadoghq.com", "*.sentry.io", "*.statsig.com", statsig.anthropic.com, downloads.claude.ai]
 servers: [~/.claude.json#mcpServers, ~/.claude.json#projects.$PROJECT.mcpServers]
+runs:
+  - ~/.claude/settings.json#hooks
+  - ~/.claude/settings.json#statusLine
+  - ~/.claude/settings.json#fileSuggestion
+  - ~/.claude/settings.json#apiKeyHelper
 offers:
   - {if: $CLAUDE_CODE_SSE_PORT, what: the link to your editor, preset: editor}
   - {if: $CLAUDE_CODE_USE_BEDROCK, what: your AWS login, preset: bedrock}

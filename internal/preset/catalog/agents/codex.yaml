@@ -42,3 +42,4 @@ hosts:
   - ~/.codex/config.toml#model_providers.*.base_url
 quiet: [ab.chatgpt.com, "*.sentry.io"]
 servers: ~/.codex/config.toml#mcp_servers
+runs: [~/.codex/config.toml#hooks, ~/.codex/config.toml#notify, ~/.codex/hooks.json#hooks]

@@ -37,6 +37,7 @@ hosts:
   - $GOOGLE_GEMINI_BASE_URL
 quiet: play.googleapis.com
 servers: ~/.gemini/settings.json#mcpServers
+runs: ~/.gemini/settings.json#hooks
 offers:
   - {if: $GEMINI_CLI_IDE_SERVER_PORT, what: the link to your editor, preset: editor}
   - {if: $GOOGLE_GENAI_USE_VERTEXAI, what: your Google Cloud login, preset: vertex}
