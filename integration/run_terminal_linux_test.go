@@ -83,3 +83,16 @@ func TestRunBehavesOnATerminalAsOutside(t *testing.T) {
 		}
 	})
 }
+
+func TestAProgramWritesTheClipboardOnlyAfterAKey(t *testing.T) {
+	t.Parallel()
+	const script = `copy() { printf '<\e]52;c;aGk=\a\e]52;c;?\a\e[21t\e[1m>%s\n' $1; }
+		stty raw -echo; copy unasked; read -rd c; copy answered; read -rn 1; copy pressed`
+	d := newDeveloper(t, map[string]string{"copy.sh": script, "off.yaml": "terminal: {clipboard: false}"})
+	for flags, afterKey := range map[string]string{"": "\x1b]52;c;aGk=\a", "-f off.yaml": ""} {
+		c := d.console()
+		c.press("mirage-mount run "+flags+" -- bash copy.sh\n", "<\x1b[1m>unasked")
+		c.press("\x1b[?62;4c", "<\x1b[1m>answered") // as a terminal answers a query
+		c.press("y", "<"+afterKey+"\x1b[1m>pressed", consolePrompt)
+	}
+}

@@ -49,6 +49,8 @@ type File struct {
 	Runtimes []Runtime
 	Shell    Shell
 	Asks     Asks
+	// NoClipboard keeps programs from writing the terminal's clipboard.
+	NoClipboard bool
 	// Permissions is nil if the key is absent.
 	Permissions *Permissions
 	// Policies bind every profile. RoutePolicy answers before any other.
@@ -75,6 +77,7 @@ func (f *File) keys() keys {
 		"asks":               trusted(f.readAsks),
 		"runtimes":           trusted(f.readRuntimes),
 		"shell":              trusted(f.Shell.read),
+		"terminal":           f.readTerminal,
 		"max_memory":         trusted(func(v value) { f.MaxMemory = v.size() }),
 		"max_env":            trusted(func(v value) { f.MaxEnv = v.size() }),
 		"max_body_bytes":     trusted(func(v value) { f.MaxBodyBytes = v.size() }),
@@ -130,6 +133,11 @@ func (f *File) Profile(name Entry) (*Profile, error) {
 
 func (f *File) defaultProfile() *Profile {
 	return cmp.Or(f.Profiles[cmp.Or(f.DefaultProfile.Text, "default")], &Profile{})
+}
+
+// readTerminal needs no trust, since it can only narrow.
+func (f *File) readTerminal(v value) {
+	v.fields(keys{"clipboard": func(v value) { f.NoClipboard = !v.boolean() }})
 }
 
 func (f *File) readCache(v value) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/stdio"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -70,7 +72,7 @@ func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error)
 			return nil, refusal
 		}
 	}
-	streams, err := stdio.Connect(s.box.OpenTerminal, s.catchUp, os.Stdin, os.Stdout, os.Stderr)
+	streams, err := stdio.Connect(s.streamsTo(s.catchUp), os.Stdin, os.Stdout, os.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +84,12 @@ func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error)
 		return nil, err
 	}
 	return &Job{Streams: streams, process: process, sandbox: s, signals: signals}, nil
+}
+
+func (s *Sandbox) streamsTo(catchUp func()) stdio.Sandbox {
+	settings := s.config.Host.Settings
+	refuses := func(f *config.File) bool { return f.NoClipboard }
+	return stdio.Sandbox{OpenTerminal: s.box.OpenTerminal, CatchUp: catchUp, NoClipboard: refuses(settings.File) || slices.ContainsFunc(settings.Above, refuses)}
 }
 
 func (s *Sandbox) jobEnv(named []string) []string {

@@ -120,7 +120,7 @@ func (r *Runtime) Run(ctx context.Context, call *shell.Invocation) (int, error) 
 	if err != nil {
 		return 0, err
 	}
-	streams, err := stdio.Connect(s.box.OpenTerminal, nil, stdin, call.Stdout, call.Stderr)
+	streams, err := stdio.Connect(s.streamsTo(nil), stdin, call.Stdout, call.Stderr)
 	if err != nil {
 		return 0, err
 	}

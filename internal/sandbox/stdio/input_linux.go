@@ -18,6 +18,8 @@ const backgroundPoll = 100
 type sink interface {
 	// ready reports whether the source may be read now.
 	ready() bool
+	// passing is shown what is about to be passed on.
+	passing(input []byte)
 	// ended passes on the end of the input, and reports whether more can follow.
 	ended() (more bool)
 	// stopped says that copying is over, and how many bytes were read but not delivered.
@@ -64,6 +66,7 @@ func (in *input) copy() (undelivered int) {
 		}
 		switch in.catchUp(); {
 		case n > 0:
+			in.sink.passing(buffer[:n])
 			if written, err := in.to.Write(buffer[:n]); err != nil {
 				return n - written
 			}
@@ -130,6 +133,8 @@ type pipeSink struct {
 }
 
 func (*pipeSink) ready() bool { return true }
+
+func (*pipeSink) passing([]byte) {}
 
 func (*pipeSink) ended() bool { return false }
 

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"golang.org/x/term"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/escape"
 )
 
 // OpenTerminal makes a terminal in the sandbox.
@@ -23,7 +25,8 @@ type Streams struct {
 	// Files are the program's standard streams; nil stands for /dev/null.
 	Files [3]*os.File
 
-	catchUp func() // may be nil
+	catchUp     func() // may be nil
+	noClipboard bool
 
 	terminal *terminal // nil if none of the streams is one
 	input    *input    // nil if nothing is copied in
@@ -37,12 +40,20 @@ type Streams struct {
 	finished bool
 }
 
+// A Sandbox is what the streams must know of the one that they lead into.
+type Sandbox struct {
+	OpenTerminal OpenTerminal
+	// CatchUp, unless it is nil, is called before input, or the end of it, is passed on.
+	CatchUp func()
+	// NoClipboard keeps programs from writing the clipboard even just after a key.
+	NoClipboard bool
+}
+
 // Connect starts to copy. A nil stream stands for /dev/null. Call [Streams.Finish] when the
-// program has ended or failed to start. Unless it is nil, catchUp is called before input, or the end
-// of it, is passed on.
-func Connect(open OpenTerminal, catchUp func(), stdin *os.File, stdout, stderr io.Writer) (*Streams, error) {
-	s := &Streams{catchUp: catchUp}
-	err := s.connectTerminal(open, stdin, stdout, stderr)
+// program has ended or failed to start.
+func Connect(box Sandbox, stdin *os.File, stdout, stderr io.Writer) (*Streams, error) {
+	s := &Streams{catchUp: box.CatchUp, noClipboard: box.NoClipboard}
+	err := s.connectTerminal(box.OpenTerminal, stdin, stdout, stderr)
 	if err == nil {
 		err = errors.Join(s.connectInput(stdin), s.connectOutput(1, stdout))
 	}
@@ -125,7 +136,7 @@ func (s *Streams) connectTerminal(open OpenTerminal, stdin *os.File, stdout, std
 	}
 	return s.shareTerminal(host, func(screen io.Writer) (err error) {
 		s.terminal.take()
-		s.outputs = append(s.outputs, copyOut(s.terminal.master, screen, &s.screen))
+		s.outputs = append(s.outputs, copyOut(s.terminal.master, s.filtered(screen), &s.screen))
 		if uses[0] {
 			s.input, err = s.copyIn(stdin, s.terminal.master, s.terminal)
 		}
@@ -164,8 +175,15 @@ func (s *Streams) connectOutput(number int, w io.Writer) error {
 		return err
 	}
 	s.Files[number], s.owned = theirs, append(s.owned, theirs)
+	if asTerminal(w) != nil { // It is a second one.
+		w = s.filtered(w)
+	}
 	s.outputs = append(s.outputs, copyOut(ours, w, new(sync.Mutex)))
 	return nil
+}
+
+func (s *Streams) filtered(screen io.Writer) io.Writer {
+	return escape.NewFilter(screen, func() bool { return !s.noClipboard && s.terminal != nil && s.terminal.presence.JustActed() })
 }
 
 // Interactive reports whether the program has the caller's terminal whole.

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/escape"
 )
 
 // redrawGap is long enough for a program to notice one size before it gets the next.
@@ -18,14 +20,15 @@ type terminal struct {
 	host          int
 	master, slave *os.File
 	// whole is set if the host's is put in raw mode, so that the sandbox's does all the work.
-	whole bool
+	whole    bool
+	presence *escape.Presence
 
 	mu    sync.Mutex
 	found *term.State // the host's mode, while we have changed it
 }
 
 func newTerminal(open OpenTerminal, host *os.File, whole bool) (*terminal, error) {
-	t := &terminal{host: descriptor(host), whole: whole}
+	t := &terminal{host: descriptor(host), whole: whole, presence: escape.NewPresence()}
 	mode, err := unix.IoctlGetTermios(t.host, unix.TCGETS)
 	if err != nil {
 		return nil, err
@@ -92,6 +95,8 @@ func (t *terminal) ended() (more bool) {
 	_, err = t.master.Write([]byte{mode.Cc[unix.VEOF]})
 	return err == nil
 }
+
+func (t *terminal) passing(input []byte) { t.presence.Hear(input) }
 
 func (*terminal) stopped(int) {}
 
