@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [services]
+  build-tags: [services, agents]
 linters:
   default: standard
   enable: [
