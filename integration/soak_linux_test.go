@@ -251,7 +251,7 @@ func (s *soak) checkSettled(before usage) {
 	if late > early*3/2+16 {
 		s.t.Errorf("the daemon grew from %d MB to %d MB", early, late)
 	}
-	const spare = 4 // the audit log, and a client of the control socket
+	const spare = 7 // the audit log, a client of the control socket, and three for the replayer
 	after := s.usage()
 	for start := time.Now(); after.descriptors-after.cached > before.descriptors-before.cached+spare; after = s.usage() {
 		if time.Sleep(time.Second / 10); time.Since(start) > patience/4 {
