@@ -165,7 +165,7 @@ var mistakes = []struct{ text, want string }{
 	{"commands: {deny: [{commands: {rm: []}}]}", `"rm" has no paths`},
 	{"commands: {deny: [{reason: x}]}", `names nothing`},
 	{"mode: readonly", `unknown mode`},
-	{"cache: cached", `unknown value "cached"`},
+	{"cache: fast", `unknown value "fast"`},
 	{"mounts: {/a: {}}", `has no backend`},
 	{"mounts: {/a: {vfs: gdrive}}", `no backend "gdrive"`},
 	{"mounts: {/a: {vfs: disk}}", `needs a directory`},
