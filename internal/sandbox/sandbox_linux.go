@@ -56,7 +56,11 @@ func (s *Sandbox) open() (err error) {
 	if meanwhile.Wait(); err != nil {
 		return err
 	}
-	return networkErr
+	if networkErr != nil {
+		return networkErr
+	}
+	s.leaveSlot, err = s.config.View.Session().Policy.Add(s)
+	return err
 }
 
 func (s *Sandbox) build() error {
