@@ -39,6 +39,7 @@ soak:
 	go test -count 1 -timeout 0 -run 'Edit|Replacement|LinkOutside|BothSides|JustBuilt|RefusedWrite|UnderALock' ./integration -rounds 3000
 	go test -count 1 -timeout 0 -run TestRandomGitCommands ./integration -gitseeds 50
 	go test -count 1 -v -timeout 0 -run 'TestSoak/$(ONLY)' ./integration -soak $(SOAKTIME)
+	go test -count 1 -timeout 0 -run 'Review|ThatGitWouldRun' ./integration -every-git
 
 fuzz:
 	scripts/fuzz $(FUZZTIME) '$(ONLY)' $(TESTFLAGS)

@@ -187,7 +187,7 @@ func TestTheHostsObjectsCannotBeHarmed(t *testing.T) {
 		u.inside(`cd .git/objects; loose=$(git rev-parse HEAD:a | sed 's|..|&/|'); chmod u+w $loose
 			fails put $loose; fails truncate -s0 pack/*.pack; fails ln $loose ../../linked
 			cp $loose /tmp/object; mkdir -p 00; cp /tmp/object tmp; fails mv tmp 00/$(printf %038d 0)
-			rm -f tmp; echo junk >tmp; fails mv -f tmp $loose; echo /etc | fails tee info/alternates
+			rm -f tmp; echo junk >tmp; fails mv -f tmp $loose; echo /etc >info/alternates; rm info/alternates
 			cd ../..; fails mv .git moved; fails mv .git/objects .git/moved
 			git gc -q --prune=now; git fsck --no-progress; git log --format=%s
 			rm -r .git/objects/pack/*; fails rm -r .git/objects`).ok().prints("two\none\n")

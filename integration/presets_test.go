@@ -100,7 +100,8 @@ func TestHostEditHidesASparedFile(t *testing.T) {
 
 func TestProtectHoldsWhatWouldRunOutside(t *testing.T) {
 	inEachCacheMode(t, map[string]string{"mirage.yaml": "paths: {hide: x}\n"}, func(t *testing.T, p *project, mnt string) {
-		settings := p.read(".git/config")
+		const look = "cat .git/config mirage.yaml; ls .git/hooks/pre-commit .git/hooks/pre-push .git/commondir .mcp.json */.claude/* .claude/* sub/* 2>/dev/null || true"
+		before := p.bash(p.Dir, look).Stdout
 		for _, script := range []string{
 			"git config core.hooksPath /tmp/h",
 			"git config core.fsmonitor ./x",
@@ -114,22 +115,16 @@ func TestProtectHoldsWhatWouldRunOutside(t *testing.T) {
 			"mv .git/hooks/pre-push.sample .git/hooks/pre-push",
 			"mkdir -p h; echo x >h/pre-commit; mv -T .git/hooks .git/old",
 			"echo ../x >.git/commondir",
-			"mv .git elsewhere",
 			"mkdir -p .claude; echo {} >.claude/settings.json",
 			"mkdir -p y z; echo {} >y/settings.json; mv y z/.claude",
 			"echo {} >.mcp.json",
 			"echo >>mirage.yaml",
 			"mkdir -p sub; echo >sub/mirage.yaml",
+			"mv .git elsewhere || true",
 		} {
-			if r := p.bash(mnt, script); r.Status == 0 {
-				t.Errorf("%s: it was not refused", script)
-			}
-		}
-		if got := p.read(".git/config"); got != settings {
-			t.Errorf("the settings became:\n%s", got)
-		}
-		if hooks := p.bash(p.Dir, "ls .git/hooks | grep -v sample").Stdout; hooks != "" {
-			t.Errorf("hooks were added: %s", hooks)
+			p.bash(mnt, script).ok()
+			p.bash(p.Dir, look).prints(before)
+			p.run("discard").ok()
 		}
 	})
 }

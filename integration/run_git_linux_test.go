@@ -96,9 +96,9 @@ func TestGitInALinkedWorktree(t *testing.T) {
 		d.host(commitAll + "git worktree add -q ../w; git worktree add -q ../v").ok()
 		d.inside(fails+`echo 2 >a; git add -A; git commit -qm second; git checkout -qb topic; git stash list; git tag t; git pack-refs --all
 			cd `+d.Dir+`
-			fails cat a; fails put .git/hooks/pre-commit; fails put .git/index; fails put .git/HEAD; fails put .git/config
+			fails cat a; fails put .git/hooks/pre-commit; fails put .git/index; fails put .git/HEAD
 			fails put .git/worktrees/v/HEAD; fails put .git/worktrees/w/gitdir; fails put .git/worktrees/w/commondir
-			fails rm -r .git/worktrees/v; fails put ../w/.git`, "-C", "../w", "--hide", "secret").ok()
+			fails rm -r .git/worktrees/v; put ../w/.git`, "-C", "../w", "--hide", "secret").ok()
 		d.host("git show --name-status --format=%s topic; git status -s; git -C ../v status -s; git -C ../w ls-files -t").
 			ok().prints("second\n\nM\ta\nH a\nH secret\n")
 
@@ -115,16 +115,16 @@ func TestGitInASubmodule(t *testing.T) {
 		d.host("(cd ../lib; " + commitAll + ")\n" + commitAll + "git -c protocol.file.allow=always submodule -q add ../lib; git commit -qm lib").ok()
 		d.inside("git status -s; git -C lib status -s", "--hide", "secret").ok().prints("")
 		d.inside(fails+`echo 2 >b; git commit -qam second; fails cat ../a; fails cat ../.git/config
-			fails put ../.git/modules/lib/hooks/pre-commit`, "-C", "lib").ok()
-		d.host("git -C lib log -1 --format=%s").prints("second\n")
+			put ../.git/modules/lib/hooks/pre-commit`, "-C", "lib").ok()
+		d.host("test ! -e .git/modules/lib/hooks/pre-commit; git -C lib log -1 --format=%s").prints("second\n")
 	})
 }
 
 func TestGitKeepsTrackingButNotHooksPath(t *testing.T) {
 	asEachUser(t, map[string]string{"a": "1"}, func(d *developer) {
 		d.host(commitAll + "git init -q --bare ../remote.git").ok()
-		d.inside(fails+"git remote add origin ../remote.git; git push -qu origin main; fails git config core.hooksPath hooks",
-			"--expose", "../remote.git:rw").ok().tells(".git/config", "needs approval")
+		d.inside(fails+"git remote add origin ../remote.git; git push -qu origin main; git config core.hooksPath hooks",
+			"--expose", "../remote.git:rw").ok().tells(".git/config", "await review")
 		d.host("git config branch.main.remote; git config core.hooksPath || git -C ../remote.git log --format=%s").prints("origin\nfirst\n")
 	})
 }

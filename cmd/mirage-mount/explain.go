@@ -11,6 +11,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
+	"github.com/mirage-mount/mirage-mount/internal/review/border"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
@@ -76,6 +77,9 @@ func explainPath(c *cli.Context) error {
 			return err
 		}
 		v := verdictOf(e, c.Command.Name)
+		if v.Access == "write" && v.Outcome == dispatcher.Allowed {
+			v.addReview(ws.WhyReviewed(e.Path))
+		}
 		tool := map[string]string{"read": permission.Read, "write": permission.Edit}[v.Access]
 		v.Permissions = session.ExplainTool(permission.Call{Tool: tool, Resource: workspacePath(ws, session, name)})
 		if c.Bool("json") {
@@ -94,6 +98,18 @@ func explainPath(c *cli.Context) error {
 		sayPermission(v.Permissions)
 		return nil
 	})
+}
+
+// reviewed is the outcome for a write that succeeds inside, and awaits review.
+const reviewed dispatcher.Outcome = "review"
+
+func (v *pathVerdict) addReview(why border.Reason) {
+	if why.Text != "" {
+		v.Outcome, v.Reason = reviewed, why.Text
+	}
+	if why.Rule != nil {
+		v.Rule, v.Source = why.Rule.Effect.String()+" "+why.Rule.Pattern, why.Rule.Source
+	}
 }
 
 func verdictOf(e dispatcher.Explanation, access string) pathVerdict {

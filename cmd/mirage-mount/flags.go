@@ -25,6 +25,7 @@ var ruleFlags = []struct {
 	{rules.DenyWrite, "refuse to change what matches `PATTERN`"},
 	{rules.Ask, "ask before reading or changing what matches `PATTERN`"},
 	{rules.AskWrite, "ask before changing what matches `PATTERN`"},
+	{rules.Review, "keep changes to what matches `PATTERN` inside until they are applied"},
 }
 
 func ruleFlagName(effect rules.Effect) string { return strings.ReplaceAll(effect.String(), "_", "-") }
@@ -137,6 +138,9 @@ func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.
 	}
 	for _, note := range ws.GitNotes(err != nil) {
 		warn("%s", note)
+	}
+	if opts.Program == "" { // run has offered the review by now
+		warnOfPending(ws, opts, false)
 	}
 	warnList("these files were changed and can run outside the workspace, so look at them first:", ws.Root(), ws.Flagged())
 	if closeErr := ws.Close(); closeErr != nil {

@@ -106,6 +106,7 @@ func (s stages) change(request staging.Request) error {
 	if reply.Discarded > 0 {
 		say("discarded %s", staging.Count(reply.Discarded, "change"))
 	}
+	warnOfCommits(reply.Commits, "")
 	return err
 }
 

@@ -63,19 +63,16 @@ func review(s stages) error {
 	return s.change(staging.Request{Action: staging.ActionDecide, Accepted: chosen[screen.Accepted], Rejected: chosen[screen.Rejected]})
 }
 
-// offerReview ends a staged run. It keeps the program's status, whatever happens.
+// offerReview ends a run. It keeps the program's status, whatever happens.
 func offerReview(c *cli.Context, ws *assembly.Workspace) {
-	if ws.Stages() == nil {
+	fresh := warnOfPending(ws, workspaceOptions(c), true)
+	if !fresh || !onTerminal() {
 		return
 	}
-	count, err := ws.Stages().Len()
-	if err == nil && count > 0 {
-		warn("the stage holds %s: see %q, or apply or discard them", staging.Count(count, "change"), program+" diff")
-		if onTerminal() && confirm(c.Context, "Review them now?") {
-			err = review(stages{c, ws.Desk(control.FindStages)})
-		}
+	if !confirm(c.Context, "Review them now?") {
+		return
 	}
-	if err != nil {
+	if err := review(stages{c, ws.Desk(control.FindStages)}); err != nil {
 		warnAll(err)
 	}
 }

@@ -60,6 +60,7 @@ func (w *Workspace) seatOf(profile string) (*seat, error) {
 		if err != nil {
 			return nil, err
 		}
+		w.bindReviews(profile, b)
 		w.seats[profile] = newSeat(b)
 		w.withholdFromGit()
 	}
@@ -97,6 +98,9 @@ func (w *Workspace) Rebind(opts Options) error {
 	}
 	for s, b := range bindings {
 		s.binding.Store(b)
+	}
+	for profile, s := range w.seats {
+		w.bindReviews(profile, bindings[s])
 	}
 	w.source = from
 	w.withholdFromGit()
@@ -183,7 +187,7 @@ func (w *Workspace) pathLayers(guard ruleset.Layer, layers []config.Layer) ([]ru
 		layer.Waiver = waivers{homeWaiver{w.tree}, layer.Waiver, w.tree.saveWaiver(layer)}
 		all = append(all, layer)
 	}
-	return append(all, w.tree.host.Layer), nil
+	return append(all, w.tree.host.Layer, w.tree.askInstead(all)), nil
 }
 
 // commandPaths turns the command rules that have paths into path rules.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"sync"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
@@ -65,7 +66,7 @@ type Desk struct {
 
 // OpenDesk returns the desk of a workspace, live or not.
 func OpenDesk(ctx context.Context, opts Options, peers Peers) (*Desk, error) {
-	opts.Stage = true
+	opts.Stage, opts.forDesk = true, true
 	d := &Desk{opts: opts, peers: peers}
 	return d, d.reach(ctx)
 }
@@ -95,12 +96,29 @@ func (d *Desk) Do(ctx context.Context, request staging.Request, progress staging
 			return reply, hostview.PlacesOf(d.settings).Discard()
 		}
 		if !errors.Is(err, staging.ErrEnded) {
+			if request.Action.ChangesFiles() {
+				d.refreshPeers(ctx)
+			}
 			return reply, err
 		}
 		if err := d.reach(ctx); err != nil {
 			return reply, err
 		}
 	}
+}
+
+// refreshPeers has the live processes that share the review paths show what was done. One that does not
+// answer finds out by itself a moment later.
+func (d *Desk) refreshPeers(ctx context.Context) {
+	const patience = 2 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	desks, _ := d.peers(d.settings.Dirs, d.settings.ID)
+	var asked sync.WaitGroup
+	for _, desk := range desks {
+		asked.Go(func() { _, _ = desk.Do(ctx, staging.Request{Action: staging.ActionRefresh}, nil) })
+	}
+	asked.Wait()
 }
 
 // Paths turns names that a person typed into paths of the workspace.

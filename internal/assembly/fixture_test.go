@@ -80,7 +80,11 @@ func expect(t *testing.T, session *assembly.Session, want outcomes) {
 			if !filepath.IsAbs(name) {
 				name = filepath.Join(session.Dir(), name)
 			}
-			if got, err := session.View().Explain(name, true); err != nil || got.Outcome != outcome {
+			got, err := session.View().Explain(name, true)
+			if got.Outcome == dispatcher.Allowed && session.Workspace().WhyReviewed(got.Path).Text != "" {
+				got.Outcome = "review"
+			}
+			if err != nil || got.Outcome != outcome {
 				t.Errorf("%s: got %s by %v, %v; want %s", name, got.Outcome, got.Rule, err, outcome)
 			}
 		}

@@ -3,6 +3,7 @@ package assembly
 import (
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
@@ -21,14 +22,17 @@ func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 	var pins, list []rules.PathRule
 	// A link on the way must stay, or the next workspace would guard another place. What
 	// lies beneath it is free, so these rules go first, where the exception cancels no other.
-	pin := func(link string) bool {
-		for _, rule := range t.throughWindows(link, fixed) {
-			beneath := rule
-			beneath.Pattern = "!" + rule.Pattern + "/*"
-			pins = append(pins, rule, beneath)
+	pinBy := func(model rules.PathRule) func(link string) bool {
+		return func(link string) bool {
+			for _, rule := range t.throughWindows(link, model) {
+				beneath := rule
+				beneath.Pattern = "!" + rule.Pattern + "/*"
+				pins = append(pins, rule, beneath)
+			}
+			return true
 		}
-		return true
 	}
+	pin := pinBy(fixed)
 
 	host := newResolver(os.Readlink)
 	for _, dir := range []string{settings.Dirs.State, settings.Dirs.Runtime} {
@@ -40,9 +44,20 @@ func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 			list = append(list, t.throughWindows(name, hidden)...)
 		}
 	}
+	// The rules in force are read from the host, so a configuration can await review like any file. The
+	// other files are read-only: a hook's program is run again at each call, and answers are saved meanwhile.
+	reviewed := rules.PathRule{Effect: rules.Review, Reason: "the next run would take its rules from it", Source: guardSource}
+	configurations := []string{settings.Path}
+	for _, file := range settings.Above {
+		configurations = append(configurations, filepath.Join(file.Dir, config.FileName))
+	}
 	for _, file := range settings.Files() {
-		for _, name := range host.names(file, pin) {
-			list = append(list, t.throughWindows(name, fixed)...)
+		rule := fixed
+		if slices.Contains(configurations, file) {
+			rule = reviewed
+		}
+		for _, name := range host.names(file, pinBy(rule)) {
+			list = append(list, t.throughWindows(name, rule)...)
 		}
 	}
 	secret := rules.PathRule{Effect: rules.Deny, Reason: "it holds a mount's credentials", Source: guardSource}
@@ -52,7 +67,7 @@ func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 		}
 	}
 	for _, w := range t.windows {
-		byName := fixed
+		byName := reviewed
 		byName.Pattern, byName.Base = config.FileName, w.prefix
 		list = append(list, byName)
 	}

@@ -111,7 +111,7 @@ func (t *tree) agentsOnTheHost() []ruleset.Layer {
 	var layer ruleset.Layer
 	for _, pattern := range t.host.RunsOutside {
 		layer.Paths = append(layer.Paths, rules.PathRule{
-			Effect: rules.AskWrite, Pattern: pattern, Reason: "an agent outside the workspace reads it", Source: preset.Source(preset.Protect),
+			Effect: rules.Review, Pattern: pattern, Reason: "an agent outside the workspace reads it", Source: preset.Source(preset.Protect),
 		})
 	}
 	return []ruleset.Layer{layer}

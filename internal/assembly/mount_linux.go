@@ -51,6 +51,7 @@ func locateMountpoint(name string) (dirs state.Dirs, path string, err error) {
 // has been removed, which it does itself if stop delivers.
 func (m *Mountpoint) Serve(s *Session, stop <-chan os.Signal, ready func() error) error {
 	w := s.workspace
+	w.tree.reviews.guard.MountedAt(m.path)
 	server, err := vfs.Mount(s.view, m.path, vfs.Options{Root: w.Root(), Checked: w.settings.File.Checked, Cached: w.settings.File.Cached})
 	if _, inside := errors.AsType[*vfs.InsideError](err); inside {
 		return config.Errorf("", "%w", err)

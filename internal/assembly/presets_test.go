@@ -1,10 +1,10 @@
 package assembly_test
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/spf13/afero"
@@ -27,18 +27,20 @@ func TestWhatThePresetsCover(t *testing.T) {
 	// The names of the directories above the project must make no difference.
 	root := layOut(t, map[string]string{
 		"testdata/.codex/p/.git/config": "[core]\nhooksPath = tools/hooks\n[include]\npath = ../shared.gitconfig\n",
+		"testdata/.codex/p/.git/HEAD":   "ref: refs/heads/main\n",
+		"testdata/.codex/p/bare/HEAD":   "ref: refs/heads/main\n",
 		"testdata/.codex/p/old/.git":    "gitdir: ../.git/modules/old",
 	})
 	_, session := open(t, assembly.Options{Dir: root + "/testdata/.codex/p"})
 	expect(t, session, outcomes{
 		"hidden": ".env a/.env.local id_rsa a/id_ed25519 .ssh/config .aws/credentials .netrc .git-credentials a/b.tfstate",
-		"ask": `.git/hooks/pre-commit .git/config .git/config.worktree .git/commondir HEAD a/.git/config bare.git/hooks/update
+		"review": `.git/hooks/pre-commit .git/config .git/config.worktree .git/commondir HEAD a/.git/config bare/hooks/update new/.git .git/info/grafts
 			.git/modules/a/b/hooks/post-merge .git/modules/a/config .git/worktrees/w/config.worktree old/.git
 			.git/modules/vendor/a/config .git/modules/vendor/a/hooks/x vendor/a/.git/config a.sample/.git/hooks/x
 			.husky/pre-commit tools/hooks/pre-push shared.gitconfig .claude/settings.json a/.claude/hooks/x .mcp.json .gemini/settings.json
 			opencode.json a/opencode.jsonc .opencode/plugin/a.js`,
 		"allow": `.env.example .env.sample .env.template id_rsa.pub node_modules/a/.env a/testdata/id_rsa .environment
-			.git/hooks/pre-commit.sample .git/index .git/HEAD .git/refs/heads/config a/HEAD new/.git .git/worktrees/w/commondir
+			.git/hooks/pre-commit.sample .git/index .git/HEAD .git/refs/heads/config .git/worktrees/w/gitdir .git/objects/ab/c
 			vendor/a.git/config/a.go node_modules/a/.claude/settings.json .husky/_/h CLAUDE.md .vscode/tasks.json`,
 	})
 }
@@ -90,9 +92,10 @@ func TestASubmoduleMayPointOnlyAtADirectoryOfItsProject(t *testing.T) {
 		{".git", "../lib", false},
 	} {
 		must(t, afero.WriteFile(session.View(), root+"/new", []byte("[core]\nworktree = "+c.workTree), 0o644))
-		err := session.View().Rename(root+"/new", root+"/"+c.gitDir+"/config")
-		if (err == nil) != c.passes || err != nil && !errors.Is(err, os.ErrPermission) {
-			t.Errorf("%+v: got %v", c, err)
+		name := root + "/" + c.gitDir + "/config"
+		must(t, session.View().Rename(root+"/new", name))
+		if landed, _ := os.ReadFile(name); strings.HasSuffix(string(landed), "= "+c.workTree) != c.passes {
+			t.Errorf("%+v: the host has %q", c, landed)
 		}
 	}
 }
@@ -100,12 +103,12 @@ func TestASubmoduleMayPointOnlyAtADirectoryOfItsProject(t *testing.T) {
 func TestMilderFilesAreFlagged(t *testing.T) {
 	root := layOut(t, map[string]string{".idea/old.xml": "", "node_modules/a/x": ""})
 	ws, session := open(t, assembly.Options{Dir: root})
-	for _, name := range []string{"a.go", ".envrc", "node_modules/a/.npmrc", "node_modules/a/.git"} {
+	for _, name := range []string{"a.go", ".envrc", "node_modules/a/.npmrc"} {
 		must(t, afero.WriteFile(session.View(), root+"/"+name, []byte("x"), 0o644))
 	}
 	must(t, session.View().Rename(root+"/a.go", root+"/.idea/run.xml"))
 	must(t, session.View().Remove(root+"/.idea/old.xml"))
-	if got := ws.Flagged(); !slices.Equal(got, []string{root + "/.envrc", root + "/.idea/run.xml", root + "/node_modules/a/.git"}) {
+	if got := ws.Flagged(); !slices.Equal(got, []string{root + "/.envrc", root + "/.idea/run.xml"}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -38,7 +38,8 @@ type tree struct {
 	hasScratch bool
 	git        *gitview.Set
 	host       *hostview.View
-	stages     *staging.Set // nil unless changes are staged
+	stages     *staging.Set
+	reviews    reviews
 	closers    []io.Closer
 }
 
@@ -82,6 +83,9 @@ func (t *tree) open(opts Options) (err error) {
 		return err
 	}
 	if err := t.git.ClearOldBits(); err != nil {
+		return err
+	}
+	if err := t.keepAside(opts); err != nil {
 		return err
 	}
 	if !s.WholeTree && !slices.Contains(t.prefixes(), scratchPrefix) {

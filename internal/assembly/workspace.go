@@ -50,6 +50,8 @@ type Options struct {
 	Mounts     []mounts.Mount
 	OnlyMounts bool
 	Expose     []string
+	// forDesk is set if the stages are opened only to be managed.
+	forDesk bool
 
 	// Config, if not nil, is the text of a whole-tree configuration, and no file is looked for. It
 	// cannot use ${NAME}, but is otherwise trusted.
@@ -155,9 +157,8 @@ func (w *Workspace) open(opts Options) (err error) {
 	}
 
 	s, err := w.seatOf("")
-	if err == nil && opts.Stage {
-		w.tree.stages.Replaced = w.dispatcher.Invalidate
-		err = w.judgeStages(s)
+	if err == nil {
+		err = w.openReviews(s)
 	}
 	return err
 }

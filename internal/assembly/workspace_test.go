@@ -72,10 +72,10 @@ profiles:
 func TestOnlyTrustedExceptionsReachThePresetsAndNoneTheGuard(t *testing.T) {
 	root := layOut(t, map[string]string{"mirage.yaml": `paths: {hide: "!.env.test", ask_write: "!.mcp.json", deny_write: "!mirage.yaml"}`})
 	_, session := open(t, assembly.Options{Dir: root, Rules: []rules.PathRule{{Effect: rules.Hide, Pattern: "!.netrc"}}})
-	expect(t, session, outcomes{"hidden": ".env.test", "ask": ".mcp.json", "allow": ".netrc"})
+	expect(t, session, outcomes{"hidden": ".env.test", "review": ".mcp.json", "allow": ".netrc"})
 	trust(t, root)
 	_, session = open(t, assembly.Options{Dir: root})
-	expect(t, session, outcomes{"allow": ".env.test .mcp.json", "hidden": ".env", "deny": "mirage.yaml"})
+	expect(t, session, outcomes{"allow": ".env.test .mcp.json", "hidden": ".env", "review": "mirage.yaml"})
 }
 
 func TestChoosingPresets(t *testing.T) {
@@ -86,7 +86,7 @@ func TestChoosingPresets(t *testing.T) {
 	}{
 		{assembly.Options{NoPresets: true}, outcomes{"allow": ".env .mcp.json"}},
 		{assembly.Options{NoPresets: true, Presets: []string{"secrets"}}, outcomes{"hidden": ".env", "allow": ".mcp.json"}},
-		{assembly.Options{File: "one.yaml"}, outcomes{"allow": ".env", "ask": ".mcp.json"}},
+		{assembly.Options{File: "one.yaml"}, outcomes{"allow": ".env", "review": ".mcp.json"}},
 		{assembly.Options{File: "tree.yaml"}, outcomes{"allow": ".env .mcp.json"}},
 	} {
 		c.opts.Dir = root
@@ -178,19 +178,23 @@ func TestTheGuardHoldsThroughEveryDiskMount(t *testing.T) {
 	_, session := open(t, assembly.Options{Dir: root, NoPresets: true, Mounts: own})
 	expect(t, session, outcomes{
 		"hidden": "data/mirage-mount local/mirage-mount run/mirage-mount/w.sock own/data/mirage-mount",
-		"deny":   "mirage.yaml conf/real.yaml new/mirage.yaml own/conf/real.yaml",
+		"review": "mirage.yaml conf/real.yaml new/mirage.yaml own/conf/real.yaml",
 		"allow":  "data/x local/x tree.yaml",
 	})
-	for _, name := range []string{"data", "conf", "local"} {
+	for _, name := range []string{"data", "local"} {
 		if err := session.View().Rename(root+"/"+name, root+"/moved"); !errors.Is(err, os.ErrPermission) {
 			t.Errorf("moving %s: got %v", name, err)
 		}
+	}
+	must(t, session.View().Rename(root+"/conf", root+"/moved"))
+	if _, err := os.Stat(root + "/mirage.yaml"); err != nil {
+		t.Errorf("the move of its directory took the configuration from the host: %v", err)
 	}
 
 	_, session = open(t, assembly.Options{Dir: root, File: "tree.yaml"})
 	expect(t, session, outcomes{
 		"hidden": "/a/data/mirage-mount /b/mirage-mount /a/run/mirage-mount",
-		"deny":   "/a/tree.yaml /b/mirage.yaml",
+		"review": "/a/tree.yaml /b/mirage.yaml",
 	})
 	expectError(t, assembly.Options{Dir: root, File: "state.yaml"}, "which no workspace may see")
 }

@@ -302,6 +302,10 @@ func (l Layer) Exceptions() []rules.PathRule {
 	for _, rule := range l.Paths {
 		if l.Trusted && strings.HasPrefix(rule.Pattern, "!") {
 			exceptions = append(exceptions, rule)
+			if rule.Effect == rules.AskWrite { // what need not be asked about need not be reviewed
+				rule.Effect = rules.Review
+				exceptions = append(exceptions, rule)
+			}
 		}
 	}
 	return exceptions

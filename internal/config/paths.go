@@ -13,7 +13,7 @@ import (
 // pathKeys reads "paths". The mount is the prefix of the section that holds it, or "".
 func (l *Layer) pathKeys(mount string) keys {
 	known := keys{rules.Show.String(): func(v value) { l.readShows(v, mount) }}
-	for _, effect := range []rules.Effect{rules.Hide, rules.Deny, rules.DenyWrite, rules.Ask, rules.AskWrite} {
+	for _, effect := range []rules.Effect{rules.Hide, rules.Deny, rules.DenyWrite, rules.Ask, rules.AskWrite, rules.Review} {
 		known[effect.String()] = func(v value) {
 			for _, item := range v.list() {
 				l.readPathEntry(item, rules.PathRule{Effect: effect, Base: mount})

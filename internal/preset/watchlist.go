@@ -11,7 +11,7 @@ import (
 )
 
 // milder are the files that run outside only when a person does something, and that
-// ordinary work changes too often for an ask.
+// ordinary work changes too often for a review.
 const milder = `.gitmodules .vscode .idea .devcontainer .envrc
 	**/.husky/_/* .pre-commit-config.yaml lefthook.yml .lefthook.yml .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs
 	**/.yarn/plugins **/.yarn/releases **/.cargo/config **/.cargo/config.toml .mvn .bazelrc .ripgreprc
@@ -35,8 +35,7 @@ func NewWatchlist(trees []string) *Watchlist {
 		changed: map[string]bool{},
 		rules: sync.OnceValues(func() (*ruleset.Set, error) {
 			model := rules.PathRule{Effect: rules.AskWrite}
-			pointers := inEach(trees, model, gitPointers+" **/*.git/worktrees/*/commondir")
-			return ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: inEach(trees, model, milder)}, ruleset.Layer{Paths: pointers})
+			return ruleset.Compile(ruleset.Roots{}, ruleset.Layer{Paths: inEach(trees, model, milder)})
 		}),
 	}
 }

@@ -32,7 +32,7 @@ func (*Sandbox) Swapped() {}
 func checkUnruled(set *ruleset.Set, dir string) error {
 	query := ruleset.Query{Path: dir, Dir: true}
 	d := set.Judge(query)
-	for _, rule := range append([]*rules.PathRule{d.Hidden, d.Write.Deny, set.Beneath(query).Deny}, d.Write.Asks...) {
+	for _, rule := range append([]*rules.PathRule{d.Hidden, d.Write.Deny, set.Beneath(query).Deny, set.Review(dir, true).Rule}, d.Write.Asks...) {
 		if rule != nil {
 			return fmt.Errorf("the rule %s could not hold there: drop one of the two", rule)
 		}

@@ -108,9 +108,23 @@ func (r *ruling) file(view *dispatcher.View, hostPath string, write bool) error 
 				return err
 			}
 			r.explained(e, hostPath)
+			if write && e.Outcome != dispatcher.Asked {
+				r.askInPlaceOfReview(e.Path, hostPath)
+			}
 		}
 	}
 	return nil
+}
+
+// askInPlaceOfReview is for an agent outside the workspace, whose writes nothing can keep aside.
+func (r *ruling) askInPlaceOfReview(name, hostPath string) {
+	why, rule := r.ws.WhyReviewed(name), "review "+name
+	if why.Rule != nil {
+		rule = why.Rule.String()
+	}
+	if why.Text != "" {
+		r.Ask(policy.Question{Policy: "paths", Rule: rule, Reason: hostPath + ": " + why.Text})
+	}
 }
 
 func (r *ruling) explained(e dispatcher.Explanation, name string) {

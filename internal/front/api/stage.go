@@ -21,9 +21,6 @@ type StageEvent struct {
 const progressEvery = 200
 
 func manageStage(r *request) error {
-	if r.ws.Stages() == nil {
-		return failure(http.StatusConflict, "the workspace is not staged")
-	}
 	request, err := readBody[staging.Request](r, maxStageBody)
 	if err != nil {
 		return err

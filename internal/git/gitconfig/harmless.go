@@ -70,7 +70,7 @@ func harmlessNames(section string) string {
 	case "core":
 		return `abbrev autocrlf bare checkstat commentchar commitgraph compression eol filemode ignorecase
 			logallrefupdates longpaths multipackindex precomposeunicode preloadindex quotepath
-			repositoryformatversion safecrlf sparsecheckout sparsecheckoutcone symlinks trustctime
+			repositoryformatversion safecrlf sparsecheckout sparsecheckoutcone splitindex symlinks trustctime
 			untrackedcache whitespace`
 	case "extensions":
 		return "objectformat partialclone preciousobjects refstorage relativeworktrees worktreeconfig"
@@ -104,6 +104,8 @@ func harmlessNames(section string) string {
 		return "autoupdate enabled"
 	case "diff":
 		return "algorithm colormoved context mnemonicprefix noprefix renamelimit renames"
+	case "sparse":
+		return "expectfilesoutsideofpatterns"
 	case "init":
 		return "defaultbranch"
 	case "index":

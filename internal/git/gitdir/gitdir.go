@@ -115,7 +115,7 @@ func topEntry(name string) Class {
 	switch name {
 	case "HEAD":
 		return Head
-	case "config", "config.worktree":
+	case "config", "config.worktree", "mirage-mount.config": // the git view makes the last one up
 		return Settings
 	case "hooks", "info", "branches", "remotes", "rebase-merge", "rebase-apply", "sequencer":
 		return Folder

@@ -15,7 +15,10 @@ type Usage struct {
 	Files, FreeFiles              uint64
 }
 
-// A Statfser reports its size; without it a backend looks large and empty.
+// Plenty is the usage of a backend that does not know its own: large and empty.
+var Plenty = Usage{BlockSize: 4096, Blocks: 1 << 32, FreeBlocks: 1 << 32, Available: 1 << 32, Files: 1 << 32, FreeFiles: 1 << 32}
+
+// A Statfser reports its size; without it a backend has [Plenty].
 type Statfser interface {
 	Statfs() (Usage, error)
 }

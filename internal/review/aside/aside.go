@@ -58,8 +58,8 @@ type Border interface {
 	Guards(name string) Kinds
 	// Alike reports whether a directory can be moved without a look at what it holds.
 	Alike(from, to string) bool
-	// Hides reports whether the rules keep a file out of sight.
-	Hides(name string, dir bool) bool
+	// Keeps reports whether a file may not travel into the stage with its directory, where a discard would lose it.
+	Keeps(name string) bool
 	// Judge decides on a change to a guarded path.
 	Judge(Change) Verdict
 	// Passed follows a rename from or to name, or its removal. It reports whether that may
@@ -96,6 +96,8 @@ type FS struct {
 	base   afero.Fs
 	border Border
 	dir    string
+	// Recover, if set, is called at the start of each turn with the stage, to end an apply that was cut short.
+	Recover func(*stage.FS) error
 
 	// changes is shared by a change that goes straight to the base, and held alone for a turn. It
 	// guards the fields down to the next gap.
@@ -150,6 +152,9 @@ func New(base afero.Fs, dir string, border Border) *FS {
 
 // Base returns the backend beneath the layer.
 func (f *FS) Base() afero.Fs { return f.base }
+
+// Dir returns the directory of the stage.
+func (f *FS) Dir() string { return f.dir }
 
 // Name returns the base's name.
 func (f *FS) Name() string { return f.base.Name() }

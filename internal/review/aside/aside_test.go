@@ -28,9 +28,9 @@ func (names fence) Guards(name string) Kinds {
 	return 0
 }
 
-func (fence) Alike(string, string) bool      { return false }
-func (fence) Hides(name string, _ bool) bool { return path.Base(name) == "secret" }
-func (fence) Passed(string) bool             { return false }
+func (fence) Alike(string, string) bool { return false }
+func (fence) Keeps(name string) bool    { return path.Base(name) == "secret" }
+func (fence) Passed(string) bool        { return false }
 
 func (fence) Judge(c Change) Verdict {
 	if c.After == nil || isDir(c.After) {
@@ -208,7 +208,7 @@ func TestADirectoryCrossesFileByFile(t *testing.T) {
 	pending(t, f, "")
 
 	write(t, f, "/back/sub/secret", "unseen")
-	if err := f.Rename("/back", "/guarded"); mounts.Errno(err) != syscall.EXDEV {
+	if err := f.Rename("/back", "/guarded"); mounts.Errno(err) != syscall.EACCES {
 		t.Errorf("moving a hidden file into the stage gave %v", err)
 	}
 	holds(t, f.base, "/back/inner", "inner")

@@ -127,8 +127,8 @@ func (f *FS) moveChecked(from, to string, flags mounts.RenameFlags) error {
 		return err
 	case flags == mounts.Exchange:
 		return syscall.EINVAL
-	case isDir(source) && f.wouldStageHidden(from, to):
-		return syscall.EXDEV // a discard would lose a file that nobody inside knew of
+	case isDir(source) && f.wouldRiskLoss(from, to):
+		return syscall.EACCES
 	}
 	if isDir(replaced) {
 		if err := f.remove(to); err != nil {
@@ -138,19 +138,19 @@ func (f *FS) moveChecked(from, to string, flags mounts.RenameFlags) error {
 	return f.move(from, to)
 }
 
-func (f *FS) wouldStageHidden(from, to string) bool {
+func (f *FS) wouldRiskLoss(from, to string) bool {
 	attr, err := f.look(from)
 	switch {
 	case attr == nil:
 		return err != nil
 	case !isDir(attr):
-		return f.guards(to, KindOf(attr.Mode)) && f.border.Hides(from, false)
+		return f.guards(to, KindOf(attr.Mode)) && f.border.Keeps(from)
 	case f.movesFreely(from, to):
 		return false
 	}
 	names, err := f.names(from)
 	return err != nil || slices.ContainsFunc(names, func(name string) bool {
-		return f.wouldStageHidden(path.Join(from, name), path.Join(to, name))
+		return f.wouldRiskLoss(path.Join(from, name), path.Join(to, name))
 	})
 }
 
@@ -181,8 +181,9 @@ func (f *FS) move(from, to string) error {
 	return f.remove(from)
 }
 
-// firstEntries make a directory what it is to git, and so decide how the others are judged.
-var firstEntries = []string{"HEAD", ".git"}
+// firstEntries, last to first, go ahead of a directory's others. The base may refuse to move a repository's objects, and
+// should say so before anything has moved. The others make a directory what it is to git, and so decide how the rest is judged.
+var firstEntries = []string{"HEAD", ".git", "objects"}
 
 func (f *FS) moveEntries(from, to string, attr mounts.Attr) error {
 	names, err := f.names(from)
@@ -205,6 +206,7 @@ func (f *FS) moveEntries(from, to string, attr mounts.Attr) error {
 	})
 	for _, name := range names {
 		if err := f.move(path.Join(from, name), path.Join(to, name)); err != nil {
+			_ = f.remove(to) // it goes only if nothing has moved
 			return err
 		}
 	}

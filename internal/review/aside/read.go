@@ -136,7 +136,7 @@ func (f *FS) Statfs() (capability.Usage, error) {
 	if base, ok := f.base.(capability.Statfser); ok {
 		return base.Statfs()
 	}
-	return capability.Usage{}, syscall.ENOTSUP
+	return capability.Plenty, nil
 }
 
 // MayIgnoreCase implements [capability.CaseIgnorer].

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
@@ -57,8 +58,10 @@ func (f *FS) takeStage(mode filelock.Mode) (s *stage.FS, err error) {
 	if s = f.stage.Load(); f.lock != nil {
 		return s, nil
 	}
-	if err := os.MkdirAll(f.dir, 0o700); err != nil {
-		return nil, err
+	if s == nil {
+		if err := f.makeDir(); err != nil {
+			return nil, err
+		}
 	}
 	lock, err := filelock.Open(f.dir, mode)
 	if err != nil {
@@ -72,7 +75,7 @@ func (f *FS) takeStage(mode filelock.Mode) (s *stage.FS, err error) {
 		err = s.Reload()
 	default:
 		f.lock = lock
-		return s, nil
+		return s, f.recover(s)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open the changes that await review: %w", err), filelock.Release(lock))
@@ -83,7 +86,33 @@ func (f *FS) takeStage(mode filelock.Mode) (s *stage.FS, err error) {
 	if revision != *f.seen.Load() {
 		f.announceLoss()
 	}
-	return s, nil
+	return s, f.recover(s)
+}
+
+func (f *FS) recover(s *stage.FS) error {
+	if f.Recover == nil {
+		return nil
+	}
+	return f.Recover(s)
+}
+
+// rootName is a link in a stage's directory to the host's directory that its base shows.
+const rootName = "root"
+
+func (f *FS) makeDir() error {
+	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+		return err
+	}
+	if base, ok := f.base.(interface{ Root() string }); ok {
+		_ = os.Symlink(base.Root(), filepath.Join(f.dir, rootName)) // it is usually there
+	}
+	return nil
+}
+
+// RootOf returns the host's directory whose changes are kept in dir, or "".
+func RootOf(dir string) string {
+	root, _ := os.Readlink(filepath.Join(dir, rootName))
+	return root
 }
 
 // catchUp takes in what another process has changed, unless that means waiting.

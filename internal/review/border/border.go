@@ -23,6 +23,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/review/aside"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 // Options describes a workspace. Its paths are the host's.
@@ -144,6 +145,7 @@ func (g *Guard) siteOf(hostPath string) (site *Site, name string) {
 type finding struct {
 	// ruled has the kinds that a rule, a setting or a link guards, whatever their content, and why.
 	ruled aside.Kinds
+	rule  *rules.PathRule
 	why   string
 	// covered is set if all beneath it is ruled too, and leadsOn if some names beneath it are.
 	covered, leadsOn bool
@@ -177,7 +179,7 @@ func (s *Site) find(name string, depth int) (f finding) {
 			f.ruled, f.covered = f.ruled|aside.Dirs|aside.Links, true
 		}
 		if asFile.Rule != nil {
-			f.ruled, f.why = f.ruled|aside.Files, asFile.Rule.String()
+			f.ruled, f.rule, f.why = f.ruled|aside.Files, asFile.Rule, asFile.Rule.Reason
 		}
 	}
 	if asked || spared || s.root == "" {
@@ -189,7 +191,7 @@ func (s *Site) find(name string, depth int) (f finding) {
 		if site, inner := s.guard.siteOf(alias); site != nil && depth < maxAliases {
 			other := site.find(inner, depth+1)
 			if other.covered || other.leadsOn {
-				f.ruled, f.why = f.ruled|other.ruled, cmp.Or(f.why, other.why)
+				f.ruled, f.rule, f.why = f.ruled|other.ruled, cmp.Or(f.rule, other.rule), cmp.Or(f.why, other.why)
 				f.covered, f.leadsOn = f.covered || other.covered, f.leadsOn || other.leadsOn
 			}
 		}
@@ -226,10 +228,13 @@ func (s *Site) Alike(from, to string) bool {
 	})
 }
 
-// Hides implements [aside.Border].
-func (s *Site) Hides(name string, dir bool) bool {
+// Keeps implements [aside.Border], for git's objects and for what nobody inside knows of.
+func (s *Site) Keeps(name string) bool {
+	if p := s.find(name, 0).place; p.dir != "" && posix.Holds(p.dir+"/objects", join(s.root, name)) {
+		return true
+	}
 	return slices.ContainsFunc(*s.guard.policies.Load(), func(p Policy) bool {
-		return p.Paths.Judge(ruleset.Query{Path: join(s.prefix, name), Dir: dir}).Hidden != nil
+		return p.Paths.Judge(ruleset.Query{Path: join(s.prefix, name)}).Hidden != nil
 	})
 }
 
@@ -266,27 +271,32 @@ func (s *Site) Judge(c aside.Change) aside.Verdict {
 	return aside.Verdict{}
 }
 
-// Why says why a change to the file at a path of the workspace would await review, or returns "". It
-// leaves out those of git's files that nearly always land.
-func (g *Guard) Why(name string) string {
+// A Reason says why a change would await review. The zero value says that it would not.
+type Reason struct {
+	// Rule is nil where no pattern is the cause.
+	Rule *rules.PathRule
+	Text string
+}
+
+// Why judges a change to the file at a path of the workspace. It leaves out those of git's files that nearly always land.
+func (g *Guard) Why(name string) Reason {
 	g.survey.await()
-	var site *Site
+	site := &Site{guard: g, prefix: "/"} // where there is no mount, the rules alone speak
 	for _, s := range g.sites {
-		if posix.Holds(s.prefix, name) && (site == nil || len(s.prefix) > len(site.prefix)) {
+		if posix.Holds(s.prefix, name) && len(s.prefix) >= len(site.prefix) {
 			site = s
 		}
-	}
-	if site == nil {
-		return ""
 	}
 	inner, _ := posix.Within(site.prefix, name)
 	switch f := site.find(inner, 0); {
 	case f.ruled&aside.Files != 0:
-		return f.why
+		return Reason{f.rule, cmp.Or(f.why, "it is a review path")}
+	case f.place.class == gitdir.Head && !hasHead(path.Dir(join(site.root, inner))):
+		return Reason{Text: "it could make its directory a repository, in which git would run what is there"}
 	case f.git&aside.Files == 0 || f.place.class == gitdir.Twin || f.place.class == gitdir.Head:
-		return ""
+		return Reason{}
 	case f.place.class == gitdir.Other && !f.place.pointer || f.place.class == gitdir.Folder:
-		return "it is in a git directory, and not git's data"
+		return Reason{Text: "it is in a git directory, and is not git's data"}
 	}
-	return "git could run what it names, unless that is known to be harmless"
+	return Reason{Text: "git could run what it names, so only what is known to be harmless lands at once"}
 }

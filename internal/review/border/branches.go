@@ -99,7 +99,7 @@ func (b *branches) locate() {
 	project := b.guard.opts.Project
 	repo, ok := b.guard.projectRepo()
 	if !ok {
-		repo = gitindex.Repo{Files: hostFiles, WorkTree: project, GitDir: project + "/.git", CommonDir: project + "/.git"}
+		repo = repoAt(project, path.Join(project, ".git"))
 	}
 	repo.GitDir, _ = follow(repo.GitDir)
 	repo.CommonDir, _ = follow(repo.CommonDir)

@@ -93,7 +93,7 @@ func (g *Guard) judgeSettings(name string, old, content []byte) aside.Verdict {
 	case g.areHarmless(name, before, after):
 		return lands
 	}
-	part := gitconfig.Without(content, gitconfig.Risky(before, after))
+	part := gitconfig.Without(content, withKin(gitconfig.Risky(before, after), before, after))
 	rest, err := gitconfig.Parse(part)
 	isGone := func(s gitconfig.Setting) bool {
 		return !slices.ContainsFunc(rest, func(other gitconfig.Setting) bool { return other.Key == s.Key })
@@ -105,6 +105,17 @@ func (g *Guard) judgeSettings(name string, old, content []byte) aside.Verdict {
 		return stays
 	}
 	return aside.Verdict{First: map[string][]byte{g.inner(name): part}}
+}
+
+// withKin adds to keys the new ones of the same subsections, so that no half of a remote lands.
+func withKin(keys []gitconfig.Key, before, after []gitconfig.Setting) []gitconfig.Key {
+	for _, s := range after {
+		isKin := func(key gitconfig.Key) bool { return key.Section == s.Section && key.Subsection == s.Subsection }
+		if s.Subsection != "" && slices.ContainsFunc(keys, isKin) && !slices.Contains(before, s) {
+			keys = append(keys, s.Key)
+		}
+	}
+	return keys
 }
 
 func (g *Guard) inner(hostPath string) string {
@@ -173,14 +184,19 @@ func (g *Guard) judgePointer(name string, content []byte) aside.Verdict {
 	if path.Clean(text) != text || !g.isRecord(record, true) {
 		return later
 	}
-	repo := gitindex.Repo{Files: hostFiles, WorkTree: top, GitDir: record, CommonDir: record}
-	if path.Base(path.Dir(record)) == "worktrees" {
-		repo.CommonDir = path.Dir(path.Dir(record))
-	}
-	if !g.admit(repo) {
+	if !g.admit(repoAt(top, record)) {
 		return later
 	}
 	return whole
+}
+
+// repoAt returns the repository of a working tree and its git directory, which may not be whole yet.
+func repoAt(top, gitDir string) gitindex.Repo {
+	repo := gitindex.Repo{Files: hostFiles, WorkTree: top, GitDir: gitDir, CommonDir: gitDir}
+	if path.Base(path.Dir(gitDir)) == "worktrees" {
+		repo.CommonDir = path.Dir(path.Dir(gitDir))
+	}
+	return repo
 }
 
 // unmounted returns the host's own name for a path that may lead through a mount of the project.
@@ -222,7 +238,7 @@ func (s *Site) judgeHead(name string, content []byte) aside.Verdict {
 	case !gitdir.IsHead(content):
 		return lands
 	}
-	repo := gitindex.Repo{Files: hostFiles, WorkTree: dir, GitDir: dir, CommonDir: dir}
+	repo := repoAt(dir, dir)
 	verdict := aside.Verdict{Lands: true, Whole: true, First: map[string][]byte{}}
 	if gitdir.IsName(path.Base(dir)) {
 		repo.WorkTree = path.Dir(dir)

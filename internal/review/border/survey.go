@@ -104,8 +104,9 @@ func (s *survey) run() {
 		}
 	}
 	if repo, ok := s.guard.projectRepo(); ok {
-		s.noteRepo(repo)
-	} else if site, _ := s.guard.siteOf(s.guard.opts.Project); site != nil && site.git {
+		s.noteWorkTree(repo.WorkTree)
+	}
+	if slices.ContainsFunc(s.guard.sites, func(site *Site) bool { return site.git }) {
 		s.markNames(s.guard.namedBy(gitindex.Repo{}))
 	}
 	s.search(awaitedDirs)
@@ -188,14 +189,12 @@ func (s *survey) visit(dir string) {
 	entries, _ := readDir(dir) // git and the agents could not list it either
 	isGitDir := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "HEAD" }) && hasHead(dir)
 	if isGitDir && !gitdir.IsName(path.Base(dir)) {
-		s.noteRepo(gitindex.Repo{Files: hostFiles, WorkTree: dir, GitDir: dir, CommonDir: dir})
+		s.noteRepo(repoAt(dir, dir))
 	}
 	for _, e := range entries {
 		name := path.Join(dir, e.Name())
 		if gitdir.IsName(e.Name()) {
-			if repo, ok := gitindex.At(hostFiles, dir); ok {
-				s.noteRepo(repo)
-			}
+			s.noteWorkTree(dir)
 		}
 		switch {
 		case e.Type() == fs.ModeSymlink:
@@ -244,6 +243,18 @@ func (s *survey) followLink(link, name string) bool {
 		s.enqueue(target, true)
 	}
 	return true
+}
+
+// noteWorkTree passes over a .git that has no HEAD yet: what lies beside it is judged when that arrives. A
+// pointer counts even if its record is gone, since that can be made again.
+func (s *survey) noteWorkTree(top string) {
+	pointer := path.Join(top, ".git")
+	if target, ok := gitdir.Pointer(readSmall(pointer)); ok {
+		record, _ := follow(from(top, target))
+		s.noteRepo(repoAt(top, s.guard.unmounted(record)))
+	} else if repo, ok := gitindex.At(hostFiles, top); ok && hasHead(pointer) {
+		s.noteRepo(repo)
+	}
 }
 
 func (s *survey) noteRepo(repo gitindex.Repo) {

@@ -97,6 +97,7 @@ func (s *Set) planUndo(j *job, replaced afero.Fs) error {
 	if err != nil {
 		return err
 	}
+	j.keep = j.eclipsed
 	for _, c := range changes {
 		j.keep = append(j.keep, c.Path)
 	}

@@ -30,9 +30,9 @@ func (s *Set) choose(selection Selection, applying bool) ([]choice, error) {
 		}
 		matched[name] = false
 	}
-	named := func(changed string) (found bool) {
+	named := func(l *layer, changed string) (found bool) {
 		for name := changed; ; name = path.Dir(name) {
-			if _, ok := matched[name]; ok && (!selection.Exact || name == changed || name == gitDir(changed)) {
+			if _, ok := matched[name]; ok && (!selection.Exact || name == changed || name == l.gitDir(changed)) {
 				matched[name], found = true, true
 			}
 			if name == "/" {
@@ -48,12 +48,12 @@ func (s *Set) choose(selection Selection, applying bool) ([]choice, error) {
 		}
 		taken := map[string]bool{}
 		for _, c := range changes {
-			taken[c.Path] = named(l.outer(c.Path))
+			taken[c.Path] = named(l, l.outer(c.Path))
 		}
 		if err := s.complete(l, changes, taken, applying); err != nil {
 			return nil, err
 		}
-		var c choice
+		c := choice{kept: l.eclipsed}
 		for _, change := range changes {
 			if taken[change.Path] {
 				c.taken = append(c.taken, change)
@@ -99,7 +99,7 @@ func (s *Set) complete(l *layer, changes []stage.Change, taken map[string]bool, 
 		partial[gitDir(c.Path)] = partial[gitDir(c.Path)] || !taken[c.Path]
 	}
 	for _, c := range changes {
-		if git := gitDir(c.Path); git != "" && taken[c.Path] && partial[git] {
+		if git := l.gitDir(c.Path); git != "" && taken[c.Path] && partial[git] {
 			return fmt.Errorf("a part of %s would leave a broken repository: name it whole, or not at all", s.short(l.outer(git)))
 		}
 	}

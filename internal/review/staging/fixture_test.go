@@ -56,6 +56,7 @@ func (f *fixture) open() {
 	f.t.Helper()
 	f.Set = &Set{
 		Root:        "/p",
+		Staged:      true,
 		Hidden:      func(name string, _ bool) bool { return strings.HasSuffix(name, ".key") },
 		RunsOutside: func(name string) bool { return strings.HasSuffix(name, ".sh") },
 	}

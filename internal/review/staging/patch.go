@@ -20,9 +20,15 @@ import (
 
 // Patch returns the changes as git apply takes them. What a patch cannot hold, and what needs
 // a look first, is in comments at the top.
-func (s *Set) Patch(ctx context.Context, all bool) ([]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *Set) Patch(ctx context.Context, all bool) (patch []byte, err error) {
+	err = s.enter(func() (err error) {
+		patch, err = s.patch(ctx, all)
+		return err
+	})
+	return patch, err
+}
+
+func (s *Set) patch(ctx context.Context, all bool) ([]byte, error) {
 	files, r, err := s.list(all)
 	if err != nil {
 		return nil, err
@@ -37,21 +43,37 @@ func (s *Set) Patch(ctx context.Context, all bool) ([]byte, error) {
 		if file.Conflict {
 			notes = append(notes, file.Path+": has also changed on the host")
 		}
-		// git apply refuses the paths in a .git, and any beyond the project.
-		if gitDir(f.Path) == "" && !strings.HasPrefix(file.Path, "/") {
-			if err := f.writePatch(ctx, &body, file.Path); err != nil {
+		// git apply refuses the paths in a .git, and any beyond the project, so those are shown as comments.
+		var comment bytes.Buffer
+		out := &body
+		if gitDir(f.Path) != "" || strings.HasPrefix(file.Path, "/") {
+			out = &comment
+		}
+		if out == &body || f.runsOutside || f.layer.partial {
+			if err := f.writePatch(ctx, out, file.Path); err != nil {
 				return nil, err
 			}
 		}
 		if body.Len() == start {
 			notes = append(notes, fmt.Sprintf("%s: %s (mode %s), which a patch cannot hold", file.Path, file.Kind, cmp.Or(file.NewMode, file.OldMode)))
 		}
+		notes = append(notes, hunksOf(comment.String())...)
 	}
 	var patch []byte
 	for _, note := range append(notes, r.Notes()...) {
 		patch = fmt.Appendf(patch, "# %s\n", safetext.Line(note))
 	}
 	return append(patch, body.Bytes()...), nil
+}
+
+// hunksOf returns the lines of one file's patch, from its first hunk on.
+func hunksOf(patch string) (lines []string) {
+	for line := range strings.Lines(patch) {
+		if len(lines) > 0 || strings.HasPrefix(line, "@@") {
+			lines = append(lines, "  "+strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))
+		}
+	}
+	return lines
 }
 
 const linkMode = "120000"

@@ -82,11 +82,11 @@ func (s *Set) list(all bool) (files []listed, r Report, err error) {
 				continue
 			}
 			f := listed{c, l, c.After != nil && !isDir(c.After) && s.RunsOutside(l.outer(c.Path))}
-			git, dir := gitDir(c.Path), ignored.foldInto(c)
+			git, dir := l.gitDir(c.Path), ignored.foldInto(c)
 			if git != "" {
 				repositories[git] = append(repositories[git], c)
 			}
-			if f.runsOutside || git == "" && (dir == "" || all) {
+			if f.runsOutside || l.partial || git == "" && (dir == "" || all) {
 				files = append(files, f)
 			} else if git == "" {
 				folded[dir] = append(folded[dir], c)
@@ -123,7 +123,7 @@ func (s *Set) describe(f listed) File {
 		Path: s.short(f.layer.outer(f.Path)), Kind: policy.Modified, RunsOutside: f.runsOutside, Conflict: f.Conflict,
 		OldMode: octal(f.Before), NewMode: octal(f.After), Exact: []byte(f.layer.outer(f.Path)), Version: versionOf(f.Change),
 	}
-	if git := gitDir(f.Path); git != "" {
+	if git := f.layer.gitDir(f.Path); git != "" {
 		file.Repository = s.short(f.layer.outer(git))
 	}
 	if f.Before == nil {
@@ -160,9 +160,15 @@ func isBinary(before, after []byte) bool {
 }
 
 // Report lists the changes with their numbers of lines.
-func (s *Set) Report(ctx context.Context, all bool) (Report, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *Set) Report(ctx context.Context, all bool) (r Report, err error) {
+	err = s.enter(func() (err error) {
+		r, err = s.report(ctx, all)
+		return err
+	})
+	return r, err
+}
+
+func (s *Set) report(ctx context.Context, all bool) (Report, error) {
 	files, r, err := s.list(all)
 	if err != nil {
 		return r, err

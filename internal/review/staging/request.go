@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/mirage-mount/mirage-mount/internal/review/border"
 )
 
 // An Action is something to do with a set of stages.
@@ -17,12 +19,18 @@ const (
 	ActionApply          Action = "apply"
 	ActionDiscard        Action = "discard"
 	ActionDecide         Action = "decide"
+	ActionRefresh        Action = "refresh"
 	ActionUndo           Action = "undo"
 	ActionSnapshots      Action = "snapshots"
 	ActionSnapshot       Action = "snapshot"
 	ActionRestore        Action = "restore"
 	ActionDeleteSnapshot Action = "delete_snapshot"
 )
+
+// ChangesFiles reports whether the action can change what a workspace shows.
+func (a Action) ChangesFiles() bool {
+	return a == ActionApply || a == ActionDiscard || a == ActionDecide || a == ActionUndo
+}
 
 // A Request is an action in a form that can be sent to the process that has the stages open.
 type Request struct {
@@ -51,6 +59,8 @@ type Reply struct {
 	Discarded int        `json:"discarded"`
 	Snapshots []Snapshot `json:"snapshots"`
 	Conflicts []string   `json:"conflicts,omitempty"`
+	// Commits still hold changes to review paths, which a discard cannot take out of them.
+	Commits []border.Commit `json:"commits,omitempty"`
 }
 
 // Progress is told how much of a mount's work is done.
@@ -83,6 +93,8 @@ func (s *Set) Do(ctx context.Context, r Request, progress Progress) (reply Reply
 		reply.Discarded, err = s.Discard(Selection{Paths: paths})
 	case ActionDecide:
 		reply.Count, reply.Discarded, err = s.Decide(r.Accepted, r.Rejected, opts)
+	case ActionRefresh:
+		err = s.refresh()
 	case ActionUndo:
 		reply.Count, err = s.Undo(opts)
 	case ActionSnapshots:
@@ -95,6 +107,9 @@ func (s *Set) Do(ctx context.Context, r Request, progress Progress) (reply Reply
 		err = s.DeleteSnapshot(r.Name)
 	default:
 		err = fmt.Errorf("there is no action %q", r.Action)
+	}
+	if err == nil && (r.Action == ActionDiscard || len(r.Rejected) > 0) {
+		reply.Commits, err = s.commits(true)
 	}
 	if conflict, ok := errors.AsType[*ConflictError](err); ok {
 		reply.Conflicts = conflict.Paths

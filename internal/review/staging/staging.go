@@ -1,5 +1,5 @@
-// Package staging is what a person does with a workspace's stages: read the changes, apply
-// or discard them, undo an apply, and keep snapshots. Each staged mount has a directory:
+// Package staging is what a person does with a workspace's stages, those of review paths included: read
+// the changes, apply or discard them, undo an apply, and keep snapshots. Each stage has a directory:
 //
 //	log, blobs/, snapshots/   the stage itself
 //	hides                     the hides under which the changes were made
@@ -24,6 +24,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
+	"github.com/mirage-mount/mirage-mount/internal/review/border"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -32,6 +33,8 @@ import (
 type Set struct {
 	// Root is the project's path, from which paths are shown.
 	Root string
+	// Staged is set if every change is staged, and not only those to review paths.
+	Staged bool
 	// Hidden reports whether the rules hide a path, and RunsOutside whether a file there
 	// could later run outside the workspace.
 	Hidden      func(path string, dir bool) bool
@@ -39,8 +42,13 @@ type Set struct {
 	// Replaced, if set, follows an apply, undo, discard or restore, once the stages take changes again.
 	Replaced func()
 
-	mu     sync.Mutex // one operation at a time
-	layers []*layer
+	// Commits, if set, returns the commits that bring changes to review paths: all, or this process's.
+	Commits func(all bool) ([]border.Commit, error)
+
+	mu sync.Mutex // one operation at a time
+	// layers has the staged mounts and, during an operation, those of the reviews that have a stage.
+	layers  []*layer
+	reviews []review
 }
 
 // A layer is one staged mount.
@@ -49,6 +57,10 @@ type layer struct {
 	dir    string
 	base   afero.Fs
 	stage  *stage.FS
+	// partial is set for a stage of review paths.
+	partial bool
+	// eclipsed has those of its changes that were last left out, since the mount's full stage has one there too.
+	eclipsed []string
 }
 
 // Add opens the stage of a mount, kept in dir, and first ends an apply that was cut short.
@@ -75,16 +87,6 @@ func Recover(m mounts.Mount, dir string) error {
 		return errors.Join(err, s.Close())
 	}
 	return nil
-}
-
-// Len returns the number of changes.
-func (s *Set) Len() (count int, err error) {
-	err = s.each(func(l *layer) error {
-		changes, err := s.changes(l)
-		count += len(changes)
-		return err
-	})
-	return count, err
 }
 
 // Close lets another process open the stages.
@@ -117,6 +119,9 @@ func (s *Set) short(name string) string {
 // along. Nobody sees those, and they stay where they were.
 func (s *Set) changes(l *layer) ([]stage.Change, error) {
 	changes, err := l.stage.Changes()
+	if l.partial {
+		return s.withoutEclipsed(l, changes), err
+	}
 	return slices.DeleteFunc(changes, func(c stage.Change) bool {
 		dir := isDir(c.Before) || isDir(c.After)
 		return c.Carried != "" && (s.Hidden(l.outer(c.Path), dir) || s.Hidden(l.outer(c.Carried), dir))
@@ -139,8 +144,6 @@ func (s *Set) frozen(do func([]stage.Editor) error) error {
 
 // still calls do while nothing else can change any of the stages.
 func (s *Set) still(do func([]stage.Editor) error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	var freeze func(held []stage.Editor) error
 	freeze = func(held []stage.Editor) error {
 		if len(held) == len(s.layers) {
@@ -149,7 +152,7 @@ func (s *Set) still(do func([]stage.Editor) error) error {
 		}
 		return s.layers[len(held)].stage.Freeze(func(e stage.Editor) error { return freeze(append(held, e)) })
 	}
-	return freeze(nil)
+	return s.enter(func() error { return freeze(nil) })
 }
 
 // forgetBases empties the caches of remote mounts, which would hide a conflict.
@@ -187,6 +190,9 @@ func (s *Set) discard(editors []stage.Editor, selection Selection) (count int, e
 	return count, err
 }
 
+// ErrNotStaged is the error of what only a staged workspace can do.
+var ErrNotStaged = errors.New("the workspace is not staged")
+
 // A Snapshot is a checkpoint of the stages.
 type Snapshot struct {
 	Name string    `json:"name"`
@@ -208,11 +214,19 @@ func (s *Set) DeleteSnapshot(name string) error { return s.onEach((*stage.FS).De
 func (s *Set) onEach(do func(*stage.FS, string) error, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !s.Staged {
+		return ErrNotStaged
+	}
 	return s.each(func(l *layer) error { return do(l.stage, name) })
 }
 
 // Snapshots lists the checkpoints, oldest first.
 func (s *Set) Snapshots() ([]Snapshot, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.Staged {
+		return nil, ErrNotStaged
+	}
 	list := []Snapshot{}
 	err := s.each(func(l *layer) error {
 		infos, err := l.stage.Snapshots()
@@ -244,7 +258,14 @@ func isAbsent(err error) bool {
 	return errors.Is(errno, fs.ErrNotExist) || errno == syscall.ENOTDIR || errno == syscall.ELOOP
 }
 
-// gitDir returns the outermost .git that name is or lies in, or "".
+// gitDir returns the outermost .git that name is or lies in, or "". Among review paths each file of one stands alone.
+func (l *layer) gitDir(name string) string {
+	if l.partial {
+		return ""
+	}
+	return gitDir(name)
+}
+
 func gitDir(name string) string {
 	if before, _, found := strings.Cut(name+"/", "/.git/"); found {
 		return before + "/.git"

@@ -68,10 +68,6 @@ func (v *View) addCommonDir(repo gitindex.Repo) {
 	v.Windows = append(v.Windows, Window{Dir: repo.CommonDir, Repository: true, Mode: cmp.Or(v.Settings.File.Mode, mounts.Exec)})
 	v.changeable = append(v.changeable, repo.CommonDir)
 
-	nested := rules.PathRule{Effect: rules.AskWrite, Reason: "git could run it outside the workspace", Source: GitSource}
-	v.Layer.Paths = append(v.Layer.Paths, beneath(repo.GitDir, "modules/**/{config,config.worktree,commondir} modules/**/hooks/*", nested)...)
-	nested.Pattern = "!*.sample"
-	v.Layer.Paths = append(v.Layer.Paths, nested)
 	if repo.GitDir == repo.CommonDir {
 		return
 	}
