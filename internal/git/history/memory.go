@@ -50,7 +50,8 @@ func (s *keySet) compact() {
 		}
 		merged = binary.BigEndian.AppendUint64(merged, key)
 	}
-	s.sorted, s.recent = append(merged, old...), map[uint64]struct{}{}
+	merged = append(merged, old...)
+	s.sorted, s.recent = merged, map[uint64]struct{}{}
 }
 
 // Encode returns all that the scan knows, for [Scan.Load].

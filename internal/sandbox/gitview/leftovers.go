@@ -64,7 +64,7 @@ func (v messageView) show() (*rendering, error) {
 	if err != nil || !v.changesCovered(data) {
 		return nil, err
 	}
-	data = data[:bytes.Index(data, []byte("diff --git "))]
+	data, _, _ = bytes.Cut(data, []byte("diff --git "))
 	return &rendering{withContent(attr, data), data}, nil
 }
 
