@@ -122,7 +122,7 @@ const inert = `core.excludesfile core.attributesfile core.worktree commit.templa
 func (h Host) Named(settings []Setting) (named []Named) {
 	for _, s := range settings {
 		line, isShell := strings.CutPrefix(s.Value, "!")
-		switch key := s.Key.String(); {
+		switch key := s.String(); {
 		case line == "" || s.harmless() || slices.Contains(strings.Fields(inert), key):
 		case s.Section == "alias" && !isShell:
 		case key == "core.hookspath" || key == "init.templatedir":

@@ -145,9 +145,9 @@ func (f *FS) makeWay(dir string) (made bool, err error) {
 	if err := f.base.Mkdir(dir, after.Mode.Perm()); err != nil {
 		return false, err
 	}
-	real, _ := attrOf(lstat(f.base, dir))
-	if real != nil && f.keeps(dir) == stage.KeepsBeneath {
-		f.numbers.trade(numberOf(*after), numberOf(*real))
+	actual, _ := attrOf(lstat(f.base, dir))
+	if actual != nil && f.keeps(dir) == stage.KeepsBeneath {
+		f.numbers.trade(numberOf(*after), numberOf(*actual))
 	}
 	f.settleSoon()
 	return true, nil

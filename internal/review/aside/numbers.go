@@ -21,11 +21,11 @@ type numbers struct {
 	shown  map[number]number
 }
 
-func (n *numbers) lookUp(real number) number {
-	if shown, ok := n.shown[real]; ok {
+func (n *numbers) lookUp(actual number) number {
+	if shown, ok := n.shown[actual]; ok {
 		return shown
 	}
-	return real
+	return actual
 }
 
 func (n *numbers) trade(original, copied number) {
@@ -41,13 +41,13 @@ func (n *numbers) trade(original, copied number) {
 	n.traded.Store(true)
 }
 
-func (n *numbers) of(real number) number {
+func (n *numbers) of(actual number) number {
 	if !n.traded.Load() {
-		return real
+		return actual
 	}
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	return n.lookUp(real)
+	return n.lookUp(actual)
 }
 
 func (n *numbers) show(info fs.FileInfo) fs.FileInfo {

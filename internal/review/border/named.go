@@ -34,7 +34,7 @@ func (g *Guard) namedBy(repo gitindex.Repo) map[string]mark {
 		names[file] = mark{kinds: aside.Files, why: whySettings}
 	}
 	for _, named := range g.host.Named(all.Settings) {
-		m := mark{kinds: aside.Files, whole: named.Kind == gitconfig.HooksDir, why: "git's setting " + named.Key.String() + " names it"}
+		m := mark{kinds: aside.Files, whole: named.Kind == gitconfig.HooksDir, why: "git's setting " + named.String() + " names it"}
 		dirs := tops
 		if named.Kind == gitconfig.Command {
 			dirs = filepath.SplitList(g.host.Getenv("PATH"))
