@@ -36,6 +36,8 @@ paths:
   deny_write:%s
   # A change to these needs your approval.
   ask_write: []
+  # A change to these stays inside until you review it.
+  review: []
 %s
 # commands:
 #   deny: [git push --force]
