@@ -154,6 +154,32 @@ func TestNothingThatGitWouldRunReachesTheHost(t *testing.T) {
 	})
 }
 
+// A push runs the hooks of a remote on the same machine, and the private HOME is such a place.
+func TestNoRemoteLeadsToWhereNothingIsJudged(t *testing.T) {
+	onEachGit(t, func(r reviewer) {
+		r.host("git init -q; git init -q --bare old.git; git remote add old old; git remote add unmade unmade").ok()
+		private := strings.TrimSpace(r.host(`echo "${XDG_STATE_HOME:-$HOME/.local/state}/mirage-mount/PLANTED"`).ok().Stdout)
+		r.inside(`p=` + private + `; ln -s $p link; echo "gitdir: $p" >pointer; git remote add later later
+			for url in $p file://$p file://host${p%D}%44 $(realpath -m --relative-to=. $p) link pointer '~/PLANTED' /proc/self/cwd/PLANTED; do
+				git remote add r$((++n)) $url
+			done
+			git config branch.main.pushRemote $p; ln -s $p later.git; ln -s $p old; echo "gitdir: $p" >unmade`).ok()
+		r.host("git remote; fails git config branch.main.pushRemote").ok().prints("later\nold\nunmade\n")
+		r.awaits(".git/config later.git old unmade")
+	})
+}
+
+func TestSettingsMayNameTheMountItself(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, map[string]string{"hooks/pre-commit": "old\n"})
+	p.bash(p.Dir, "git init -q; git config core.hooksPath ../ws/hooks; git config include.path ../../ws/more; mkdir ../ws").ok()
+	mnt := p.Root + "/ws"
+	p.run("mount", "--daemon", mnt).ok()
+	p.bash(mnt, "echo new | tee hooks/pre-commit more; git remote add here $PWD").ok()
+	p.run("unmount", mnt).ok()
+	p.bash(p.Dir, "cat hooks/pre-commit; test ! -e more; git remote").ok().prints("old\nhere\n")
+}
+
 func TestADirectoryBecomesARepositoryOnlyIfItIsHarmless(t *testing.T) {
 	onEachGit(t, func(r reviewer) {
 		r.host("git init -q; git config --global core.hooksPath h").ok()

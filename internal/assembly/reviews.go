@@ -46,6 +46,10 @@ func (t *tree) newGuard() *border.Guard {
 	if !t.settings.WholeTree {
 		opts.Project = t.windows[0].root
 	}
+	opts.Unjudged = []string{t.settings.Dirs.State, t.settings.Dirs.Runtime}
+	for _, dir := range t.settings.File.Direct {
+		opts.Unjudged = append(opts.Unjudged, filepath.Join(t.settings.Project, dir.Text))
+	}
 	return border.New(opts)
 }
 

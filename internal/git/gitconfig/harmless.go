@@ -51,18 +51,23 @@ func doubtful(settings []Setting) map[Key][]string {
 // harmless reports whether the setting is known to name no program and no other file.
 // New versions of git add settings that do, so this lists the safe ones.
 func (s Setting) harmless() bool {
-	section := s.Section
-	if s.Subsection != "" {
-		section += ".*"
-	}
-	switch section + "." + s.Name {
+	switch s.pattern() {
 	case "remote.*.url", "remote.*.pushurl", "submodule.*.url", "lfs.url",
 		"branch.*.remote", "branch.*.pushremote", "remote.pushdefault":
 		return isPlainURL(s.Value)
 	case "submodule.*.update":
 		return !strings.HasPrefix(s.Value, "!")
 	}
+	section := strings.TrimSuffix(s.pattern(), "."+s.Name)
 	return s.Section == "advice" || s.Section == "color" || slices.Contains(strings.Fields(harmlessNames(section)), s.Name)
+}
+
+// pattern spells the key with * for any subsection.
+func (k Key) pattern() string {
+	if k.Subsection != "" {
+		k.Subsection = "*"
+	}
+	return k.String()
 }
 
 func harmlessNames(section string) string {

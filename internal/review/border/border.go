@@ -34,6 +34,8 @@ type Options struct {
 	StateDir string
 	// Unsearched has the names of the directories in which no link is looked for.
 	Unsearched []string
+	// Unjudged has the directories in which a sandbox writes past the border.
+	Unjudged []string
 }
 
 // A Policy is the rules of one profile.
@@ -46,6 +48,7 @@ type Policy struct {
 // A Guard is the border of one workspace.
 type Guard struct {
 	opts     Options
+	files    *hostFS
 	host     gitconfig.Host
 	sites    []*Site
 	gitDirs  gitDirs
@@ -56,8 +59,6 @@ type Guard struct {
 	binding  sync.Mutex
 	byName   map[string]Policy
 	policies atomic.Pointer[[]Policy]
-	// mountpoints are other names of the project on the host.
-	mountpoints atomic.Pointer[[]string]
 }
 
 // A Site is one mount.
@@ -74,10 +75,10 @@ var _ aside.Border = (*Site)(nil)
 
 // New returns a guard with no site and no rule.
 func New(opts Options) *Guard {
-	g := &Guard{opts: opts, host: hostOf(opts.Home), byName: map[string]Policy{}}
-	g.survey.guard, g.branches.guard = g, g
+	files := newHostFS(opts.Project)
+	g := &Guard{opts: opts, files: files, host: files.forGit(opts.Home), byName: map[string]Policy{}}
+	g.survey.guard, g.branches.guard, g.branches.history.files = g, g, files
 	g.policies.Store(&[]Policy{})
-	g.mountpoints.Store(&[]string{})
 	return g
 }
 
@@ -110,8 +111,11 @@ func (g *Guard) Bind(profile string, p Policy) {
 
 // MountedAt says that programs on the host know the project by another name too.
 func (g *Guard) MountedAt(mountpoint string) {
-	all := append(slices.Clone(*g.mountpoints.Load()), mountpoint)
-	g.mountpoints.Store(&all)
+	g.survey.mu.Lock()
+	defer g.survey.mu.Unlock()
+	all := append(slices.Clone(*g.files.mountpoints.Load()), mountpoint)
+	g.files.mountpoints.Store(&all)
+	g.survey.outdate()
 }
 
 // Close remembers the commits that were made inside.

@@ -38,7 +38,7 @@ func (g *Guard) projectRepo() (gitindex.Repo, bool) {
 	if g.opts.Project == "" {
 		return gitindex.Repo{}, false
 	}
-	return gitindex.Find(hostFiles, g.opts.Project)
+	return gitindex.Find(g.files, g.opts.Project)
 }
 
 func readTips(repo gitindex.Repo) (tips, error) {
@@ -99,10 +99,10 @@ func (b *branches) locate() {
 	project := b.guard.opts.Project
 	repo, ok := b.guard.projectRepo()
 	if !ok {
-		repo = repoAt(project, path.Join(project, ".git"))
+		repo = b.guard.files.repoAt(project, path.Join(project, ".git"))
 	}
-	repo.GitDir, _ = follow(repo.GitDir)
-	repo.CommonDir, _ = follow(repo.CommonDir)
+	repo.GitDir, _ = b.guard.files.follow(repo.GitDir)
+	repo.CommonDir, _ = b.guard.files.follow(repo.CommonDir)
 	b.repo, b.ledger = repo, newLedger(b.guard.opts.StateDir, repo.CommonDir)
 }
 
@@ -122,11 +122,11 @@ func (b *branches) rememberTree(top string) {
 
 // isWorkTree reports whether a directory is the top of a working tree of the project's repository.
 func (b *branches) isWorkTree(dir string) bool {
-	repo, ok := gitindex.At(hostFiles, dir)
+	repo, ok := gitindex.At(b.guard.files, dir)
 	if !ok {
 		return b.former[dir]
 	}
-	common, _ := follow(b.guard.unmounted(repo.CommonDir))
+	common, _ := b.guard.files.follow(repo.CommonDir)
 	return common == b.repo.CommonDir
 }
 
@@ -189,7 +189,7 @@ func (b *branches) onHost(name string) (v version, ok bool) {
 	}
 	content, err := []byte(readlink(name)), error(nil)
 	if info.Mode().IsRegular() {
-		content, err = gitindex.ReadFile(hostFiles, name, maxSize)
+		content, err = gitindex.ReadFile(b.guard.files, name, maxSize)
 	}
 	v, ok = b.versionOf(&mounts.Attr{Mode: info.Mode()}, content)
 	return v, ok && err == nil
@@ -209,7 +209,7 @@ func (g *Guard) judgeByBranches(name string, c aside.Change) aside.Verdict {
 	}
 	// What a new link leads to has not been guarded so far.
 	text, _ := c.Content()
-	target, links := follow(from(path.Dir(name), string(text)))
+	target, links := g.files.follow(from(path.Dir(name), string(text)))
 	if len(links) > 0 || !g.holdsOnlyOwn(target) {
 		return later
 	}
@@ -248,7 +248,7 @@ func (b *branches) judgeRemoval(name string, t tracked) aside.Verdict {
 	if t.abandoned {
 		return lands
 	}
-	repo, _ := gitindex.At(hostFiles, t.top)
+	repo, _ := gitindex.At(b.guard.files, t.top)
 	if !b.isOwn(t, version{}) {
 		return later
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitdir"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
@@ -124,13 +123,15 @@ func (g *Guard) inner(hostPath string) string {
 }
 
 func (g *Guard) areHarmless(name string, before, after []gitconfig.Setting) bool {
-	return !slices.ContainsFunc(gitconfig.Risky(before, after), func(key gitconfig.Key) bool {
+	for _, key := range gitconfig.Risky(before, after) {
 		if key != (gitconfig.Key{Section: "core", Name: "worktree"}) {
-			return true
+			return false
 		}
-		top := gitconfig.Last(after, "core", "worktree")
-		return !g.isSubmoduleTree(path.Dir(name), top)
-	})
+		if !g.isSubmoduleTree(path.Dir(name), gitconfig.Last(after, "core", "worktree")) {
+			return false
+		}
+	}
+	return g.admitsRemotes(name, before, after)
 }
 
 // isSubmoduleTree reports whether core.worktree is what git gives a submodule: an ordinary directory of
@@ -148,7 +149,7 @@ func (g *Guard) isSubmoduleTree(gitDir, top string) bool {
 		return false
 	}
 	f := site.find(inner, 0)
-	if _, links := follow(dir); len(links) > 0 || f.covered || f.leadsOn || f.place != (place{}) {
+	if _, links := g.files.follow(dir); len(links) > 0 || f.covered || f.leadsOn || f.place != (place{}) {
 		return false
 	}
 	g.marks.add(dir, mark{})
@@ -162,7 +163,7 @@ func (g *Guard) isRecord(dir string, made bool) bool {
 		return false
 	}
 	p := site.place(path.Join(inner, "config"))
-	if _, links := follow(dir); len(links) > 0 || p.class != gitdir.Settings || p.dir == dir {
+	if _, links := g.files.follow(dir); len(links) > 0 || p.class != gitdir.Settings || p.dir == dir {
 		return false
 	}
 	return !made || hasHead(dir)
@@ -177,45 +178,38 @@ func (g *Guard) judgePointer(name string, content []byte) aside.Verdict {
 	}
 	record := path.Join(top, text)
 	if path.IsAbs(text) {
-		record = g.unmounted(text)
+		record = g.files.unmounted(text)
 	} else if straight, _ := filepath.Rel(top, record); straight != text {
 		return stays
 	}
 	if path.Clean(text) != text || !g.isRecord(record, true) {
 		return later
 	}
-	if !g.admit(repoAt(top, record)) {
+	if !g.admit(g.files.repoAt(top, record)) {
 		return later
 	}
 	return whole
 }
 
 // repoAt returns the repository of a working tree and its git directory, which may not be whole yet.
-func repoAt(top, gitDir string) gitindex.Repo {
-	repo := gitindex.Repo{Files: hostFiles, WorkTree: top, GitDir: gitDir, CommonDir: gitDir}
+func (h *hostFS) repoAt(top, gitDir string) gitindex.Repo {
+	repo := gitindex.Repo{Files: h, WorkTree: top, GitDir: gitDir, CommonDir: gitDir}
 	if path.Base(path.Dir(gitDir)) == "worktrees" {
 		repo.CommonDir = path.Dir(path.Dir(gitDir))
 	}
 	return repo
 }
 
-// unmounted returns the host's own name for a path that may lead through a mount of the project.
-func (g *Guard) unmounted(name string) string {
-	for _, mountpoint := range *g.mountpoints.Load() {
-		if inner, ok := posix.Within(mountpoint, name); ok && g.opts.Project != "" {
-			return join(g.opts.Project, inner)
-		}
-	}
-	return name
-}
-
 // admit starts to guard what a new working tree's settings name. It fails if such a file is there already,
 // and is not one of the host's own.
 func (g *Guard) admit(repo gitindex.Repo) bool {
 	for name, m := range g.namedBy(repo) {
-		target, _ := follow(name)
+		if m.remote && !g.isSafeRemote(name) {
+			return false
+		}
+		target, _ := g.files.follow(name)
 		site, inner := g.siteOf(target)
-		if m.kinds == 0 || site == nil || site.find(inner, 0).kinds()&aside.Files != 0 {
+		if m.remote || m.kinds == 0 || site == nil || site.find(inner, 0).kinds()&aside.Files != 0 {
 			continue
 		}
 		if !g.holdsOnlyOwn(target) {
@@ -238,7 +232,7 @@ func (s *Site) judgeHead(name string, content []byte) aside.Verdict {
 	case !gitdir.IsHead(content):
 		return lands
 	}
-	repo := repoAt(dir, dir)
+	repo := s.guard.files.repoAt(dir, dir)
 	verdict := aside.Verdict{Lands: true, Whole: true, First: map[string][]byte{}}
 	if gitdir.IsName(path.Base(dir)) {
 		repo.WorkTree = path.Dir(dir)
@@ -273,7 +267,7 @@ func (g *Guard) adopts(dir, part string, judged map[string][]byte, left *int) bo
 			return false
 		case class == gitdir.Data || class == gitdir.Twin || class == gitdir.Head:
 		default:
-			content, err := gitindex.ReadFile(hostFiles, name, gitconfig.MaxSize)
+			content, err := gitindex.ReadFile(g.files, name, gitconfig.MaxSize)
 			harmless := gitdir.IsHarmless(class, content) || class == gitdir.Settings && g.judgeSettings(name, nil, content).Lands
 			if err != nil || !harmless {
 				return false

@@ -42,6 +42,7 @@ type fact struct {
 
 // history reads commits and trees, and believes none that does not match its name.
 type history struct {
+	files   *hostFS
 	stores  map[string]*objectdb.DB
 	commits map[object.ID]object.Links
 	trees   map[object.ID]map[string]object.Entry
@@ -64,7 +65,7 @@ func (h *history) close() {
 
 func (h *history) remember(top string) {
 	h.init()
-	if repo, ok := gitindex.At(hostFiles, top); ok {
+	if repo, ok := gitindex.At(h.files, top); ok {
 		h.submodules[top] = repo
 	}
 }
@@ -73,7 +74,7 @@ func (h *history) read(repo gitindex.Repo, id object.ID, kind object.Kind) (cont
 	h.init()
 	db := h.stores[repo.CommonDir]
 	if db == nil {
-		db = objectdb.New(hostFiles, repo.CommonDir+"/objects", repo.Format())
+		db = objectdb.New(h.files, repo.CommonDir+"/objects", repo.Format())
 		h.stores[repo.CommonDir] = db
 	}
 	if !db.Has(id) {
@@ -155,7 +156,7 @@ func (h *history) lookUp(repo gitindex.Repo, top string, commit object.ID, name 
 }
 
 func (h *history) submodule(top string) (gitindex.Repo, error) {
-	if repo, ok := gitindex.At(hostFiles, top); ok {
+	if repo, ok := gitindex.At(h.files, top); ok {
 		return repo, nil
 	}
 	if repo, ok := h.submodules[top]; ok {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mirage-mount/mirage-mount/internal/base/symlink"
 	"github.com/mirage-mount/mirage-mount/internal/review/aside"
 )
 
@@ -15,7 +14,9 @@ type mark struct {
 	kinds aside.Kinds
 	// whole is set if all beneath it is guarded too.
 	whole bool
-	why   string
+	// remote is set if it only has to remain a directory, or absent.
+	remote bool
+	why    string
 	// aliases are links to it: what lies beneath it is guarded if it is under those names.
 	aliases []string
 }
@@ -74,21 +75,9 @@ func (m *marks) add(name string, more mark) {
 	}
 }
 
-// follow returns where a name leads on the host, and the links on the way.
-func follow(name string) (target string, links []string) {
-	target, _ = symlink.Follow(name, func(at, _ string) (string, error) { // a loop leads nowhere
-		text := readlink(at)
-		if text != "" {
-			links = append(links, at)
-		}
-		return text, nil
-	})
-	return target, links
-}
-
 // mark guards the file that a name leads to, which it returns, and every link on the way.
 func (g *Guard) mark(name string, m mark) string {
-	target, links := follow(name)
+	target, links := g.files.follow(name)
 	for _, link := range links {
 		if site, _ := g.siteOf(link); site != nil {
 			g.marks.add(link, mark{kinds: aside.AllKinds, why: "it is a link on the way to a review path"})

@@ -30,6 +30,9 @@ func (g *Guard) namedBy(repo gitindex.Repo) map[string]mark {
 			tops = append(tops, from(repo.GitDir, top))
 		}
 	}
+	for _, name := range remoteNames(gitconfig.LocalRemotes(all.Settings), tops) {
+		names[name] = remoteMark
+	}
 	for _, file := range all.Files {
 		names[file] = mark{kinds: aside.Files, why: whySettings}
 	}
@@ -47,7 +50,7 @@ func (g *Guard) namedBy(repo gitindex.Repo) map[string]mark {
 			if named.Kind == gitconfig.Command && site == nil || !path.IsAbs(name) {
 				continue
 			}
-			info, err := hostFiles.Stat(name)
+			info, err := g.files.Stat(name)
 			if m.whole || err == nil && !info.IsDir() || err != nil && named.Kind != gitconfig.Word {
 				names[name] = m
 			}

@@ -48,8 +48,8 @@ type survey struct {
 
 type stamp struct{ size, time int64 }
 
-func stampOf(name string) stamp {
-	if info, err := hostFiles.Stat(name); err == nil {
+func (h *hostFS) stampOf(name string) stamp {
+	if info, err := h.Stat(name); err == nil {
 		return stamp{info.Size(), info.ModTime().UnixNano()}
 	}
 	return stamp{}
@@ -128,9 +128,9 @@ func (s *survey) run() {
 
 // refresh reads again what the host has changed.
 func (s *survey) refresh() {
-	settingsChanged := false
+	settingsChanged := s.next.Load() == 0
 	for name, then := range s.stamps {
-		now := stampOf(name)
+		now := s.guard.files.stampOf(name)
 		switch s.stamps[name] = now; {
 		case now == then:
 		case isDir(name):
@@ -156,7 +156,7 @@ func (s *survey) enqueue(dir string, urgent bool) {
 		return
 	}
 	if s.queued[dir] = true; urgent {
-		s.urgent, s.stamps[dir] = append(s.urgent, dir), stampOf(dir)
+		s.urgent, s.stamps[dir] = append(s.urgent, dir), s.guard.files.stampOf(dir)
 	} else {
 		s.rest = append(s.rest, dir)
 	}
@@ -165,7 +165,7 @@ func (s *survey) enqueue(dir string, urgent bool) {
 func (s *survey) searchUrgent() {
 	for searched := 0; len(s.urgent) > 0 && searched < awaitedDirs; searched++ {
 		dir := s.urgent[0]
-		s.urgent, s.stamps[dir] = s.urgent[1:], stampOf(dir)
+		s.urgent, s.stamps[dir] = s.urgent[1:], s.guard.files.stampOf(dir)
 		s.visit(dir)
 	}
 }
@@ -189,7 +189,7 @@ func (s *survey) visit(dir string) {
 	entries, _ := readDir(dir) // git and the agents could not list it either
 	isGitDir := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "HEAD" }) && hasHead(dir)
 	if isGitDir && !gitdir.IsName(path.Base(dir)) {
-		s.noteRepo(repoAt(dir, dir))
+		s.noteRepo(s.guard.files.repoAt(dir, dir))
 	}
 	for _, e := range entries {
 		name := path.Join(dir, e.Name())
@@ -250,9 +250,9 @@ func (s *survey) followLink(link, name string) bool {
 func (s *survey) noteWorkTree(top string) {
 	pointer := path.Join(top, ".git")
 	if target, ok := gitdir.Pointer(readSmall(pointer)); ok {
-		record, _ := follow(from(top, target))
-		s.noteRepo(repoAt(top, s.guard.unmounted(record)))
-	} else if repo, ok := gitindex.At(hostFiles, top); ok && hasHead(pointer) {
+		record, _ := s.guard.files.follow(from(top, target))
+		s.noteRepo(s.guard.files.repoAt(top, record))
+	} else if repo, ok := gitindex.At(s.guard.files, top); ok && hasHead(pointer) {
 		s.noteRepo(repo)
 	}
 }
@@ -278,7 +278,7 @@ func (s *survey) noteRepo(repo gitindex.Repo) {
 func (s *survey) markNames(names map[string]mark) {
 	for name, m := range names {
 		if m.why == whySettings {
-			s.stamps[name] = stampOf(name)
+			s.stamps[name] = s.guard.files.stampOf(name)
 		}
 		if m.kinds == 0 {
 			continue
@@ -302,4 +302,16 @@ func (s *survey) note(repo gitindex.Repo) {
 	defer s.mu.Unlock()
 	s.noteRepo(repo)
 	s.followLinks()
+}
+
+// workTreesOf returns the working trees that are known to read the settings in a git directory.
+func (s *survey) workTreesOf(gitDir string) (tops []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for repo := range s.repos {
+		if repo.GitDir == gitDir || repo.CommonDir == gitDir {
+			tops = append(tops, repo.WorkTree)
+		}
+	}
+	return tops
 }
