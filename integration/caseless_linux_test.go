@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
-	"github.com/hanwen/go-fuse/v2/fuse/nodefs" //nolint:staticcheck // by paths, folding takes a line a call
-	"github.com/hanwen/go-fuse/v2/fuse/pathfs" //nolint:staticcheck // likewise
+	"github.com/hanwen/go-fuse/v2/fuse/nodefs"
+	"github.com/hanwen/go-fuse/v2/fuse/pathfs"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 

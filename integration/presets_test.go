@@ -99,7 +99,7 @@ func TestHostEditHidesASparedFile(t *testing.T) {
 }
 
 func TestProtectHoldsWhatWouldRunOutside(t *testing.T) {
-	inEachCacheMode(t, map[string]string{"mirage.yaml": "paths: {hide: x}\n"}, func(t *testing.T, p *project, mnt string) {
+	inEachCacheMode(t, map[string]string{"mirage.yaml": "paths: {hide: x}\n"}, func(_ *testing.T, p *project, mnt string) {
 		const look = "cat .git/config mirage.yaml; ls .git/hooks/pre-commit .git/hooks/pre-push .git/commondir .mcp.json */.claude/* .claude/* sub/* 2>/dev/null || true"
 		before := p.bash(p.Dir, look).Stdout
 		for _, script := range []string{

@@ -33,4 +33,3 @@ type Change struct {
 	Before []byte     `json:"before"`
 	After  []byte     `json:"after"`
 }
-

@@ -1,10 +1,6 @@
 package main
 
-import (
-	"github.com/urfave/cli/v2"
-
-	"github.com/mirage-mount/mirage-mount/internal/state"
-)
+import "github.com/urfave/cli/v2"
 
 func init() { register("trust", trustCommand) }
 
@@ -30,12 +26,4 @@ func trust(c *cli.Context) error {
 		say("  %s: %s", key.Source, key.Text)
 	}
 	return nil
-}
-
-func recordTrust(path string, data []byte) error {
-	dirs, err := state.Find()
-	if err != nil {
-		return err
-	}
-	return dirs.Trust(path, data)
 }

@@ -53,4 +53,3 @@ func (r *PathRule) String() string {
 	}
 	return fmt.Sprintf("%s %s (%s)", r.Effect, r.Pattern, r.Source)
 }
-

@@ -50,5 +50,6 @@ func isKeyOrClick(s sequence) bool {
 		button, err := strconv.Atoi(first)
 		return err == nil && button&movingOrScrolling == 0
 	}
-	return only(parameters, digits+";:") && strings.Contains("~uABCDFHZ", final)
+	const endsAKey = "~uABCDFHZ"
+	return only(parameters, digits+";:") && strings.Contains(endsAKey, final)
 }

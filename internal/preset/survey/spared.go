@@ -46,8 +46,6 @@ func Spared(s *config.Settings, set *ruleset.Set) (spared []string) {
 }
 
 // secretNamesIn costs the same for any size of index, unless that has changed.
-//
-//nolint:forbidigo // it reads the host's index for the owner, and keeps a note in our own state
 func secretNamesIn(repo gitindex.Repo, dirs state.Dirs) []string {
 	info, err := os.Stat(repo.IndexPath())
 	if err != nil {

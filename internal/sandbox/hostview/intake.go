@@ -62,7 +62,7 @@ func (v *View) gather() (_ *intake, err error) {
 	if err != nil {
 		return nil, err
 	}
-	in.presets = append(toolchains, v.chosen...)
+	in.presets = slices.Concat(toolchains, v.chosen)
 	in.addLinks(v.links)
 	in.addWaysIn()
 	for _, p := range in.presets {

@@ -104,7 +104,7 @@ func (l *Log) write(events []policy.Event) error {
 	if err != nil {
 		return err
 	}
-	defer filelock.Release(lock)
+	defer func() { _ = filelock.Release(lock) }() // nothing was written to it
 	info, err := os.Stat(fileName(l.dir, 0))
 	if err == nil && info.Size() >= l.rotateAt {
 		if err := l.rotate(); err != nil {

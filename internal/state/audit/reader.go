@@ -122,7 +122,7 @@ func (r *Reader) openNewer() ([]*os.File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer filelock.Release(lock)
+	defer func() { _ = filelock.Release(lock) }() // nothing was written to it
 
 	var newer Reader
 	for age := 0; age <= rotatedFiles && !r.isReading(fileName(r.dir, age)); age++ {

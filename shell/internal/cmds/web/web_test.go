@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"net/url"
@@ -183,7 +184,7 @@ func TestTheHookSeesHowATransferEnded(t *testing.T) {
 		if !errors.Is(c.Err, want) || c.BytesSent == 0 || c.BytesReceived == 0 || c.Address == "" || strings.Contains(c.URL, "?") {
 			t.Errorf("%s: the hook saw %+v", line, c)
 		}
-		if (c.Method == "POST") != strings.Contains(line, "-d") {
+		if (c.Method == http.MethodPost) != strings.Contains(line, "-d") {
 			t.Errorf("%s: the hook saw the method %s", line, c.Method)
 		}
 	}
