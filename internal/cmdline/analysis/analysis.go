@@ -32,6 +32,8 @@ type Place struct {
 	Dir, Home, Project string
 	// Resolve, if set, returns the path that a name leads to through symbolic links.
 	Resolve func(name string) string
+	// IsDir, if set, tells "cp a b" from "cp a b/". Without it both are assumed.
+	IsDir func(name string) bool
 }
 
 // Neutral moves a project's file to where only its own name counts for [Secret] and [Protected].
@@ -109,7 +111,7 @@ func (c *Command) add(d Danger) {
 
 // Analyze reads a line.
 func Analyze(text string, at Place) *Line {
-	w := &walker{place: at, scope: scope{dirs: []string{at.Dir}, sure: at.Dir}, budget: maxWork}
+	w := &walker{place: at, scope: scope{dirs: []string{at.Dir}, sure: at.Dir}, budget: maxWork, loops: map[string][]string{}}
 	if len(text) > MaxLineBytes {
 		w.unclear("the line is too long to judge")
 	} else {

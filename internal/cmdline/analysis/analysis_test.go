@@ -50,6 +50,7 @@ func TestFilesOfALine(t *testing.T) {
 		"sort --output=go.sum a":         "r:a w:go.sum",
 		"cp d/go.sum .":                  "r:d/go.sum w:go.sum",
 		"cp a d":                         "r:a w:d w:d/a",
+		`for f in a; do :>"d/$f"; done`:  "r:a w:d/a",
 		"ls a; grep b c":                 "l:a r:c",
 		"env -C d tee a <in":             "r:d r:in w:d/a w:a",
 		"f=a; timeout 1 touch $f":        "r:a w:a",

@@ -12,6 +12,13 @@ import (
 // addFile notes a file that a command names, and what is dangerous about that.
 func (w *walker) addFile(c *Command, f catalog.File) {
 	names, _ := w.paths(f.Path)
+	for _, word := range w.turns(f.Path) {
+		inTurn, _ := w.paths(word)
+		names = append(names, inTurn...)
+	}
+	if f.Use.Has(catalog.Perhaps) {
+		names = slices.DeleteFunc(names, func(name string) bool { return !w.mayBeDir(path.Dir(name)) })
+	}
 	for _, name := range names {
 		switch {
 		case f.Use.Has(catalog.Write):
@@ -31,6 +38,13 @@ func (w *walker) addFile(c *Command, f catalog.File) {
 	default:
 		c.Looks = append(c.Looks, names...)
 	}
+}
+
+// mayBeDir also allows for a directory that an earlier command of the line has made.
+func (w *walker) mayBeDir(name string) bool {
+	earlier := w.line.Commands[:max(0, len(w.line.Commands)-1)]
+	changes := func(c *Command) bool { return c.Risk > Low }
+	return w.place.IsDir == nil || w.repeats || strings.ContainsAny(name, "*?[") || slices.ContainsFunc(earlier, changes) || w.place.IsDir(name)
 }
 
 func (w *walker) judgeWrite(c *Command, name string, f catalog.File) {

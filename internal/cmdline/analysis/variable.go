@@ -1,7 +1,9 @@
 package analysis
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -79,8 +81,7 @@ func leadingAssignments(stmt *syntax.Stmt) []*syntax.Assign {
 // remember keeps the values that a statement is known to set.
 func (w *walker) remember(assignments []*syntax.Assign) {
 	for _, a := range assignments {
-		// The shell gives some names values of its own.
-		if !w.settable[a] || oneOf(a.Name.Value, "_ RANDOM SECONDS LINENO PWD OLDPWD REPLY HOME") || strings.HasPrefix(a.Name.Value, "BASH") {
+		if !w.settable[a] || isSetByShell(a.Name.Value) {
 			continue
 		}
 		fields := w.fields(a.Value)
@@ -88,6 +89,31 @@ func (w *walker) remember(assignments []*syntax.Assign) {
 			w.values[a.Name.Value] = fields[0]
 		}
 	}
+}
+
+func isSetByShell(name string) bool {
+	return oneOf(name, "_ RANDOM SECONDS LINENO PWD OLDPWD REPLY HOME") || strings.HasPrefix(name, "BASH")
+}
+
+var markedVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(unknown + `+\$(?:(\w+)|\{(\w+)\})`) })
+
+// turns returns what a word is in each turn of the loop whose variable it holds.
+func (w *walker) turns(word string) (words []string) {
+	if len(w.loops) == 0 {
+		return nil
+	}
+	found := markedVariable().FindStringSubmatch(word)
+	if found == nil {
+		return nil
+	}
+	for _, item := range w.loops[found[1]+found[2]] {
+		if w.budget -= len(word) + len(item); w.budget < 0 {
+			w.unclear("a word expands to too much to judge")
+			break
+		}
+		words = append(words, strings.ReplaceAll(word, found[0], item))
+	}
+	return words
 }
 
 // makesTemporary is true of $(mktemp …), which names a new file whatever its options.

@@ -24,6 +24,10 @@ type walker struct {
 	scope
 	// settable holds the assignments whose value holds for the rest of the line.
 	settable map[*syntax.Assign]bool
+	// counters holds where in the line each variable is sure to be a number.
+	counters counters
+	// loops holds the words that each variable of a "for" has stood for so far.
+	loops map[string][]string
 	// nesting counts the commands that run the current one.
 	nesting int
 	// source is the text being walked, and depth 1 if that is the line itself.
@@ -80,7 +84,7 @@ func (w *walker) script(text string) {
 		}
 	}
 	if w.depth == 1 {
-		w.settable, w.values = settable(stmts), map[string]string{}
+		w.settable, w.values, w.counters = settable(stmts), map[string]string{}, countersOf(stmts)
 	}
 	for _, stmt := range stmts {
 		w.walk(stmt)
@@ -119,15 +123,17 @@ func (w *walker) visit(node syntax.Node) bool {
 		w.repeated(n)
 	case *syntax.WordIter:
 		c := &Command{}
-		for _, item := range w.words(n.Items) {
+		items := w.words(n.Items)
+		for _, item := range items {
 			w.assign(c, n.Name.Value+"="+item)
 		}
+		w.loops[n.Name.Value] = items
 		if len(n.Items) == 0 {
 			w.assign(c, n.Name.Value+"=")
 		}
 		w.run(c, nil)
 	}
-	if evaluatesData(node) {
+	if w.evaluatesData(node) {
 		w.unclear("it evaluates a variable's text, which can hold a command")
 	}
 	return true
@@ -325,36 +331,4 @@ func contains(root syntax.Node, wanted func(syntax.Node) bool) (found bool) {
 		return !found
 	})
 	return found
-}
-
-// evaluatesData reports whether bash would take a variable's value for code here. In arithmetic,
-// a value such as a[$(cmd)] runs cmd.
-func evaluatesData(node syntax.Node) bool {
-	switch n := node.(type) {
-	case *syntax.ArithmExp:
-		return namesVariable(n.X)
-	case *syntax.ArithmCmd:
-		return namesVariable(n.X)
-	case *syntax.LetClause, *syntax.CStyleLoop:
-		return true
-	case *syntax.Assign:
-		return namesVariable(n.Index)
-	case *syntax.ArrayElem:
-		return namesVariable(n.Index)
-	case *syntax.UnaryTest:
-		return n.Op == syntax.TsVarSet
-	case *syntax.BinaryTest:
-		return oneOf(n.Op.String(), "-eq -ne -lt -le -gt -ge") && (namesVariable(n.X) || namesVariable(n.Y))
-	case *syntax.ParamExp:
-		return n.Excl || namesVariable(n.Index) || n.Exp != nil && n.Exp.Op == syntax.OtherParamOps ||
-			n.Slice != nil && (namesVariable(n.Slice.Offset) || namesVariable(n.Slice.Length))
-	}
-	return false
-}
-
-func namesVariable(expr syntax.Node) bool {
-	return expr != nil && contains(expr, func(n syntax.Node) bool {
-		word, ok := n.(*syntax.Word)
-		return ok && (word.Lit() == "" || strings.Trim(word.Lit(), "0123456789@*") != "")
-	})
 }

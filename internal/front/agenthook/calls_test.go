@@ -56,8 +56,9 @@ func TestALineMeetsThePathRulesAsInTheShell(t *testing.T) {
 			"gzip go.sum", "uniq a go.sum", "sort --output=go.sum a", "cp src/go.sum .", "cp -t . x/go.sum", "xxd a go.sum", "git rm go.sum",
 			"tar cf go.sum a", "awk '{print > \"go.sum\"}' a", "sed -n 'w go.sum' a", "env -C db tee schema.sql", "rm -r db", "mv db old",
 			"git show HEAD:customers.db", "ln customers.db b", "ls vault", "ls private/.env", `python3 -c 'open("go.sum", "w")'`,
+			`for f in a go.sum; do touch "$f"; done`, "cp x/go.sum src", "mkdir new; cp go.sum new",
 		},
-		"": {"gzip -c go.sum", "uniq go.sum b", "grep customers.db a", "ls -l customers.db", "ssh host touch go.sum", "rm -r src", "git commit -m go.sum"},
+		"": {"gzip -c go.sum", "uniq go.sum b", "grep customers.db a", "ls -l customers.db", "ssh host touch go.sum", "rm -r src", "git commit -m go.sum", "cp go.sum go.sum.bak"},
 	} {
 		for _, text := range lines {
 			p.expect([][4]string{{"claude", "Bash", bash(text), want}})

@@ -1,6 +1,7 @@
 package agenthook
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,6 +69,8 @@ func (a Agent) read(from io.Reader, dir string) (*Request, error) {
 	}
 	r := &Request{Dir: dir, Event: a.event, agent: a}
 	switch err := json.Unmarshal(data, r); {
+	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
+		return nil, errors.New("standard input is not the JSON of a tool call, which is one object")
 	case err != nil:
 		return nil, fmt.Errorf("standard input is not the JSON of a tool call: %w", err)
 	case r.Event != a.event:

@@ -154,7 +154,7 @@ func (r *ruling) address(url string) {
 
 func (r *ruling) line(ctx context.Context, call permission.Call) {
 	roots := r.ws.Settings().Roots()
-	line := analysis.Analyze(call.Resource, analysis.Place{Dir: path.Clean(call.Dir), Home: roots.Home, Project: roots.Project})
+	line := analysis.Analyze(call.Resource, analysis.Place{Dir: path.Clean(call.Dir), Home: roots.Home, Project: roots.Project, IsDir: r.isDir})
 	if line.Unclear != "" && !r.isInside() && !r.session.CommandRules().Empty() {
 		reason := "the command rules cannot be applied: " + line.Unclear
 		r.Ask(policy.Question{Policy: "commands", Rule: "this very line, " + hash(call.Resource, call.Dir)[:32], Reason: reason})
