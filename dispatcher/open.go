@@ -106,6 +106,9 @@ func (v *View) beginOpen(name string, flag int) (c call, err error) {
 	if c.write {
 		c.ruling = c.ruling.And(at.Write)
 	}
+	if v.cache != nil && flag&(accessFlags|os.O_TRUNC) == os.O_WRONLY && at.attr.Mode.IsRegular() {
+		c.ruling.Asks = nil // A mount's user is asked at the first change, when there is something to show.
+	}
 	return c, v.present(&c)
 }
 

@@ -226,3 +226,13 @@ def name(new): os.link(str(fd), new, src_dir_fd=own, follow_symlinks=True)`)
 		m.within.gives("['new', 'second', 'taken']", "sorted(os.listdir('d'))")
 	})
 }
+
+// One mount that cannot be watched would make every read under run a request.
+func TestRunIsCachedByDefault(t *testing.T) {
+	asEachUser(t, nil, func(d *developer) {
+		d.host("git init -q; mkdir -p ~/.claude/skills ~/.local/bin; echo {} >~/.claude/settings.json; touch ~/.gitconfig").ok()
+		d.start("echo ready; read", "--preset", "claude")
+		d.start("echo ready; read", "--stage", "--name", "staged")
+		d.host("mirage-mount status --all | grep -c '^ *mode  *cached'").ok().prints("2\n")
+	})
+}

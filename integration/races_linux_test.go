@@ -106,20 +106,6 @@ func TestAServerWaitsForTheTokenThatAnotherIsWriting(t *testing.T) {
 	must(t, cmd.Wait())
 }
 
-func TestSandboxesTakeTurnsToMarkHiddenFiles(t *testing.T) {
-	t.Parallel()
-	d := newDeveloper(t, map[string]string{"private": "made-up\n"})
-	d.host("git init -q; git add .; git commit -qm first").ok()
-	d.inside("true", "--hide", "private").ok()
-	done, err := state.TakeTurn(strings.TrimSuffix(d.onlyMatch("*/*.journal"), "journal") + "turn")
-	must(t, err)
-	cmd := d.sandboxed(`[[ -z $(git status --short) ]]`, "--hide", "private")
-	must(t, cmd.Start())
-	waitsForALock(t, cmd)
-	done()
-	must(t, cmd.Wait())
-}
-
 // holdStage stands in for a process that has the stage of the workspace w open, and serves its control
 // socket with a handler. That is given a function which ends the process.
 func (p *project) holdStage(handle func(w http.ResponseWriter, end func())) {

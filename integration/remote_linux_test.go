@@ -18,14 +18,24 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+type bucketServer struct {
+	*httptest.Server
+	full atomic.Bool
+}
+
 // bucketProject mounts a new bucket at ./bucket, with the secret key written out.
-func bucketProject(t *testing.T) (*project, *httptest.Server) {
+func bucketProject(t *testing.T) (*project, *bucketServer) {
 	clock := gofakes3.FixedTimeSource(time.Now().UTC())
 	objects := s3mem.New(s3mem.WithTimeSource(clock))
 	must(t, objects.CreateBucket("bucket"))
 	handler := gofakes3.New(objects, gofakes3.WithTimeSource(clock)).Server()
 	var turn sync.Mutex
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := &bucketServer{}
+	server.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut && r.ContentLength > 0 && server.full.Load() {
+			w.WriteHeader(http.StatusInsufficientStorage)
+			return
+		}
 		turn.Lock()
 		defer turn.Unlock()
 		if r.Method == http.MethodPut {
@@ -135,16 +145,8 @@ func soleUnsent(p *project) string {
 
 func TestWhatAnOutageLeftIsSentOrDropped(t *testing.T) {
 	t.Parallel()
-	var full atomic.Bool
 	p, server := bucketProject(t)
-	bucket := server.Config.Handler
-	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPut && r.ContentLength > 0 && full.Load() {
-			w.WriteHeader(http.StatusInsufficientStorage)
-			return
-		}
-		bucket.ServeHTTP(w, r)
-	})
+	full := &server.full
 	full.Store(true)
 	p.run("sh", "-c", "echo kept >bucket/f")
 	id := soleUnsent(p)

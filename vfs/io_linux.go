@@ -84,7 +84,8 @@ func (f *filesystem) answerOpen(n *node, file *dispatcher.File, attr mounts.Attr
 	if isReadOnly(file) {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH // which saves a round trip; its rare locks get a lifeline instead
 	}
-	if f.plan.readsHooked || f.bypassesPages(flags) {
+	asksAtWrite := n.guarded.Load() && flags&syscall.O_ACCMODE == syscall.O_WRONLY
+	if f.plan.readsHooked || asksAtWrite || f.bypassesPages(flags) {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
 	if !unchanged || f.plan.readsHooked || f.tree.watchAround(n).recheck {

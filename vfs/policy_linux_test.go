@@ -156,8 +156,8 @@ func TestUnmountEndsHeldCalls(t *testing.T) {
 	if err := f.server.Unmount(); err != nil {
 		t.Fatal(err)
 	}
-	if waiting.Wait() == nil || f.onHost("ls") != "beside" {
-		t.Error("the held call went through")
+	if err := waiting.Wait(); waiting.ProcessState.ExitCode() != 1 || f.onHost("ls") != "beside" {
+		t.Errorf("the held call was not refused: %v", err)
 	}
 }
 

@@ -174,6 +174,7 @@ func (s *Server) Unmount() error {
 	case <-s.done:
 		return nil
 	default:
+		s.fs.stop() // The replayer may be waiting for a directory that a held call has locked.
 		s.fs.relay.close()
 		if s.mountpoint != "" {
 			if detach(s.mountpoint, false) != nil {

@@ -15,14 +15,16 @@ const noise = "noise"
 var hidesNoise = rules.PathRule{Effect: rules.Hide, Pattern: noise}
 
 // besideTheHost is a mount of which the host takes every third step, and which hears of that only by notices.
-// It catches up as run does if it is cached. All the while the host changes the same directory.
+// It catches up as run does if it is cached, or else only for a directory, whose name the kernel keeps.
+// All the while the host changes the same directory.
 func besideTheHost(t *testing.T, mode string, view *dispatcher.View, host string, set ruleSet) door {
 	server, mountpoint := serve(t, view, mode)
 	inside, outside := calling(t, onDirectory(mountpoint)), calling(t, viewOf(t, host, set))
 	return func(s step) (string, error) {
 		if s.first%3 == 0 && !s.is(holds) {
+			namesDirectory := isDirectory(host+s.a) || isDirectory(host+s.b)
 			got, err := outside(s)
-			if mode == "cached" {
+			if mode == "cached" || namesDirectory {
 				server.CatchUp()
 			}
 			return got, err
@@ -39,4 +41,9 @@ func besideTheHost(t *testing.T, mode string, view *dispatcher.View, host string
 		})
 		return inside(s)
 	}
+}
+
+func isDirectory(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
 }

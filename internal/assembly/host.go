@@ -82,6 +82,7 @@ func (unwatchedFile) Watch(func(mounts.Notice)) (mounts.Watcher, error) { return
 
 func (noWatcher) Add(string) (mounts.WatchID, error) { return 0, errors.ErrUnsupported }
 func (noWatcher) Remove(mounts.WatchID)              {}
+func (noWatcher) Flush()                             {}
 func (noWatcher) Close() error                       { return nil }
 
 // isPrivate reports whether a mount is the sandbox's own, and so shows nothing of the host's.

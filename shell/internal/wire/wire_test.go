@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 )
 
 func messages() []Message {
@@ -30,7 +32,7 @@ func fill(v reflect.Value, random *rand.Rand) {
 	case *error:
 		*value = errors.New("failed")
 		return
-	case **os.File:
+	case **os.File, *detail.Links: // These stay in the parent.
 		return
 	}
 	switch v.Kind() {
