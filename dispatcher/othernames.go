@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"path"
+	"slices"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -11,12 +12,23 @@ import (
 
 var namesUnknown = &rules.PathRule{Effect: rules.Deny, Pattern: "with hard links", Reason: "the file's other names could not be found"}
 
-// judgeHardLinks adds to t's decision what the rules say about the file's other names in its mount.
+var onceHidden = &rules.PathRule{Effect: rules.Hide, Pattern: "by a former hard link", Reason: "it was a hard link to a file that may not be read"}
+
+// judgeHardLinks adds to t's decision what the rules say about the file's other names in its mount. A name
+// that limits reading goes on counting: an editor saves by renaming a new file over it, and leaves the old
+// content under the others.
 func (v *View) judgeHardLinks(t *target, q ruleset.Query) {
-	if t.attr.Links == nil || t.Hidden != nil || v.policy.Paths.IsEmpty() {
+	links := t.attr.Links
+	if links == nil || v.policy.Paths.IsEmpty() {
 		return
 	}
-	names, err := t.attr.Links.Names()
+	if limitsReading(t.Decision) && len(t.aliases) == 0 {
+		links.Remember(t.inner)
+	}
+	if t.Hidden != nil {
+		return
+	}
+	names, err := links.Names()
 	if err != nil {
 		t.Read, t.Write = ruleset.Ruling{Deny: namesUnknown}, ruleset.Ruling{Deny: namesUnknown}
 		return
@@ -25,15 +37,36 @@ func (v *View) judgeHardLinks(t *target, q ruleset.Query) {
 		if name == t.inner {
 			continue
 		}
-		other := v.decide(ruleset.Query{Path: path.Join(t.vol.Prefix, name), Argv: q.Argv})
-		if other.Mode == mounts.Read {
-			other.Write.Deny = shownReadOnly
-		}
-		if q.Call == policy.CallUnlink { // which leaves the other name as it is
-			other.Write = ruleset.Ruling{}
+		other := v.decideLink(t, name, q)
+		if limitsReading(other) {
+			links.Remember(name)
 		}
 		t.Decision = restrict(t.Decision, other)
 	}
+	for _, name := range links.Remembered() {
+		if name == t.inner || slices.Contains(names, name) {
+			continue
+		}
+		former := v.decideLink(t, name, q)
+		if former.Waived { // which speaks of the file that has the name now
+			former.Hidden = onceHidden
+		}
+		t.Decision = restrict(t.Decision, ruleset.Decision{Hidden: former.Hidden, Read: former.Read})
+	}
+}
+
+func limitsReading(d ruleset.Decision) bool { return d.Hidden != nil || !d.Read.Allows() }
+
+// decideLink is the decision on another name of t's file.
+func (v *View) decideLink(t *target, name string, q ruleset.Query) ruleset.Decision {
+	other := v.decide(ruleset.Query{Path: path.Join(t.vol.Prefix, name), Argv: q.Argv})
+	if other.Mode == mounts.Read {
+		other.Write.Deny = shownReadOnly
+	}
+	if q.Call == policy.CallUnlink { // which leaves the other name as it is
+		other.Write = ruleset.Ruling{}
+	}
+	return other
 }
 
 // restrict returns d with what also holds for another name or spelling of the same file.

@@ -233,6 +233,18 @@ func TestRunIsCachedByDefault(t *testing.T) {
 		d.host("git init -q; mkdir -p ~/.claude/skills ~/.local/bin; echo {} >~/.claude/settings.json; touch ~/.gitconfig").ok()
 		d.start("echo ready; read", "--preset", "claude")
 		d.start("echo ready; read", "--stage", "--name", "staged")
-		d.host("mirage-mount status --all | grep -c '^ *mode  *cached'").ok().prints("2\n")
+		d.host("mirage-mount status | grep -c '^ *mode  *cached'").ok().prints("2\n")
+	})
+}
+
+func TestALinkStaysHiddenWhenTheHostSavesByRename(t *testing.T) {
+	meet(t, everyWay, "mkdir d e; echo SECRET=1 >.env; ln .env d/copy; echo SECRET=2 >e/.env; ln e/.env unseen", nil, func(m *meeting) {
+		m.within.gives("[][]", "str(os.listdir('d')) + str(os.listdir('e'))")
+		m.outside.do("replace('.env', 'SECRET=3'); replace('e/.env', 'SECRET=4'); put('d/new', '')")
+		m.sees("['new']", "os.listdir('d')")
+		m.within.gives("ENOENT", "get('d/copy')")
+		m.within.gives("ENOENT", "get('unseen')")
+		m.outside.do("os.unlink('d/copy'); put('d/copy', 'plain')")
+		m.sees("plain", "get('d/copy')")
 	})
 }

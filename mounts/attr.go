@@ -22,7 +22,7 @@ type Attr struct {
 	// Blocks counts 512-byte blocks in use.
 	Blocks              int64
 	Atime, Mtime, Ctime time.Time
-	// Links is set for a regular file of the host that has several names.
+	// Links is set for a regular file of the host that has several names, or had one that is remembered.
 	Links detail.Links
 }
 

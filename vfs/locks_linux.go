@@ -11,6 +11,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/base/sqlitefile"
 )
 
 // The locks of a mount's users are settled among them here, and their sum is held on the host's file.
@@ -72,7 +73,7 @@ func (r *request) withLocks(in *fuse.LkIn, use func(*lockedFile) error) error {
 		t.tidy(key)
 	}
 	if t.files[key] == nil {
-		locks := newLockedFile(key.isFlock, strings.HasSuffix(r.tree.path(r.node, ""), sqliteIndexSuffix))
+		locks := newLockedFile(key.isFlock, strings.HasSuffix(r.tree.path(r.node, ""), sqlitefile.Index))
 		err := r.withFile(in.Fh, false, func(file *dispatcher.File) (err error) {
 			locks.host, err = file.OpenForLocks(!key.isFlock)
 			return err

@@ -1,27 +1,19 @@
 package vfs
 
-import "bytes"
+import "github.com/mirage-mount/mirage-mount/internal/base/sqlitefile"
 
 // The users of an SQLite database with a write-ahead log share an index of it through a mapping, and the
 // mount's pages of that are not the host's. So one side at a time has such a database: each connection
 // keeps a shared lock, which towards the host is made exclusive, and the other side finds it "locked".
-// The numbers are those of https://www.sqlite.org/fileformat2.html and walformat.html.
-
-const (
-	sqliteIndexSuffix = "-shm"
-	sqliteMagic       = "SQLite format 3\x00"
-	sqliteVersionByte = 18
-	sqliteWALVersion  = 2
-)
 
 // sqliteRange is where every connection has a lock. That of the index serves for a database whose
 // header is encrypted.
 func (l *lockedFile) sqliteRange() lockRange {
-	const lockPage, lockBytes, indexInUse = 1 << 30, 512, 128
+	const indexInUse = 128
 	if l.isSQLiteIndex {
 		return lockRange{indexInUse, indexInUse, exclusive}
 	}
-	return lockRange{lockPage, lockPage + lockBytes - 1, exclusive}
+	return lockRange{sqlitefile.LockStart, sqlitefile.LockStart + sqlitefile.LockLength - 1, exclusive}
 }
 
 // guardSQLite shuts the host out of a database that is in use here, or lets it in again.
@@ -45,7 +37,5 @@ func (l *lockedFile) isWALInUse() bool {
 	if mode == unlocked || l.isSQLiteIndex {
 		return mode != unlocked
 	}
-	var header [sqliteVersionByte + 1]byte
-	_, err := l.host.ReadAt(header[:], 0)
-	return err == nil && bytes.HasPrefix(header[:], []byte(sqliteMagic)) && header[sqliteVersionByte] == sqliteWALVersion
+	return sqlitefile.HasLog(l.host)
 }

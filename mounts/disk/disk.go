@@ -33,6 +33,7 @@ type FS struct {
 	root      descriptor
 	rootPath  string
 	links     linkIndex
+	former    formerNames
 	copies    copies
 	spellings spellings
 }
@@ -82,7 +83,10 @@ func realPath(name string) (string, error) {
 func (f *FS) Root() string { return f.rootPath }
 
 // Close releases the directory. Files that are open stay usable.
-func (f *FS) Close() error { return f.root.close() }
+func (f *FS) Close() error {
+	f.former.close()
+	return f.root.close()
+}
 
 // Name returns "disk".
 func (*FS) Name() string { return "disk" }
@@ -177,7 +181,7 @@ func (f *FS) infoOf(st *unix.Stat_t, name string) fs.FileInfo {
 		Nlink: uint32(st.Nlink), UID: st.Uid, GID: st.Gid, Size: st.Size, Blocks: st.Blocks,
 		Atime: time.Unix(st.Atim.Unix()), Mtime: time.Unix(st.Mtim.Unix()), Ctime: time.Unix(st.Ctim.Unix()),
 	}
-	if isLinked(st) {
+	if isLinked(st) || len(f.former.of(idOf(st))) > 0 {
 		attr.Links = f.linkedFile(st)
 	}
 	return attr.Info(name)

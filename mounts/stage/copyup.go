@@ -96,6 +96,9 @@ func (s *FS) own(n *node, keep int64) (_ *node, err error) {
 			return nil, err
 		}
 	}
+	if err := s.takeSidesOf(n); err != nil {
+		return nil, err
+	}
 	r := &record{}
 	m, content, err := s.copyOf(n, keep)
 	if err != nil {

@@ -40,6 +40,9 @@ func (e Editor) Prepare(keep []string) error {
 			return backend.PathError("keep", name, err)
 		}
 	}
+	if err := p.keepDatabases(keep); err != nil {
+		return err
+	}
 	p.next.Serial, p.next.Shared = s.serial, s.shared
 	return s.writeLog(nextName, &p.next)
 }

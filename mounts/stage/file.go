@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -23,6 +24,8 @@ type file struct {
 	// node belongs to tree, and is nil once closed. Both are guarded by fs.mu.
 	tree *tree
 	node *node
+	// hasDatabase is set once takeDatabase has nothing left to do.
+	hasDatabase atomic.Bool
 }
 
 var _ interface {
@@ -142,6 +145,9 @@ func (f *file) WriteAtEnd(p []byte) (int, error) { return f.write(p, 0, true) }
 func (f *file) write(p []byte, offset int64, atEnd bool) (written int, err error) {
 	if !backend.Writable(f.flag) {
 		return 0, backend.PathError("write", f.name, syscall.EBADF)
+	}
+	if err := f.takeDatabase(); err != nil {
+		return 0, err
 	}
 	err = f.modify("write", everything, func(n *node) (err error) {
 		if atEnd {

@@ -116,6 +116,8 @@ func (s *FS) find(name string) (*node, error) {
 		switch {
 		case len(first) > backend.MaxName:
 			return nil, syscall.ENAMETOOLONG
+		case !staged && s.isForeignSide(n, first):
+			return nil, syscall.ENOENT
 		case !staged && n.Origin != "":
 			return s.findInBase(string(n.Origin), rest)
 		case child == nil:
@@ -140,7 +142,7 @@ func (s *FS) findInBase(origin, rest string) (*node, error) {
 
 // child returns the node of a name in a directory, or nil.
 func (s *FS) child(dir *node, name string) (*node, error) {
-	if child, staged := dir.children[name]; staged || dir.Origin == "" {
+	if child, staged := dir.children[name]; staged || dir.Origin == "" || s.isForeignSide(dir, name) {
 		return child, nil
 	}
 	child, err := s.findInBase(string(dir.Origin), name)
@@ -189,7 +191,7 @@ func (s *FS) names(dir *node) (names []string, err error) {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
 		_, staged := dir.children[name]
-		return staged
+		return staged || s.isForeignSide(dir, name)
 	})
 	for name, child := range dir.children {
 		if child != nil {

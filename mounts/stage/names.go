@@ -25,6 +25,9 @@ func (s *FS) create(at place, m meta) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.takeSidesAt(place{dir, at.name, at.node}); err != nil {
+		return nil, err
+	}
 	s.serial++
 	owner := mounts.NewAttr(m.Mode, time.Now())
 	m.Ino, m.Own, m.UID, m.GID, m.Ctime = madeIno|s.serial, true, owner.UID, owner.GID, owner.Ctime.UnixNano()
@@ -112,6 +115,9 @@ func (s *FS) put(r *record, at place, n *node) error {
 	e := entry{Dir: dir.Ino, Name: text(at.name), Clear: n == nil}
 	if n != nil {
 		if n, err = s.place(n); err != nil {
+			return err
+		}
+		if err := s.takeSidesAt(place{dir, at.name, at.node}); err != nil {
 			return err
 		}
 		e.Node = n.Ino

@@ -63,7 +63,7 @@ func (l *lister) Lookup(name string) (info fs.FileInfo, err error) {
 }
 
 func (l *lister) child(dir *node, name string) (*node, error) {
-	if _, staged := dir.children[name]; staged || dir.Origin == "" || !l.fs.baseIsHost() {
+	if _, staged := dir.children[name]; staged || dir.Origin == "" || !l.fs.baseIsHost() || l.fs.isForeignSide(dir, name) {
 		return l.fs.child(dir, name)
 	}
 	if l.origin != dir.Origin {

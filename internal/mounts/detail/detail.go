@@ -6,6 +6,10 @@ package detail
 type Links interface {
 	// Names returns the paths that the file has in its backend. The result must not be changed.
 	Names() ([]string, error)
+	// Remember has Remembered return one of those from now on, even once the file has lost it, and
+	// keeps the file described with Links.
+	Remember(name string)
+	Remembered() []string
 }
 
 // An Event is what a program that watches a directory hears of a change to an entry.

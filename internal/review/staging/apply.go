@@ -28,7 +28,7 @@ type ApplyOptions struct {
 type ConflictError struct{ Paths []string }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("nothing was done, since the host has changed %d of the files: --force overwrites them", len(e.Paths))
+	return fmt.Sprintf("nothing was done, since the host has changed %d of the files, or is using them: --force overwrites them", len(e.Paths))
 }
 
 // Apply puts changes into the real files, and returns their number.
@@ -60,6 +60,7 @@ func (l *layer) planApply(c choice) *job {
 			j.conflicts = append(j.conflicts, change.Path)
 		}
 	}
+	j.guardDatabases()
 	return j
 }
 
@@ -115,6 +116,7 @@ func (s *Set) planUndo(j *job, replaced afero.Fs) error {
 		slots[name], j.keep = oldSlot("/", i), append(j.keep, name)
 		j.Steps = append(j.Steps, step{Path: st.Path, Old: stateOf(now), New: st.Old})
 	}
+	j.guardDatabases()
 	slices.Sort(j.keep)
 	j.keep = slices.Compact(j.keep)
 	return nil

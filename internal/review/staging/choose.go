@@ -50,6 +50,7 @@ func (s *Set) choose(selection Selection, applying bool) ([]choice, error) {
 		for _, c := range changes {
 			taken[c.Path] = named(l, l.outer(c.Path))
 		}
+		l.takeDatabases(changes, taken)
 		if err := s.complete(l, changes, taken, applying); err != nil {
 			return nil, err
 		}
