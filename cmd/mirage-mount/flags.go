@@ -52,6 +52,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 		},
 		&cli.BoolFlag{Name: "stage", Usage: "keep every change aside until it is applied", Category: workspaceCategory, DisableDefaultText: true},
 		&cli.StringSliceFlag{Name: "allow-net", Usage: "allow connections to `HOST`, or HOST:PORT", Category: workspaceCategory},
+		&cli.StringSliceFlag{Name: "limit", Usage: "limit a sandbox's memory, processes, cpu, disk or time, as `KEY=VALUE`", Category: workspaceCategory},
 		&cli.StringSliceFlag{Name: "preset", Usage: "add the preset `NAME`", Category: workspaceCategory},
 		&cli.BoolFlag{
 			Name: "no-presets", Usage: "drop the default presets, and the file's", Category: workspaceCategory, DisableDefaultText: true,
@@ -99,6 +100,7 @@ func workspaceOptions(c *cli.Context) assembly.Options {
 		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"), Stage: c.Bool("stage"),
 		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AllowNet: c.StringSlice("allow-net"), AskWait: c.Duration("ask-wait"),
 	}
+	opts.Limits = c.StringSlice("limit")
 	opts.PermissionMode, opts.PermissionRules = permission.Mode(c.String("permission-mode")), permissionRules(c)
 	for _, flag := range ruleFlags {
 		name := ruleFlagName(flag.effect)

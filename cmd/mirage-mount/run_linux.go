@@ -24,6 +24,7 @@ const (
 func init() {
 	register("run", runCommand)
 	registerCheck("sandbox", sandbox.Probe)
+	registerCheck("limits", sandbox.ProbeLimits)
 }
 
 func runCommand() *cli.Command {
@@ -80,6 +81,7 @@ func runSandboxed(c *cli.Context) error {
 			warn("%v", closeErr)
 		}
 		refused.Print(os.Stderr, status != exitOK)
+		s.PrintBreaches(os.Stderr)
 		warnOfStrays(config.Host.Strays())
 		if refused.Committed() && config.Host.Signs() {
 			warn("commits made inside are not signed, since your key stays outside; to sign the last: git commit --amend --no-edit -S")
@@ -106,9 +108,7 @@ func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals 
 			return 0, err
 		}
 	}
-	instance := instanceOf(c, ws)
-	instance.Mode, instance.Why = s.Mode()
-	withdraw, err := ws.Settings().Dirs.Announce(instance)
+	withdraw, err := s.Announce(instanceOf(c, ws))
 	if err != nil {
 		return 0, err
 	}

@@ -50,6 +50,9 @@ func printStatus(c *cli.Context) error {
 		if i.Mode != "" {
 			say("  mode        %s: %s", i.Mode, i.Why)
 		}
+		for _, limit := range i.Limits {
+			say("  limit       %s", limit)
+		}
 		if i.State == state.Dead && i.Mountpoint != "" {
 			say("  mount it again, or clear it with: mirage-mount unmount %s", i.Mountpoint)
 		}

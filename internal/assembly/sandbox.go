@@ -3,6 +3,7 @@ package assembly
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
@@ -50,6 +51,7 @@ func (s *Session) Sandbox() sandbox.Config {
 			return ruleset.Compile(w.settings.Roots(), guardAndOwn...)
 		},
 	}
+	c.Written = w.tree.written()
 	if b.JudgesCommands() {
 		c.Judge = s.shell.JudgeCommand
 	}
@@ -57,6 +59,22 @@ func (s *Session) Sandbox() sandbox.Config {
 		c.Env = append(c.Env, exported(layer.Env)...)
 	}
 	return c
+}
+
+// written returns the host's directories in which writes to the mounts end up.
+func (t *tree) written() []string {
+	dirs := []string{t.settings.Dirs.Workspace(t.settings.ID)}
+	for _, m := range t.list {
+		isStaged := slices.ContainsFunc(t.reviews.staged, func(staged mounts.Mount) bool { return staged.Prefix == m.Prefix })
+		root, onHost := hostRoot(m.FS)
+		if i := slices.IndexFunc(t.windows, func(w window) bool { return w.prefix == m.Prefix }); i >= 0 {
+			root, onHost = t.windows[i].root, true
+		}
+		if onHost && !isStaged && m.Mode >= mounts.Write {
+			dirs = append(dirs, root)
+		}
+	}
+	return append(dirs, t.settings.Dirs.Spool())
 }
 
 // runtimes returns the workspace's runtimes, and a sandbox of the session's own.

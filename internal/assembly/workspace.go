@@ -58,6 +58,8 @@ type Options struct {
 	Config []byte
 	// Home gives a project's workspace its private HOME. One that only looks, or shows only the project, needs none.
 	Home bool
+	// Limits holds each KEY=VALUE that limits a sandbox.
+	Limits []string
 	// Devices lists the device nodes that real programs get.
 	Devices []string
 	// Program names the real program that the workspace is opened to run. It has a private HOME even in a
@@ -112,7 +114,7 @@ func (opts Options) request() config.Request {
 		Dir: opts.Dir, File: opts.File, Text: opts.Config, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
 		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(), Opens: true,
 	}
-	r.Flags.Paths = slices.Clone(opts.Rules)
+	r.Limits, r.Flags.Paths = opts.Limits, slices.Clone(opts.Rules)
 	if opts.PermissionMode != "" || len(opts.PermissionRules) > 0 {
 		r.Permissions = &config.Permissions{Mode: opts.PermissionMode, Rules: opts.PermissionRules}
 	}

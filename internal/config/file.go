@@ -49,6 +49,8 @@ type File struct {
 	Runtimes []Runtime
 	Shell    Shell
 	Asks     Asks
+	// Resources is the value of "limits".
+	Resources Resources
 	// NoClipboard keeps programs from writing the terminal's clipboard.
 	NoClipboard bool
 	// Permissions is nil if the key is absent.
@@ -77,6 +79,7 @@ func (f *File) keys() keys {
 		"asks":               trusted(f.readAsks),
 		"runtimes":           trusted(f.readRuntimes),
 		"shell":              trusted(f.Shell.read),
+		"limits":             f.Resources.read,
 		"terminal":           f.readTerminal,
 		"max_memory":         trusted(func(v value) { f.MaxMemory = v.size() }),
 		"max_env":            trusted(func(v value) { f.MaxEnv = v.size() }),

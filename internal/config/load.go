@@ -32,6 +32,8 @@ type Request struct {
 	// none. NoPresets drops those.
 	Presets, DefaultPresets []string
 	NoPresets               bool
+	// Limits holds each KEY=VALUE that replaces a value of the file's "limits".
+	Limits []string
 	// Flags adds to the file.
 	Flags Layer
 	// Permissions is nil unless a flag gives a mode or a tool rule.
@@ -53,6 +55,8 @@ type Settings struct {
 	OwnPresets []*Preset
 	// Permissions merges all their sources. It is nil if none has any, and the checker is then off.
 	Permissions *Permissions
+	// Resources holds the limits on a sandbox that were asked for.
+	Resources Resources
 	// ID names the workspace in the state directory and to people.
 	ID   string
 	Home string
@@ -94,6 +98,9 @@ func Load(r Request) (*Settings, error) {
 		return nil, err
 	}
 	if err := s.readPermissionSources(); err != nil {
+		return nil, err
+	}
+	if err := s.chooseResources(); err != nil {
 		return nil, err
 	}
 	s.choosePresets()

@@ -24,6 +24,8 @@ type Config struct {
 	OwnRules func() (*ruleset.Set, error)
 	// Judge decides about each program that is executed. It is nil if no rule or hook could refuse one.
 	Judge func(ctx context.Context, caller policy.Caller, argv []string, dir string) *policy.Refusal
+	// Written lists the host's directories in which writes to the mounts end up.
+	Written []string
 	// Env holds the variables that the configuration sets, as NAME=value.
 	Env []string
 }

@@ -2,7 +2,7 @@
 //
 // It joins the parts beneath it: confine makes the namespaces, vfs serves the session's view
 // there, network leads connections to the gate, hostview chooses what else of the host shows,
-// tracked keeps git from missing hidden files, and stdio connects the standard streams.
+// limits bounds what the programs use, and stdio connects the standard streams.
 //
 // A [Sandbox] serves one session. [Sandbox.Start] runs the one program of "run" as a [Job];
 // a [Runtime] runs the programs of the built-in shell.

@@ -112,14 +112,23 @@ func (j *Job) Wait() (int, error) {
 	done := make(chan struct{})
 	defer close(done)
 	go j.forwardSignals(done)
+	s := j.sandbox
+	stopClock := s.guard.Time(func() { _ = s.box.Clear() }) // It fails only if nothing runs.
+	status, err := j.await()
+	stopClock()
+	if status, err = s.outcome(status, err); err != nil || s.guard.Ended() {
+		return status, err
+	}
+	err = s.box.Clear()
+	s.jobEnded = err == nil
+	return status, err
+}
+
+func (j *Job) await() (int, error) {
 	for {
 		status, err := j.process.Wait()
 		switch {
-		case err != nil:
-			return 0, err
-		case !status.Stopped():
-			err := j.sandbox.box.Clear()
-			j.sandbox.jobEnded = err == nil
+		case err != nil || !status.Stopped():
 			return confine.ExitCode(status), err
 		case j.suspending.Swap(false) || j.Interactive():
 			j.suspend()

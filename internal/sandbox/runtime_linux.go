@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/limits"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/stdio"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
@@ -97,7 +98,9 @@ func (r *Runtime) Close() error {
 // LookPath implements [shell.Runtime].
 func (r *Runtime) LookPath(name, searchPath string) (path string, ok bool) {
 	s, err := r.acquire()
-	if err != nil {
+	if _, ok := errors.AsType[*limits.UnenforceableError](err); ok {
+		return name, true // Run tells why it cannot.
+	} else if err != nil {
 		return "", false
 	}
 	defer r.release()
@@ -124,6 +127,7 @@ func (r *Runtime) Run(ctx context.Context, call *shell.Invocation) (int, error) 
 	if err != nil {
 		return 0, err
 	}
+	defer s.PrintBreaches(call.Stderr)
 	defer streams.Finish()
 	process, err := s.run(confine.Program{
 		Args: call.Args, Env: s.environment(s.fittings.Inherited, s.ownEnv(), call.Env),
@@ -137,7 +141,10 @@ func (r *Runtime) Run(ctx context.Context, call *shell.Invocation) (int, error) 
 	if streams.Interactive() {
 		defer followSize(streams)()
 	}
-	return await(ctx, process)
+	ctx, kill := context.WithCancel(ctx)
+	defer kill()
+	defer s.guard.Time(kill)()
+	return s.outcome(await(ctx, process))
 }
 
 func followSize(streams *stdio.Streams) (stop func()) {

@@ -16,6 +16,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/limits"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/network"
 	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/vfs"
@@ -29,6 +30,7 @@ type Sandbox struct {
 	server   *vfs.Server
 	bridge   *network.Bridge
 	fittings hostview.Fittings
+	guard    *limits.Guard
 	// jobEnded is set once the job, and all that it left running, is gone.
 	jobEnded  bool
 	leaveSlot func()
@@ -80,7 +82,10 @@ func (s *Sandbox) build() error {
 	if err != nil {
 		return err
 	}
-	return s.box.Build(entries)
+	if err := s.box.Build(entries); err != nil {
+		return err
+	}
+	return s.imposeLimits(entries)
 }
 
 func (s *Sandbox) plan() ([]confine.Entry, error) {
@@ -98,9 +103,6 @@ func (s *Sandbox) plan() ([]confine.Entry, error) {
 	return append(entries, s.fittings.Entries...), s.config.makeRoomInTmp(s.fittings.Entries)
 }
 
-// Mode returns how the mount caches, and why.
-func (s *Sandbox) Mode() (mode, why string) { return s.server.Mode() }
-
 // Publish opens a port of the sandbox on the host's loopback. It takes PORT, or HOSTPORT:PORT.
 func (s *Sandbox) Publish(ports string) error { return s.bridge.Publish(ports) }
 
@@ -114,6 +116,10 @@ func (s *Sandbox) Close() error {
 // kernel takes the empty namespaces apart.
 func (s *Sandbox) Leave() (err error) {
 	s.leaveSlot()
+	if s.guard != nil {
+		defer s.guard.Release()
+		s.guard.Stop()
+	}
 	if s.server != nil && !s.jobEnded {
 		_ = s.box.Clear() // It fails only if nothing can run anyway.
 	}

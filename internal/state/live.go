@@ -29,9 +29,20 @@ type Instance struct {
 	// Mode is how its FUSE mount caches, and Why the reason for that.
 	Mode string `json:"mode,omitempty"`
 	Why  string `json:"why,omitempty"`
+	// Limits are those on its sandbox.
+	Limits []Limit `json:"limits,omitempty"`
 	// State is Running or Dead. It is worked out when the record is read.
 	State string `json:"state,omitempty"`
 }
+
+// A Limit is one that is in force, and By says what holds it.
+type Limit struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+	By    string `json:"by"`
+}
+
+func (l Limit) String() string { return fmt.Sprintf("%s %s (%s)", l.Key, l.Value, l.By) }
 
 // The states of an instance.
 const (

@@ -113,13 +113,16 @@ func (g Guard) locate(dir string) (root, inner string, ok bool) {
 	return "", "", false
 }
 
-// checkLimits lets a client lower the shell's limits only, since they bound the server's memory.
+// checkLimits lets a client only lower the limits, since they bound what it costs the server.
 func checkLimits(file *config.File) error {
+	defaults := config.DefaultResources()
 	for _, limit := range []struct {
 		key         string
 		value, most int64
 	}{
 		{"max_memory", file.MaxMemory, 1 << 30},
+		{"limits.memory", file.Resources.Memory, defaults.Memory},
+		{"limits.processes", file.Resources.Processes, defaults.Processes},
 		{"max_env", file.MaxEnv, 16 << 20},
 		{"max_body_bytes", file.MaxBodyBytes, 2 << 30},
 		{"shell.max_line", file.Shell.MaxLine, 1 << 20},

@@ -66,6 +66,9 @@ func TestGuard(t *testing.T) {
 		`{"mounts": {"/": {"vfs": "ram", "resource": "ssh"}}}`:       "may not mount ssh",
 		`{"mounts": {"/": {"vfs": ["ram"]}}}`:                        "may not mount",
 		`{"mounts": {"/a": {"vfs": "ram"}, "/b": {"vfs": "ram"}}}`:   "capacity",
+		`{"limits": {"memory": "9000G"}}`:                            "limits.memory",
+		`{"limits": {"processes": 99999}}`:                           "limits.processes",
+		`{"limits": {"memory": "64M", "time": 9}}`:                   "",
 		`{"max_memory": "2G"}`:                                       "max_memory",
 		`{"asks": {"wait_seconds": 1}, "asks": {"webhook": "gone"}}`: "asks.webhook",
 	} {

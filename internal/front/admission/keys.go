@@ -50,6 +50,7 @@ func harmless() shape {
 		"mounts":   {anyName: mount},
 		"profiles": {anyName: layer.with(shape{"cwd": nil, "mounts": {anyName: rules.with(leaves("mode"))}})},
 		"asks":     leaves("wait_seconds"),
+		"limits":   leaves("memory", "processes", "cpu", "disk", "time"),
 		"runtimes": leaves("name", "captures"),
 		"shell":    leaves("max_line", "max_output", "max_value", "max_depth", "max_jobs"),
 	})

@@ -18,6 +18,7 @@ var ErrClosed = errors.New("the sandbox has ended")
 type Box struct {
 	started chan struct{} // closed once wire or failure is set
 	wire    *wire
+	pid     int
 	failure error
 	hungUp  chan struct{} // closed once no more replies can come
 	gone    chan struct{} // closed once the init has been reaped
@@ -47,7 +48,7 @@ func (b *Box) supervise() {
 		close(b.started)
 		return
 	}
-	b.wire = newWire(child.Socket)
+	b.wire, b.pid = newWire(child.Socket), child.PID
 	close(b.started)
 	// The first message each way takes gob a millisecond, which is best spent while nobody waits.
 	go func() { _, _ = b.call(message{Op: opGreet}, nil) }()

@@ -37,6 +37,7 @@ type keeper struct {
 
 	// ruleset is the Landlock ruleset. It is set last, once the host's root is gone.
 	ruleset atomic.Pointer[ruleset]
+	caps    atomic.Pointer[capped]
 }
 
 // serveSupervisor returns when the supervisor hangs up.
@@ -54,6 +55,7 @@ func serveSupervisor() {
 }
 
 func openDevice() ([]int, error) {
+	volunteer()
 	if err := shieldSelf(); err != nil {
 		return nil, err
 	}
@@ -127,6 +129,8 @@ func (k *keeper) perform(request message) (reply message, err error) {
 		return reply, errors.New("the sandbox is not built yet")
 	}
 	switch request.Op {
+	case opCap:
+		reply.fds, err = k.setCaps(*request.Caps)
 	case opTerminal:
 		reply.fds, err = openTerminal()
 	case opLookPath:

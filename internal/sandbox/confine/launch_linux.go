@@ -38,13 +38,14 @@ func (k *keeper) run(request message) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	pid, err = k.children.adopt(func() (int, error) {
+	fork := func() (int, error) {
 		pid, err := syscall.ForkExec(file, l.Args, attr)
 		if errors.Is(err, unix.ENOEXEC) { // A script with no "#!", as execvp takes it.
 			return syscall.ForkExec("/bin/sh", slices.Concat([]string{"sh", file}, l.Args[1:]), attr)
 		}
 		return pid, err
-	})
+	}
+	pid, err = k.children.adopt(func() (int, error) { return k.caps.Load().inherit(fork) })
 	return pid, failed(StepExec, err)
 }
 
@@ -53,13 +54,17 @@ func (k *keeper) confineThread(request message) error {
 		return failed("give the program a directory of its own", err)
 	}
 	unix.Umask(request.Launch.Umask)
+	caps := k.caps.Load()
+	if err := caps.pinThread(); err != nil {
+		return failed("keep the program to its processors", err)
+	}
 	if err := dropPrivilege(); err != nil {
 		return failed("drop capabilities", err)
 	}
 	if err := k.ruleset.Load().enforce(); err != nil {
 		return failed(StepLandlock, err)
 	}
-	listener, err := installFilter(request.Launch.Judged)
+	listener, err := installFilter(request.Launch.Judged, caps.pins())
 	if err != nil || !request.Launch.Judged {
 		return failed(StepSeccomp, err)
 	}

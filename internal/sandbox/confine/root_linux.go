@@ -43,6 +43,8 @@ type root struct {
 	fd int
 	// spares counts what lies in RunDir to be bound elsewhere.
 	spares int
+	// inMemory holds the mount of each Memory entry.
+	inMemory []int
 }
 
 // build adds the entries and makes r the only root there is.
@@ -85,7 +87,7 @@ func (r *root) add(e Entry) error {
 	case Host:
 		return r.bind(unix.AT_FDCWD, e.Source, e.Path, attributes)
 	case Memory:
-		return r.mountNew("tmpfs", e.Path, harmless, "mode=1777")
+		return r.addMemory(e.Path)
 	case Dir:
 		return r.within(e.Path, func(int) error { return nil })
 	case Link:
@@ -105,6 +107,15 @@ func (r *root) add(e Entry) error {
 		return r.mask(e.Path)
 	}
 	return unix.EINVAL
+}
+
+func (r *root) addMemory(name string) error {
+	mount, err := newMount("tmpfs", harmless, "mode=1777")
+	if err != nil {
+		return err
+	}
+	r.inMemory = append(r.inMemory, mount)
+	return r.attach(mount, name, unix.S_IFDIR)
 }
 
 // openPlain opens a path that leads through no link. It may end in one.

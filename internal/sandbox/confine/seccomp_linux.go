@@ -9,13 +9,16 @@ import (
 )
 
 // filter returns the seccomp program for this machine.
-func filter(judged bool) (seccomp.Code, error) {
-	var execs seccomp.Code
+func filter(judged, pinned bool) (seccomp.Code, error) {
+	var execs, moves seccomp.Code
 	if judged {
 		execs = seccomp.Among(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_EXECVE, unix.SYS_EXECVEAT)
 	}
+	if pinned { // The call succeeds and does nothing, since some programs insist on placing their threads.
+		moves = seccomp.Among(unix.SECCOMP_RET_ERRNO, unix.SYS_SCHED_SETAFFINITY)
+	}
 	return seccomp.Filter(seccomp.Allow,
-		execs,
+		execs, moves,
 		seccomp.Among(seccomp.Forbid,
 			// Namespaces and mounts.
 			unix.SYS_SETNS, unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
@@ -36,8 +39,8 @@ func filter(judged bool) (seccomp.Code, error) {
 }
 
 // installFilter binds the calling thread. If judged, it returns the listener for execve.
-func installFilter(judged bool) (listener int, err error) {
-	code, err := filter(judged)
+func installFilter(judged, pinned bool) (listener int, err error) {
+	code, err := filter(judged, pinned)
 	if err != nil {
 		return -1, err
 	}

@@ -25,6 +25,7 @@ const (
 	opGreet
 	opOpenProcess
 	opOpenServed
+	opCap
 )
 
 // A message is a request to the init, or its reply with the same ID.
@@ -36,6 +37,7 @@ type message struct {
 
 	Entries      []Entry
 	Launch       *launch
+	Caps         *Caps
 	Family, Type int
 	PID, Signal  int
 
