@@ -79,6 +79,20 @@ func TestSwitchingBranchesThatDifferInSparedFiles(t *testing.T) {
 	})
 }
 
+func TestHistoryShowsAgainOnceTheHostUndoesAnEdit(t *testing.T) {
+	inEachCacheMode(t, nil, func(t *testing.T, p *project, mnt string) {
+		p.run("unmount", mnt).ok()
+		p.bash(p.Dir, "echo A=public >.env; git add .env; git commit -qm defaults; echo A=secret >.env").ok()
+		mnt = p.mount()
+		shows := func() bool { return p.bash(mnt, "git status -s; git show HEAD:.env").Stdout == "A=public\n" }
+		if shows() {
+			t.Error("the history of an edited file shows")
+		}
+		p.write(".env", "A=public\n")
+		eventually(t, "history shows again", shows)
+	})
+}
+
 func TestHostEditHidesASparedFile(t *testing.T) {
 	inEachCacheMode(t, map[string]string{".env": "A=public\n"}, func(t *testing.T, p *project, mnt string) {
 		p.bash(mnt, "cat .env; ls -A | grep env").ok().prints("A=public\n.env\n")

@@ -40,6 +40,11 @@ func (v indexView) show() (*rendering, error) {
 		}
 		return nil, r.set.refuse("git would take hidden files for deleted, since %v", t.err)
 	}
+	if r.isOutdated() {
+		if err := r.lookAgain(); err != nil {
+			return nil, err
+		}
+	}
 	names := v.withheldFiles(t)
 	v.mu.Lock()
 	before := v.marked

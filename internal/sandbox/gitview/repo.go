@@ -69,8 +69,6 @@ type repo struct {
 	// large holds the withheld objects of git-lfs, for one verdict.
 	large         map[string]bool
 	largeJudgedBy *verdict
-	// decidedOn sums up the working files and indexes that the verdict rests on.
-	decidedOn string
 }
 
 // A ruling is the rules as they apply to the names in one repository.
@@ -177,6 +175,7 @@ func (r *repo) isQuick() bool {
 
 // refresh takes in all that is new. The caller holds r.mu.
 func (r *repo) refresh() error {
+	before := r.scan
 	if err := r.begin(); err != nil {
 		return err
 	}
@@ -201,7 +200,7 @@ func (r *repo) refresh() error {
 	}
 
 	learned := r.scan.Unsaved() != seen || r.scan.Covered != covered
-	if err := r.decide(learned); err != nil {
+	if err := r.decide(learned || r.scan != before); err != nil {
 		r.scan = nil
 		return r.set.refuse("cannot record what is hidden in the history of %s: %v", r.dir, err)
 	}
@@ -229,7 +228,7 @@ func (r *repo) begin() error {
 		r.db.Close()
 	}
 	r.ruling, r.judge, r.db = ruling, ruling.judge, objectdb.New(&r.set.files, path.Join(r.dir, "objects"), r.format())
-	r.looked, r.spared, r.packs, r.saved, r.decidedOn = map[string]stamp{}, map[object.ID]bool{}, map[string]*packView{}, 0, ""
+	r.looked, r.spared, r.packs, r.saved = map[string]stamp{}, map[object.ID]bool{}, map[string]*packView{}, 0
 	r.scan = history.New(r.db, r.judge)
 	r.scan.Vouched = func(id object.ID) bool { return r.sent[id] }
 	if data, err := os.ReadFile(ruling.memory); err == nil {

@@ -20,16 +20,24 @@ type verdict struct {
 	paths map[string]history.Cover
 	// secretNames holds the names under soft rules that a withheld blob has.
 	secretNames map[string]bool
+	// basis sums up the working files and indexes that it rests on.
+	basis string
+}
+
+// isOutdated reports whether blobs may be withheld for an edit that the host has since undone or committed.
+func (r *repo) isOutdated() bool {
+	v := r.verdict.Load()
+	return v != nil && len(v.secretNames) > 0 && v.basis != fmt.Sprint(r.softFiles())
 }
 
 // decide brings the verdict up to date with the scan and the working files. The caller holds r.mu.
 func (r *repo) decide(learned bool) error {
 	old, soft := r.verdict.Load(), r.softFiles()
 	basis := fmt.Sprint(soft)
-	if old != nil && old.ruling == r.ruling && !learned && basis == r.decidedOn {
+	if old != nil && old.ruling == r.ruling && !learned && basis == old.basis {
 		return nil
 	}
-	v := &verdict{ruling: r.ruling, withheld: map[object.ID]bool{}, paths: maps.Clone(r.scan.Paths), secretNames: map[string]bool{}}
+	v := &verdict{ruling: r.ruling, withheld: map[object.ID]bool{}, paths: maps.Clone(r.scan.Paths), secretNames: map[string]bool{}, basis: basis}
 	j := &jury{repo: r, reader: r.db.Reader(), soft: soft}
 	var facts []fact
 	for id, blob := range r.scan.Blobs {
@@ -56,7 +64,6 @@ func (r *repo) decide(learned bool) error {
 	if err := r.set.ledger.add(facts...); err != nil {
 		return err
 	}
-	r.decidedOn = basis
 	r.verdict.Store(v)
 	switch {
 	case old != nil && !maps.Equal(old.withheld, v.withheld):
