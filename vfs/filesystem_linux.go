@@ -36,6 +36,7 @@ type filesystem struct {
 	locks     *lockTable
 	watches   *watches
 	relay     *relay
+	echoes    echoes
 	stale     *invalidator
 	processes *processes
 	numbers   inodeNumbers

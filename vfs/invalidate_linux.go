@@ -210,10 +210,6 @@ func (inv *invalidator) check(s *sweep, at link, what doubt) {
 		return
 	}
 	if known != nil {
-		justMade := known.justMade.Swap(false)
-		if same && justMade && what == nameDoubt {
-			return // the echo of its making
-		}
 		s.drops = append(s.drops, inv.dropIfCached(known))
 	}
 	s.drops = append(s.drops, inv.dropFile(e.Attr, known)...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 )
 
 // openedToExecute is the kernel's __FMODE_EXEC, which it adds to the flags of an execve's open.
@@ -106,7 +107,7 @@ func (f *filesystem) bypassesPages(flags uint32) bool {
 }
 
 func (f *filesystem) Create(interrupted <-chan struct{}, in *fuse.CreateIn, entry string, out *fuse.CreateOut) fuse.Status {
-	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
+	return f.changeEntry(interrupted, &in.InHeader, entry, detail.Created, func(r *request) error {
 		flag := int(in.Flags)&(syscall.O_ACCMODE|syscall.O_EXCL|syscall.O_TRUNC) | syscall.O_CREAT | syscall.O_NOFOLLOW
 		if f.plan.cached() {
 			flag = flag&^syscall.O_ACCMODE | syscall.O_RDWR // it will serve every later open too

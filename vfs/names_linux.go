@@ -11,6 +11,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 )
 
 func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, entry string, out *fuse.EntryOut) fuse.Status {
@@ -105,14 +106,24 @@ func (f *filesystem) introduce(at link, name string, e dispatcher.Entry, out *fu
 	return n
 }
 
-// changeEntry runs a request that makes or removes an entry of its directory.
-func (f *filesystem) changeEntry(interrupted <-chan struct{}, header *fuse.InHeader, entry string, change func(*request) error) fuse.Status {
+// changeEntry runs a request that makes or removes an entry of its directory, and whose echo is of the given kind.
+func (f *filesystem) changeEntry(
+	interrupted <-chan struct{}, header *fuse.InHeader, entry string, op detail.Op, change func(*request) error,
+) fuse.Status {
+	var at link
+	defer func() { f.echoes.end(at) }() // by when the notices have been taken in
 	return f.serve(interrupted, header, func(r *request) error {
 		defer occupy(r.node)()
-		r.claim(link{r.node, entry})
+		at = link{r.node, entry}
+		r.claim(at)
+		f.echoes.expect(at, op)
 		err := change(r)
-		if _, refused := errors.AsType[*policy.Refusal](err); refused {
-			r.stale.later(link{r.node, entry}, anyDoubt) // a post hook refuses what has been done
+		if err == nil {
+			return nil
+		}
+		_, refused := errors.AsType[*policy.Refusal](err) // a post hook refuses what has been done
+		if heard := f.echoes.end(at); heard || refused {
+			r.stale.later(at, anyDoubt)
 		}
 		return err
 	})
@@ -138,19 +149,18 @@ func (f *filesystem) introduceNew(at link, name string, e dispatcher.Entry, out 
 	f.tree.remove(at, f.tree.child(at))
 	n := f.introduce(at, name, e, out)
 	n.noteOwnChange(stampOf(e.Attr))
-	n.justMade.Store(e.Attr.Nlink <= 1 || n.dir != nil)
 	f.allowCaching(at, n, out)
 	return n
 }
 
 func (f *filesystem) Mkdir(interrupted <-chan struct{}, in *fuse.MkdirIn, entry string, out *fuse.EntryOut) fuse.Status {
-	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
+	return f.changeEntry(interrupted, &in.InHeader, entry, detail.Created, func(r *request) error {
 		return r.makeEntry(entry, out, func(name string) error { return r.view.Mkdir(name, permissions(in.Mode)) })
 	})
 }
 
 func (f *filesystem) Mknod(interrupted <-chan struct{}, in *fuse.MknodIn, entry string, out *fuse.EntryOut) fuse.Status {
-	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
+	return f.changeEntry(interrupted, &in.InHeader, entry, detail.Created, func(r *request) error {
 		return r.makeEntry(entry, out, func(name string) error {
 			if mode := posix.FileMode(in.Mode); !mode.IsRegular() {
 				return r.view.Mknod(name, mode)
@@ -167,13 +177,16 @@ func (f *filesystem) Mknod(interrupted <-chan struct{}, in *fuse.MknodIn, entry 
 func permissions(mode uint32) fs.FileMode { return posix.FileMode(mode) &^ fs.ModeType }
 
 func (f *filesystem) Symlink(interrupted <-chan struct{}, header *fuse.InHeader, text, entry string, out *fuse.EntryOut) fuse.Status {
-	return f.changeEntry(interrupted, header, entry, func(r *request) error {
+	return f.changeEntry(interrupted, header, entry, detail.Created, func(r *request) error {
 		return r.makeEntry(entry, out, func(name string) error { return r.view.Symlink(text, name) })
 	})
 }
 
+// checkedEcho is for a change that also bears on the file's other names.
+const checkedEcho detail.Op = 0
+
 func (f *filesystem) Link(interrupted <-chan struct{}, in *fuse.LinkIn, entry string, out *fuse.EntryOut) fuse.Status {
-	return f.changeEntry(interrupted, &in.InHeader, entry, func(r *request) error {
+	return f.changeEntry(interrupted, &in.InHeader, entry, checkedEcho, func(r *request) error {
 		source := r.tree.get(in.Oldnodeid)
 		if source.isTemporary {
 			return r.linkTemporary(source, entry, out)
@@ -196,11 +209,11 @@ func (f *filesystem) Readlink(interrupted <-chan struct{}, header *fuse.InHeader
 }
 
 func (f *filesystem) Unlink(interrupted <-chan struct{}, header *fuse.InHeader, entry string) fuse.Status {
-	return f.changeEntry(interrupted, header, entry, func(r *request) error { return r.removeEntry(entry, r.view.Unlink) })
+	return f.changeEntry(interrupted, header, entry, detail.Removed, func(r *request) error { return r.removeEntry(entry, r.view.Unlink) })
 }
 
 func (f *filesystem) Rmdir(interrupted <-chan struct{}, header *fuse.InHeader, entry string) fuse.Status {
-	return f.changeEntry(interrupted, header, entry, func(r *request) error { return r.removeEntry(entry, r.view.Rmdir) })
+	return f.changeEntry(interrupted, header, entry, detail.Removed, func(r *request) error { return r.removeEntry(entry, r.view.Rmdir) })
 }
 
 func (r *request) removeEntry(entry string, remove func(name string) error) error {

@@ -65,7 +65,7 @@ func TestTheFirstPassMakesOneRequestAFile(t *testing.T) {
 
 func TestUnpackingMakesFourRequestsAFile(t *testing.T) {
 	f := mount(t, setup{script: smallTree + "; mkdir new"})
-	limits := map[string]uint64{"LOOKUP": files + 3*dirs, "CREATE": files, "WRITE": files, "SETATTR": files + 2*dirs, "GETATTR": files}
+	limits := map[string]uint64{"LOOKUP": files + 3*dirs, "CREATE": files, "WRITE": files, "SETATTR": files + 2*dirs, "GETATTR": files / 2}
 	limits["RELEASE"] = files + 1 // until the first OPEN is declined
 	if !linuxIsAtLeast(6, 6) {    // which has no direct writes
 		limits["GETXATTR"] = files
@@ -74,7 +74,7 @@ func TestUnpackingMakesFourRequestsAFile(t *testing.T) {
 }
 
 func TestRemovingMakesOneRequestAFile(t *testing.T) {
-	mount(t, setup{script: smallTree}).atMost("rm -r d*", map[string]uint64{"UNLINK": files, "READDIRPLUS": 4 * (dirs + 1), "GETATTR": files + 2*dirs})
+	mount(t, setup{script: smallTree}).atMost("rm -r d*", map[string]uint64{"UNLINK": files, "READDIRPLUS": 4 * (dirs + 1), "GETATTR": 4 * dirs})
 }
 
 func TestALargeWriteMakesOneRequestAMegabyte(t *testing.T) {

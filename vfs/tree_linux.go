@@ -29,8 +29,6 @@ type node struct {
 	nameless, unlinked atomic.Bool
 	// hasPages is set if the kernel may have cached some of its content.
 	hasPages atomic.Bool
-	// justMade is set until the notice of its making has come.
-	justMade atomic.Bool
 	// guarded is set if a rule refuses a write, or has it asked about.
 	guarded atomic.Bool
 	// blind is set if it can change with no notice, and isOpen while the checked mode has it open.

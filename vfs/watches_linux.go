@@ -109,7 +109,9 @@ func (w *watches) deliver(s *source, notice mounts.Notice) {
 	for _, n := range nodes {
 		if n.dir != nil {
 			w.fs.relay.add(link{n, notice.Name}, notice.Event)
-			stale.later(link{n, notice.Name}, what)
+			if !w.fs.echoes.absorb(link{n, notice.Name}, notice.Event.Op) {
+				stale.later(link{n, notice.Name}, what)
+			}
 			continue
 		}
 		names := w.fs.tree.namesOf(n)

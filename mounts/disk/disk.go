@@ -278,14 +278,21 @@ func (f *FS) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, erro
 const lastingFlags = unix.O_ACCMODE | unix.O_APPEND | unix.O_SYNC | unix.O_DSYNC
 
 func (f *FS) openFile(name string, flag int, mode uint32) (*file, error) {
-	fd, err := f.open(name, flag, mode)
+	fd, isNew, err := f.open(name, flag, mode)
 	if err != nil {
 		return nil, err
 	}
 	var st unix.Stat_t
-	if err := uninterrupted(func() error { return unix.Fstat(fd, &st) }); err != nil {
+	err = uninterrupted(func() error { return unix.Fstat(fd, &st) })
+	if kind := st.Mode & unix.S_IFMT; err == nil && kind != unix.S_IFDIR && kind != unix.S_IFREG {
+		err = unix.ENXIO
+	}
+	if err != nil {
 		closeFD(fd)
 		return nil, err
+	}
+	if isNew && uint32(st.Mode)&permissionBits != mode { //nolint:unconvert // the type differs between systems
+		_ = unix.Fchmod(fd, mode) // This gives back what the umask took. A filesystem without modes refuses.
 	}
 	opened := &file{descriptor: descriptor{fd: fd}, fs: f, name: name, flags: flag & lastingFlags}
 	opened.wasLinked.Store(isLinked(&st))
@@ -296,57 +303,44 @@ func (f *FS) openFile(name string, flag int, mode uint32) (*file, error) {
 // createAttempts bounds the race with somebody who keeps making and removing a name.
 const createAttempts = 100
 
-func (f *FS) open(name string, flag int, mode uint32) (fd int, err error) {
+func (f *FS) open(name string, flag int, mode uint32) (fd int, isNew bool, err error) {
 	flags := flag & lastingFlags
 	if backend.Writable(flag) {
 		flags |= flag & unix.O_TRUNC
 	}
 	switch {
-	case flag&unix.O_CREAT == 0 && flag&unix.O_DIRECTORY != 0:
-		return f.resolve(name, flags|unix.O_DIRECTORY, 0)
-	case flag&(unix.O_CREAT|unix.O_NONBLOCK) == unix.O_NONBLOCK:
-		return f.openRegular(name, flags)
-	case flag&unix.O_CREAT == 0:
-		return f.openExisting(name, flags, true)
+	case flag&unix.O_CREAT != 0:
+		return f.openOrCreate(name, flags, flag&unix.O_EXCL != 0, mode)
+	case flag&unix.O_DIRECTORY != 0:
+		fd, err = f.resolve(name, flags|unix.O_DIRECTORY, 0)
+	case flag&unix.O_NONBLOCK != 0:
+		fd, err = f.openUnchecked(name, flags)
+	default:
+		fd, err = f.openExisting(name, flags, true)
 	}
+	return fd, false, err
+}
+
+func (f *FS) openOrCreate(name string, flags int, exclusive bool, mode uint32) (fd int, isNew bool, err error) {
 	for range createAttempts {
-		fd, err = f.create(name, flags, mode)
-		if !errors.Is(err, unix.EEXIST) || flag&unix.O_EXCL != 0 {
-			break
+		fd, err = f.resolve(name, flags|unix.O_CREAT|unix.O_EXCL, mode)
+		if !errors.Is(err, unix.EEXIST) || exclusive {
+			return fd, true, err
 		}
 		if fd, err = f.openExisting(name, flags, false); !errors.Is(err, unix.ENOENT) {
 			break
 		}
 	}
-	return fd, err
+	return fd, false, err
 }
 
-// openRegular opens first and checks afterwards, which takes half the time.
-func (f *FS) openRegular(name string, flags int) (int, error) {
+// openUnchecked leaves it to the caller to check the file's type afterwards, which takes half the time.
+func (f *FS) openUnchecked(name string, flags int) (int, error) {
 	fd, err := f.resolve(name, flags|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if errors.Is(err, unix.EAGAIN) { // somebody has a lease on it, and has to be waited for
 		return f.openExisting(name, flags, true)
-	} else if err != nil {
-		return -1, err
 	}
-	if err := checkOpenable(fd, true); err != nil {
-		closeFD(fd)
-		return -1, err
-	}
-	return fd, nil
-}
-
-// create makes a new file, and gives back what the umask took from its mode.
-func (f *FS) create(name string, flags int, mode uint32) (int, error) {
-	fd, err := f.resolve(name, flags|unix.O_CREAT|unix.O_EXCL, mode)
-	if err != nil {
-		return -1, err
-	}
-	made, err := modeOf(fd)
-	if err == nil && made&permissionBits != mode {
-		_ = unix.Fchmod(fd, mode) // a filesystem without modes refuses, and the file is made
-	}
-	return fd, nil
+	return fd, err
 }
 
 func modeOf(fd int) (uint32, error) {

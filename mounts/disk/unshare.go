@@ -134,7 +134,7 @@ func (f *FS) replaceWithCopy(fd int, st *unix.Stat_t, names []string, keep int64
 		dir = path.Dir(names[0])
 	}
 	temporary := path.Join(dir, copyPrefix+rand.Text())
-	copyFD, err := f.create(temporary, unix.O_RDWR, 0o600)
+	copyFD, err := f.resolve(temporary, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ copy:
   - {path: ~/.config/pip/pip.conf, redact: true}
   - {path: ~/.config/uv/uv.toml, redact: true}
 show: [$PYENV_ROOT, ~/.pyenv, $UV_PYTHON_INSTALL_DIR, ~/.local/share/uv/python, ~/.local/lib/python3*/site-packages]
+managers: [$PYENV_ROOT, ~/.pyenv]
 variables: [PYENV_ROOT, PYENV_VERSION, UV_PYTHON_INSTALL_DIR, PIP_INDEX_URL, UV_DEFAULT_INDEX]
 env:
   PIP_CACHE_DIR: $CACHE/pip
