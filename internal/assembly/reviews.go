@@ -39,9 +39,9 @@ func (r *reviews) Close() error {
 	return errors.Join(append(errs, r.guard.Close())...)
 }
 
-func (t *tree) newGuard() *border.Guard {
+func (t *tree) newGuard(brief bool) *border.Guard {
 	opts := border.Options{
-		Home: t.settings.Home, StateDir: filepath.Join(t.settings.Dirs.State, "branches"), Unsearched: preset.DependencyDirs(),
+		Home: t.settings.Home, StateDir: filepath.Join(t.settings.Dirs.State, "branches"), Unsearched: preset.DependencyDirs(), Brief: brief,
 	}
 	if !t.settings.WholeTree {
 		opts.Project = t.windows[0].root
@@ -58,7 +58,7 @@ func (t *tree) keepAside(opts Options) error {
 	if direct := t.settings.File.Direct; opts.Stage && !opts.forDesk && len(direct) > 0 {
 		return config.Errorf(direct[0].Source, "writes to a direct directory cannot be staged: drop direct, or --stage")
 	}
-	t.reviews.guard = t.newGuard()
+	t.reviews.guard = t.newGuard(opts.OneCall)
 	for i, m := range t.list {
 		if j := slices.IndexFunc(t.reviews.staged, func(staged mounts.Mount) bool { return staged.Prefix == m.Prefix }); j >= 0 {
 			t.addReviews(t.reviews.staged[j], t.stageDir(reviewsDir, t.reviews.staged[j]))
@@ -185,7 +185,7 @@ func (w *Workspace) runsOutside() func(path string) bool {
 		if err != nil {
 			return func(string) bool { return true }
 		}
-		guard, watchlist := t.newGuard(), preset.NewWatchlist(site.Trees)
+		guard, watchlist := t.newGuard(false), preset.NewWatchlist(site.Trees)
 		for _, window := range t.windows {
 			guard.Add(window.prefix, window.root)
 		}

@@ -58,6 +58,8 @@ type Options struct {
 	Config []byte
 	// Home gives a project's workspace its private HOME. One that only looks, or shows only the project, needs none.
 	Home bool
+	// OneCall is set if the workspace only judges one call of an agent's, which waits for it.
+	OneCall bool
 	// Limits holds each KEY=VALUE that limits a sandbox.
 	Limits []string
 	// Devices lists the device nodes that real programs get.

@@ -54,6 +54,7 @@ func (a Agent) AnswerAlone(ctx context.Context, opts assembly.Options, call io.R
 		if opts.Dir == "" && opts.File == "" {
 			opts.Dir = cmp.Or(a.project(r), r.Dir)
 		}
+		opts.OneCall = true
 		ws, err := assembly.Open(opts)
 		if err != nil {
 			return nil, err

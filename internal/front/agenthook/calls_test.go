@@ -190,3 +190,16 @@ func TestInstallKeepsEveryByteOfGeminisSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkOnTheWayIsFoundInALargeTree(t *testing.T) {
+	files := map[string]string{"z/z/z/common/skill.md": "", "z/z/z/.claude/note": ""}
+	for i := range 150 {
+		files[fmt.Sprint(i, "/file")] = ""
+	}
+	p := newProject(t, assembly.Options{}, files)
+	must(t, os.Symlink("../common", filepath.Join(p.dir, "z/z/z/.claude/skills")))
+	p.expect([][4]string{
+		{"claude", "Write", `{"file_path":"$P/z/z/z/common/skill.md"}`, "ask"},
+		{"claude", "Write", `{"file_path":"$P/z/z/z/other"}`, ""},
+	})
+}

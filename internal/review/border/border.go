@@ -36,6 +36,8 @@ type Options struct {
 	Unsearched []string
 	// Unjudged has the directories in which a sandbox writes past the border.
 	Unjudged []string
+	// Brief is for a guard that answers one question and ends. It searches the top of the tree, and the way to that file.
+	Brief bool
 }
 
 // A Policy is the rules of one profile.
@@ -292,6 +294,9 @@ func (g *Guard) Why(name string) Reason {
 		}
 	}
 	inner, _ := posix.Within(site.prefix, name)
+	if g.opts.Brief && site.searched {
+		g.survey.searchWayTo(site.root, inner)
+	}
 	switch f := site.find(inner, 0); {
 	case f.ruled&aside.Files != 0:
 		return Reason{f.rule, cmp.Or(f.why, "it is a review path")}

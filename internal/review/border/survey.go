@@ -20,6 +20,8 @@ const (
 	awaitedDirs, maxDirs = 2000, 200_000
 	// batch is how many are searched while a change may be waiting.
 	batch = 200
+	// briefDirs is all that a brief survey searches.
+	briefDirs = 100
 )
 
 var within = posix.Holds
@@ -109,19 +111,35 @@ func (s *survey) run() {
 	if slices.ContainsFunc(s.guard.sites, func(site *Site) bool { return site.git }) {
 		s.markNames(s.guard.namedBy(gitindex.Repo{}))
 	}
-	s.search(awaitedDirs)
+	first, most := awaitedDirs, maxDirs
+	if s.guard.opts.Brief {
+		first, most = briefDirs, briefDirs
+	}
+	s.search(first)
 	s.followLinks()
 	s.next.Store(time.Now().Add(recheckTime).UnixNano())
 	s.mu.Unlock()
 	close(s.ready)
 
-	for searched, more := awaitedDirs, true; more && searched < maxDirs && !s.stopped.Load(); searched += batch {
+	for searched, more := first, true; more && searched < most && !s.stopped.Load(); searched += batch {
 		s.mu.Lock()
 		if more = s.search(batch); !more || searched%awaitedDirs == 0 {
 			s.followLinks()
 		}
 		s.mu.Unlock()
 	}
+}
+
+// searchWayTo searches each directory from a root down to a name beneath it.
+func (s *survey) searchWayTo(root, name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range len(name) {
+		if name[i] == '/' && i > 0 {
+			s.visit(join(root, name[:i]))
+		}
+	}
+	s.followLinks()
 }
 
 // The rest of this file needs mu.
@@ -145,7 +163,9 @@ func (s *survey) refresh() {
 		}
 	}
 	if len(s.urgent) > 0 || s.next.Load() == 0 {
-		s.search(batch)
+		if s.searchUrgent(); !s.guard.opts.Brief {
+			s.search(batch)
+		}
 		s.followLinks()
 	}
 	s.next.Store(time.Now().Add(recheckTime).UnixNano())
