@@ -43,6 +43,10 @@ func TestEveryLayoutOfGit(t *testing.T) {
 				u.inside(`cd ./`+layout.top+`; git status -s; git log -p >/dev/null; sealed; echo 2 >in/a; git commit -qam inside
 					echo 3 >in/a; git stash -q; git gc -q; git status -s`, "-C", "./"+layout.project, "--hide", "key").ok().prints("")
 				u.host(enter + "git status -s; git show --format=%s --name-status; git ls-files -t").ok().prints("inside\n\nM\tin/a\n" + bits)
+				u.inside(`cd ./`+layout.top+`; sealed; echo 4 >in/a; git commit -qam staged`, "-C", "./"+layout.project, "--hide", "key", "--stage").ok()
+				u.host(enter + "git log -1 --format=%s").ok().prints("inside\n")
+				u.host("mirage-mount apply --hide key -C ./" + layout.project).ok()
+				u.host(enter + "git status -s; git show --format=%s --name-status; git ls-files -t").ok().prints("staged\n\nM\tin/a\n" + bits)
 				u.isWhole("./" + layout.project + "/" + layout.top)
 			})
 		})

@@ -121,9 +121,13 @@ func TestReadOnlyDirectoriesAreAppliedAndUndone(t *testing.T) {
 	})
 }
 
-func TestAStagedWorktreeCannotChangeItsRepository(t *testing.T) {
+func TestAWorktreesRepositoryIsStagedWithIt(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, map[string]string{"a": "old\n"})
 	d.host(`git init -qb main; git add a; git commit -qm first; git worktree add -q ../linked`).ok()
-	d.host(`cd ../linked; mirage-mount run --stage -- git branch made`).refused("Read-only file system")
+	d.inside(`git branch made; git config core.fsmonitor ./a`, "--stage", "-C", "../linked").ok()
+	d.host(`cd ../linked; git branch --list made; ! git config core.fsmonitor`).ok().prints("")
+	d.host(`cd ../linked; mirage-mount diff --stat >&2`).ok().tells("branch made added", "config")
+	d.host(`cd ../linked; mirage-mount apply ../project/.git/refs`).refused("broken repository")
+	d.host(`cd ../linked; mirage-mount discard >/dev/null; mirage-mount run --stage -- git branch --list made`).ok().prints("")
 }

@@ -33,10 +33,13 @@ func (t *tree) openHost(opts Options) (err error) {
 			return fmt.Errorf("cannot show %s: %w", w.Dir, err)
 		}
 		t.own(backend)
-		if opts.Stage && w.Repository {
-			w.Mode = mounts.Read // it lies outside the project, where nothing is staged
-		}
 		t.add(t.windowWithGitView(w, backend), "")
+		if !w.Repository {
+			continue
+		}
+		if err := t.git.BeforeRules(func() error { return t.openStage(&t.list[len(t.list)-1], t.stages.AddGitDir) }); err != nil {
+			return err
+		}
 	}
 	return nil
 }

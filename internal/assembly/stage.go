@@ -17,23 +17,27 @@ import (
 func (t *tree) openStages(wanted bool) error {
 	t.stages = &staging.Set{Root: t.settings.Roots().Project, Staged: wanted}
 	t.closers = append(t.closers, t.stages)
-	for i, m := range t.list {
-		var err error
-		switch {
-		case !outlasts(m):
-		case wanted:
-			t.reviews.staged = append(t.reviews.staged, m)
-			t.list[i].FS, err = t.stages.Add(m, t.stageDir("stages", m))
-		default:
-			err = staging.Recover(m, t.stageDir("stages", m))
-		}
-		if errors.Is(err, stage.ErrBusy) {
-			return fmt.Errorf("%w, and it takes one writer at a time: end that process, or start another stage with --name", err)
-		} else if err != nil {
+	for i := range t.list {
+		if err := t.openStage(&t.list[i], t.stages.Add); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *tree) openStage(m *mounts.Mount, add func(m mounts.Mount, dir string) (*stage.FS, error)) (err error) {
+	switch {
+	case !outlasts(*m):
+	case t.stages.Staged:
+		t.reviews.staged = append(t.reviews.staged, *m)
+		m.FS, err = add(*m, t.stageDir("stages", *m))
+	default:
+		err = staging.Recover(*m, t.stageDir("stages", *m))
+	}
+	if errors.Is(err, stage.ErrBusy) {
+		return fmt.Errorf("%w, and it takes one writer at a time: end that process, or start another stage with --name", err)
+	}
+	return err
 }
 
 // outlasts reports whether a mount takes changes that would be there after the workspace.

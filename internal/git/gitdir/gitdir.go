@@ -161,8 +161,8 @@ func matches(name, patterns string) bool {
 
 // IsSensitive reports whether a name could make git run something, if its directory were a git directory.
 func IsSensitive(name string) bool {
-	switch name {
-	case "HEAD", "config", "config.worktree", "commondir", "hooks", "modules", "worktrees", "rebase-merge", "rebase-apply", "sequencer":
+	switch strings.ToLower(name) {
+	case "head", "config", "config.worktree", "commondir", "hooks", "modules", "worktrees", "rebase-merge", "rebase-apply", "sequencer":
 		return true
 	}
 	return false

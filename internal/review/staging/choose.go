@@ -30,9 +30,10 @@ func (s *Set) choose(selection Selection, applying bool) ([]choice, error) {
 		}
 		matched[name] = false
 	}
-	named := func(l *layer, changed string) (found bool) {
+	named := func(l *layer, inner string) (found bool) {
+		changed, git := l.outer(inner), l.gitDir(inner)
 		for name := changed; ; name = path.Dir(name) {
-			if _, ok := matched[name]; ok && (!selection.Exact || name == changed || name == l.gitDir(changed)) {
+			if _, ok := matched[name]; ok && (!selection.Exact || name == changed || git != "" && name == l.outer(git)) {
 				matched[name], found = true, true
 			}
 			if name == "/" {
@@ -48,7 +49,7 @@ func (s *Set) choose(selection Selection, applying bool) ([]choice, error) {
 		}
 		taken := map[string]bool{}
 		for _, c := range changes {
-			taken[c.Path] = named(l, l.outer(c.Path))
+			taken[c.Path] = named(l, c.Path)
 		}
 		l.takeDatabases(changes, taken)
 		if err := s.complete(l, changes, taken, applying); err != nil {
@@ -97,7 +98,7 @@ func (s *Set) complete(l *layer, changes []stage.Change, taken map[string]bool, 
 	}
 	takeEmptied(changes, taken)
 	for _, c := range changes {
-		partial[gitDir(c.Path)] = partial[gitDir(c.Path)] || !taken[c.Path]
+		partial[l.gitDir(c.Path)] = partial[l.gitDir(c.Path)] || !taken[c.Path]
 	}
 	for _, c := range changes {
 		if git := l.gitDir(c.Path); git != "" && taken[c.Path] && partial[git] {

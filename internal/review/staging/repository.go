@@ -81,7 +81,7 @@ func readRefs(fsys afero.Fs, git string) map[string]string {
 	}
 	_ = afero.Walk(fsys, path.Join(git, "refs"), func(name string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().IsRegular() {
-			refs[strings.TrimPrefix(name, git+"/")] = strings.TrimSpace(readGitFile(fsys, name))
+			refs[strings.TrimPrefix(name[len(git):], "/")] = strings.TrimSpace(readGitFile(fsys, name))
 		}
 		return nil
 	})

@@ -59,6 +59,8 @@ type layer struct {
 	stage  *stage.FS
 	// partial is set for a stage of review paths.
 	partial bool
+	// isGitDir is set if the mount is the project's git directory, which lies outside it.
+	isGitDir bool
 	// eclipsed has those of its changes that were last left out, since the mount's full stage has one there too.
 	eclipsed []string
 }
@@ -75,6 +77,15 @@ func (s *Set) Add(m mounts.Mount, dir string) (*stage.FS, error) {
 	}
 	s.layers = append(s.layers, l)
 	return staged, nil
+}
+
+// AddGitDir is Add for a mount that is a git directory.
+func (s *Set) AddGitDir(m mounts.Mount, dir string) (*stage.FS, error) {
+	staged, err := s.Add(m, dir)
+	if err == nil {
+		s.layers[len(s.layers)-1].isGitDir = true
+	}
+	return staged, err
 }
 
 // Recover ends an apply that was cut short, if there is one and no process is at work on it.
@@ -260,8 +271,11 @@ func isAbsent(err error) bool {
 
 // gitDir returns the outermost .git that name is or lies in, or "". Among review paths each file of one stands alone.
 func (l *layer) gitDir(name string) string {
-	if l.partial {
+	switch {
+	case l.partial:
 		return ""
+	case l.isGitDir:
+		return "/"
 	}
 	return gitDir(name)
 }

@@ -32,6 +32,9 @@ func (f *FS) locate(name string) *spot {
 	if !f.rootMatters() && len(pointedAt) == 0 && !hasGitName(name) {
 		return nil
 	}
+	if f.ofProject && isApplying(name) { // It is no part of the git directory that it lies in.
+		return nil
+	}
 	at := &spot{path: path.Join(f.root, backend.Clean(name))}
 	if strings.HasSuffix(at.path, alternatesFile) {
 		at.file = alternates{s, at.path}
