@@ -227,6 +227,20 @@ def name(new): os.link(str(fd), new, src_dir_fd=own, follow_symlinks=True)`)
 	})
 }
 
+func TestAFileThatIsOpenedAsTheHostRemovesItCanBeRead(t *testing.T) {
+	meet(t, []way{byRun, byStagedRun, byCachedMount}, "", nil, func(m *meeting) {
+		m.within.begin(`
+while not os.path.exists('done'):
+    try: fd = os.open('brief', os.O_RDONLY)
+    except FileNotFoundError: continue
+    os.pread(fd, 1, 0); os.close(fd)`)
+		m.outside.do("for _ in range(%d): put('brief', 'text'); os.unlink('brief')\nput('done', '')", 20**rounds)
+		if got := m.within.result(); got != "ok" {
+			m.t.Error(got)
+		}
+	})
+}
+
 // One mount that cannot be watched would make every read under run a request.
 func TestRunIsCachedByDefault(t *testing.T) {
 	asEachUser(t, nil, func(d *developer) {

@@ -17,6 +17,8 @@ const (
 	// briefPatience is for a caller that may itself hold the lock that an invalidation waits for.
 	briefPatience = 2 * time.Millisecond
 	recheckPause  = 100 * time.Microsecond
+	// quietTime is how long the notices about a file that has shrunk are put off, where each read asks anyway.
+	quietTime = 50 * time.Millisecond
 )
 
 // CatchUp returns once the kernel has dropped what the host's changes so far have made stale. Whoever
@@ -99,8 +101,7 @@ func (c systemCall) locksNoDirectory() bool {
 // the old pages, but it ignores an answer that an invalidation has overtaken, and then reads too little.
 func (r *request) showChange(before, now stamp) {
 	n := r.node
-	if now.size < before.size {
-		r.spared = n // nothing but the answer can lower the size
+	if now.size < before.size && !r.shrinksByReading() {
 		return
 	}
 	arrived := r.stale.dropIfCached(n).wait(longPatience, (*node).isHeld)
@@ -109,3 +110,16 @@ func (r *request) showChange(before, now stamp) {
 		_ = conn.growTo(n.id, uint64(now.size)) // it always ends in EFAULT
 	}
 }
+
+// shrinksByReading minds that only an answer or a short read can lower a file's size, and that an invalidation
+// voids either. The read is surer: another caller's answer may have lowered it, and not yet dropped the old pages.
+func (r *request) shrinksByReading() bool {
+	if r.spared = r.node; !r.tree.watchAround(r.node).recheck {
+		return false
+	}
+	r.node.quietUntil.Store(int64(time.Since(started) + quietTime))
+	call, known := r.processes.blockedIn(r.callContext.pid)
+	return known && call.reads()
+}
+
+func (n *node) isQuiet() bool { return int64(time.Since(started)) < n.quietUntil.Load() }

@@ -190,7 +190,7 @@ func (inv *invalidator) check(s *sweep, at link, what doubt) {
 		return
 	}
 	known := tree.child(at)
-	if known != nil && known == s.spared && !nameChanged {
+	if known != nil && (known == s.spared || known.isQuiet()) && !nameChanged {
 		inv.later(at, what)
 		return
 	}

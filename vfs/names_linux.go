@@ -23,8 +23,7 @@ func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, 
 			if err != nil {
 				return err
 			}
-			r.introduceFound(link{r.node, entry}, name, e, epoch, true, out)
-			return nil
+			return r.introduceFound(link{r.node, entry}, name, e, epoch, true, out)
 		})
 		if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) {
 			return syscall.ESTALE // the directory has been replaced, and the kernel looks it up again
@@ -38,10 +37,12 @@ func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, 
 }
 
 // introduceFound takes the directory's epoch from before e was read.
-func (r *request) introduceFound(at link, name string, e dispatcher.Entry, epoch uint32, pin bool, out *fuse.EntryOut) {
+func (r *request) introduceFound(at link, name string, e dispatcher.Entry, epoch uint32, pin bool, out *fuse.EntryOut) (err error) {
 	var file *dispatcher.File
 	if pin {
-		file, e = r.pinFound(at, name, e)
+		if file, e, err = r.pinFound(at, name, e); err != nil {
+			return err
+		}
 	}
 	n := r.introduce(at, name, e, out)
 	if file != nil {
@@ -52,6 +53,7 @@ func (r *request) introduceFound(at link, name string, e dispatcher.Entry, epoch
 	} else if at.parent.dir.epoch.Load() == epoch {
 		r.allowCaching(at, n, out)
 	}
+	return nil
 }
 
 func (f *filesystem) allowCaching(at link, n *node, out *fuse.EntryOut) {

@@ -21,24 +21,27 @@ func (t *heldFiles) hasRoomForPins() bool {
 }
 
 // pinFound returns the file at a link, unless it needs no pin or has one, and the entry that goes with it.
-func (r *request) pinFound(at link, name string, e dispatcher.Entry) (*dispatcher.File, dispatcher.Entry) {
+// It fails only if the file has just gone: the kernel would open it, and no read could be answered.
+func (r *request) pinFound(at link, name string, e dispatcher.Entry) (*dispatcher.File, dispatcher.Entry, error) {
 	if !r.plan.cached() || !e.Attr.Mode.IsRegular() {
-		return nil, e
+		return nil, e, nil
 	}
 	known := r.tree.child(at)
 	if known != nil && known.identity == identify(e.Attr) && r.files.has(known) {
-		return nil, e
+		return nil, e, nil
 	}
 	file, err := r.view.Hold(name, false)
-	if err != nil {
-		return nil, e
+	if isMisplaced(err) {
+		return nil, e, err
+	} else if err != nil {
+		return nil, e, nil //nolint:nilerr // What cannot be read needs no pin.
 	}
 	opened, err := file.Entry() // it may have been replaced just now
 	if err != nil {
 		file.Close()
-		return nil, e
+		return nil, e, err
 	}
-	return file, opened
+	return file, opened, nil
 }
 
 func (t *heldFiles) has(n *node) bool {

@@ -59,8 +59,8 @@ func (f *filesystem) ReadDirPlus(interrupted <-chan struct{}, in *fuse.ReadIn, o
 			case answer == nil:
 				return nil
 			case d.offset <= uint64(len(dots)):
-			case fresh:
-				r.introduceFound(link{r.node, d.Name}, f.tree.path(r.node, d.Name), d.Entry, epoch, f.files.hasRoomForPins(), answer)
+			case fresh: // Left empty, the answer is only a name.
+				_ = r.introduceFound(link{r.node, d.Name}, f.tree.path(r.node, d.Name), d.Entry, epoch, f.files.hasRoomForPins(), answer)
 			default:
 				r.lookAgain(d.Name, epoch, answer)
 			}
@@ -69,14 +69,14 @@ func (f *filesystem) ReadDirPlus(interrupted <-chan struct{}, in *fuse.ReadIn, o
 	})
 }
 
-// lookAgain is for an entry of a snapshot, whose attributes may be old. Left empty, the answer is only a name.
+// lookAgain is for an entry of a snapshot, whose attributes may be old.
 func (r *request) lookAgain(entry string, epoch uint32, out *fuse.EntryOut) {
 	_ = r.at(r.node, entry, func(name string) error {
 		e, err := r.lookAfter().Lookup(name)
-		if err == nil {
-			r.introduceFound(link{r.node, entry}, name, e, epoch, r.files.hasRoomForPins(), out)
+		if err != nil {
+			return err
 		}
-		return err
+		return r.introduceFound(link{r.node, entry}, name, e, epoch, r.files.hasRoomForPins(), out)
 	})
 }
 

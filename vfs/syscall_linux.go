@@ -73,6 +73,14 @@ func (p *processes) writeLength(tid int, call systemCall) (total uint64) {
 	return total
 }
 
+func (c systemCall) reads() bool {
+	switch c.number {
+	case unix.SYS_READ, unix.SYS_PREAD64, unix.SYS_READV, unix.SYS_PREADV, unix.SYS_PREADV2:
+		return true
+	}
+	return false
+}
+
 func (c systemCall) writes() bool {
 	switch c.number {
 	case unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_WRITEV, unix.SYS_PWRITEV, unix.SYS_PWRITEV2,

@@ -25,6 +25,8 @@ type node struct {
 	busy atomic.Int32
 	// busySince is when the first of them began, counted from started.
 	busySince atomic.Int64
+	// quietUntil is when notices about its content count again, likewise.
+	quietUntil atomic.Int64
 	// nameless is set once it has lost its last name, and unlinked if a request took that.
 	nameless, unlinked atomic.Bool
 	// hasPages is set if the kernel may have cached some of its content.
