@@ -23,7 +23,12 @@ const (
 
 // CatchUp returns once the kernel has dropped what the host's changes so far have made stale. Whoever
 // calls [Serve] must call it before news of any kind reaches the mount's users.
-func (s *Server) CatchUp() { s.fs.stale.catchUp() }
+func (s *Server) CatchUp() {
+	if a := s.fs.relay.act.Load(); a != nil && a.setsAttributes() {
+		s.fs.relay.outwait(a, patience)
+	}
+	s.fs.stale.catchUp()
+}
 
 // catchUp is for a caller that holds no lock in the kernel.
 func (inv *invalidator) catchUp() {
@@ -95,6 +100,18 @@ func (c systemCall) locksNoDirectory() bool {
 		return true
 	}
 	return false
+}
+
+// awaitReplay holds a reader of a file while a change to that is repeated. The kernel takes the size from the answer
+// to such a call whenever it gets round to it, even over a newer one.
+func (r *request) awaitReplay() {
+	a := r.relay.act.Load()
+	if a == nil || !a.setsAttributes() || r.tree.child(a.subject.at) != r.node {
+		return
+	}
+	if call, known := r.processes.blockedIn(r.callContext.pid); known && call.reads() {
+		r.relay.outwait(a, longPatience)
+	}
 }
 
 // showChange precedes the answer that a file has changed. The kernel would take the new size and drop

@@ -33,6 +33,10 @@ func (a *act) givesName(at link) bool {
 	return (a.op == detail.Created || a.op == detail.MovedHere) && at == a.subject.at
 }
 
+func (a *act) setsAttributes() bool {
+	return a.op == detail.Written || a.op == detail.Touched || a.op == detail.Closed
+}
+
 // A pretence answers the replayer as if its change had yet to be made, and makes none. Nothing that it says
 // is cached. It overrides every request by which the replayer's calls could change a file.
 type pretence struct{ *filesystem }

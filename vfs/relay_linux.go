@@ -295,6 +295,13 @@ func (r *relay) perform(a *act) error {
 	return process.Make(call)
 }
 
+// outwait returns once an act is over, or after the limit.
+func (r *relay) outwait(a *act, limit time.Duration) {
+	for start := time.Now(); r.act.Load() == a && time.Since(start) < limit; {
+		time.Sleep(recheckPause)
+	}
+}
+
 func (r *relay) pathOf(at link) string {
 	inner, _ := posix.Within(r.fs.tree.rootPath, r.fs.tree.path(at.parent, at.name))
 	return inner
