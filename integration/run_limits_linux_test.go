@@ -43,7 +43,7 @@ func TestADirectoryInMemoryFillsUp(t *testing.T) {
 
 func TestAForkLoopIsStopped(t *testing.T) {
 	asEachUser(t, map[string]string{"mirage.yaml": "limits: {processes: 40}\n"}, func(d *developer) {
-		r := d.inside(`ulimit -u 60 2>/dev/null || true; exec ` + forks).tells("limit on processes", "limits.processes")
+		r := d.inside(`ulimit -u 60 2>/dev/null || true; exec `+forks).tells("limit on processes", "limits.processes")
 		if os.Geteuid() == 0 && d.prefix == nil { // The kernel exempts root.
 			r.exits(137).tells("the sandbox was ended")
 		} else if n, _ := strconv.Atoi(r.ok().Stdout); n < 35 || n > 41 {

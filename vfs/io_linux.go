@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
-	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
+	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 // openedToExecute is the kernel's __FMODE_EXEC, which it adds to the flags of an execve's open.

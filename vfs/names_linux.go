@@ -9,9 +9,9 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
-	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 )
 
 func (f *filesystem) Lookup(interrupted <-chan struct{}, header *fuse.InHeader, entry string, out *fuse.EntryOut) fuse.Status {
