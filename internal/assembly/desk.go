@@ -92,12 +92,12 @@ func (d *Desk) reach(ctx context.Context) error {
 func (d *Desk) Do(ctx context.Context, request staging.Request, progress staging.Progress) (staging.Reply, error) {
 	for {
 		reply, err := d.current.Do(ctx, request, progress)
-		if err == nil && request.Action == staging.ActionDiscard && len(request.Paths) == 0 {
-			return reply, hostview.PlacesOf(d.settings).Discard()
-		}
 		if !errors.Is(err, staging.ErrEnded) {
 			if request.Action.ChangesFiles() {
 				d.refreshPeers(ctx)
+			}
+			if err == nil && request.Action == staging.ActionDiscard && len(request.Paths) == 0 {
+				err = hostview.PlacesOf(d.settings).Discard()
 			}
 			return reply, err
 		}
