@@ -14,7 +14,7 @@ func benchStage(b *bench) error {
 	if err != nil {
 		return err
 	}
-	staged, err := b.mounted("staged", tree, `"$0" mount --stage --daemon "$2"`, unmountOurs)
+	staged, err := b.mounted("staged", tree, askForCached+`"$0" mount --stage --daemon "$2"`, unmountOurs)
 	if err != nil {
 		return err
 	}
