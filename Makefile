@@ -44,8 +44,9 @@ soak:
 fuzz:
 	scripts/fuzz $(FUZZTIME) '$(ONLY)' $(TESTFLAGS)
 
+# Its cache holds findings by the path of the checkout that made them, where another checkout's exclusions do not match.
 lint: $(LINT_DIR)/golangci-lint
-	$< run ./...
+	GOLANGCI_LINT_CACHE=$(LINT_DIR)/../cache$(CURDIR) $< run ./...
 
 $(LINT_DIR)/golangci-lint:
 	GOBIN=$(LINT_DIR) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
