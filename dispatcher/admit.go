@@ -29,6 +29,8 @@ type call struct {
 	data                    []byte
 	// foretold is set for a call that is judged ahead of time, by all but the hooks.
 	foretold bool
+	// draft is the one that the call works on, if it does.
+	draft *draft
 }
 
 // A result is what a post hook is shown beyond the call itself.
@@ -116,6 +118,11 @@ func (v *View) checkRules(c *call) error {
 func (v *View) admit(c *call) error {
 	if err := v.checkRules(c); err != nil {
 		return err
+	}
+	if c.kind.Changes() && v.drafts.inUse() && !v.quiet {
+		if err := v.settleAround(c); err != nil {
+			return err
+		}
 	}
 	if err := v.settle(c, policy.PreVFS, v.preVerdict(c)); err != nil {
 		return err

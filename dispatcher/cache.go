@@ -37,6 +37,9 @@ func (v *View) Attach(kernel Kernel) (mounted *View, detach func()) {
 	attached := *v
 	attached.cache = &cache{kernel}
 
+	if v.drafts != nil {
+		v.drafts.kernel = kernel
+	}
 	d := v.d
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -79,7 +82,7 @@ func (v *View) announce(c *call, describe func() mounts.Attr) {
 
 func (v *View) namedCaller() policy.Caller {
 	caller := v.caller
-	if v.cache != nil {
+	if v.cache != nil && caller.Program == "" {
 		caller.Program = v.cache.Program(caller.PID)
 	}
 	return caller

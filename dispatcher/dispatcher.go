@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
@@ -15,8 +16,7 @@ import (
 
 // A Dispatcher stands in front of one table of mounts, for any number of sessions.
 type Dispatcher struct {
-	table    *mounttable.Table
-	volumes  map[*mounts.Mount]*volume
+	layout   atomic.Pointer[layout]
 	recorder policy.Recorder
 	started  time.Time
 
@@ -24,14 +24,17 @@ type Dispatcher struct {
 
 	mu     sync.Mutex
 	caches []*cache // replaced, never changed in place
+	drafts map[*draft]struct{}
 }
 
 // New returns a dispatcher that tells recorder, unless it is nil, of every refusal and change.
 func New(table *mounttable.Table, recorder policy.Recorder) *Dispatcher {
-	d := &Dispatcher{table: table, volumes: map[*mounts.Mount]*volume{}, recorder: recorder, started: time.Now()}
+	d := &Dispatcher{recorder: recorder, started: time.Now(), drafts: map[*draft]struct{}{}}
+	l := &layout{table, map[*mounts.Mount]*volume{}}
 	for i, m := range table.Mounts() {
-		d.volumes[m] = newVolume(m, i)
+		l.volumes[m] = newVolume(m, uint64(i+1)<<48)
 	}
+	d.layout.Store(l)
 	return d
 }
 
@@ -58,7 +61,8 @@ type View struct {
 	pinned bool
 
 	// cache is set on the view of a kernel mount, which has followed links itself.
-	cache *cache
+	cache  *cache
+	drafts *drafts
 	// quiet is set on the read-only view that skips hooks, asks and the record.
 	quiet bool
 }
@@ -89,7 +93,7 @@ func (v *View) Quiet() *View {
 // Scope returns what every hook is told of this session and caller.
 func (v *View) Scope() policy.Scope {
 	files := v.Quiet()
-	files.cache, files.pinned = nil, false
+	files.cache, files.drafts, files.pinned = nil, nil, false
 	return policy.Scope{SessionID: v.session.ID, Caller: v.namedCaller(), Session: v.session.State, VFS: files}
 }
 

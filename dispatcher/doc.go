@@ -24,6 +24,11 @@
 // No rename or hard link takes a file out from under a rule or puts one under a rule
 // unjudged, and a directory that holds hidden entries is never removed or replaced.
 //
+// # Drafts
+//
+// On a kernel mount, a change that a path rule would have a person asked about goes to a draft, if
+// somebody is there to answer. The ask comes at a rename, a close or a pause, and is about the whole file.
+//
 // # Concurrency
 //
 // Every exported method of [View] and [File] may be called concurrently, takes the locks that it
@@ -35,5 +40,6 @@
 //	volume.changes   shared by every change; exclusive for a rename or link, which is
 //	                 judged again under it so that nothing can be swapped in meanwhile
 //	Dispatcher.waive exclusive from a change to a waived path until its waiver knows
+//	drafts.mu        for the state and the content of a mount's drafts
 //	handle.mu, volume.mu, Dispatcher.mu   leaves
 package dispatcher

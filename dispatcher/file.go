@@ -63,7 +63,7 @@ func (f *File) Read(p []byte) (int, error) {
 // ReadAt reads at an offset, and leaves the file's own offset alone.
 func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 	return f.read(p, offset, func() (int, error) {
-		n, err := f.backend.ReadAt(p, offset)
+		n, err := f.shown().ReadAt(p, offset)
 		if errors.Is(err, io.ErrUnexpectedEOF) && !f.at.vol.exact {
 			err = io.EOF // as afero's memory files say for an offset past the end
 		}
@@ -103,25 +103,28 @@ func (f *File) read(p []byte, offset int64, act func() (int, error)) (int, error
 func (f *File) Write(p []byte) (n int, err error) {
 	defer blame(&err, "write", f.name)
 	var offset int64
-	if f.backend != nil && f.view.current().hooked(policy.CallWrite) {
+	if f.backend != nil && f.isWatched() {
 		whence := io.SeekCurrent
 		if f.flag&os.O_APPEND != 0 {
 			whence = io.SeekEnd
 		}
-		offset, _ = f.backend.Seek(0, whence) // only to inform the hook
+		offset, _ = f.backend.Seek(0, whence) // only to inform the hook, or a person
 	}
-	err = f.change(policy.CallWrite, offset, p, func() (err error) {
-		n, err = f.backend.Write(p)
+	err = f.change(policy.CallWrite, offset, p, func(file afero.File) (err error) {
+		n, err = file.Write(p)
 		return err
 	})
 	return n, err
 }
 
+// isWatched reports whether a hook or a person may be shown where a write lands.
+func (f *File) isWatched() bool { return f.view.current().hooked(policy.CallWrite) || !f.IsUnruled() }
+
 // WriteAt writes at an offset, and leaves the file's own offset alone.
 func (f *File) WriteAt(p []byte, offset int64) (n int, err error) {
 	defer blame(&err, "write", f.name)
-	err = f.change(policy.CallWrite, offset, p, func() (err error) {
-		n, err = f.backend.WriteAt(p, offset)
+	err = f.change(policy.CallWrite, offset, p, func(file afero.File) (err error) {
+		n, err = file.WriteAt(p, offset)
 		return err
 	})
 	return n, err
@@ -129,9 +132,9 @@ func (f *File) WriteAt(p []byte, offset int64) (n int, err error) {
 
 // WriteAtEnd writes at the end, however the file was opened, and leaves its own offset alone.
 func (f *File) WriteAtEnd(p []byte) (n int, err error) {
-	appender, inOneStep := f.backend.(capability.Appender)
+	_, inOneStep := f.own().(capability.Appender)
 	var now mounts.Attr
-	if !inOneStep || f.view.current().hooked(policy.CallWrite) {
+	if !inOneStep || f.isWatched() {
 		if now, err = f.Attr(); err != nil {
 			return 0, err
 		}
@@ -140,8 +143,12 @@ func (f *File) WriteAtEnd(p []byte) (n int, err error) {
 		return f.WriteAt(p, now.Size)
 	}
 	defer blame(&err, "write", f.name)
-	err = f.change(policy.CallWrite, now.Size, p, func() (err error) {
-		n, err = appender.WriteAtEnd(p)
+	err = f.change(policy.CallWrite, now.Size, p, func(file afero.File) (err error) {
+		if appender, ok := file.(capability.Appender); ok {
+			n, err = appender.WriteAtEnd(p)
+		} else { // a draft has landed meanwhile
+			n, err = file.WriteAt(p, now.Size)
+		}
 		return err
 	})
 	return n, err
@@ -171,17 +178,21 @@ func (f *File) Truncate(size int64) (err error) {
 	if size < 0 {
 		return syscall.EINVAL
 	}
-	return f.change(policy.CallTruncate, size, nil, func() error { return f.backend.Truncate(size) })
+	return f.change(policy.CallTruncate, size, nil, func(file afero.File) error { return file.Truncate(size) })
 }
 
 // Allocate reserves or punches out space, as fallocate does.
 func (f *File) Allocate(mode uint32, offset, length int64) (err error) {
 	defer blame(&err, "fallocate", f.name)
-	allocator, ok := f.backend.(capability.Allocator)
-	if !ok {
+	if _, ok := f.own().(capability.Allocator); !ok {
 		return syscall.ENOTSUP
 	}
-	return f.change(policy.CallTruncate, offset+length, nil, func() error { return allocator.Allocate(mode, offset, length) })
+	return f.change(policy.CallTruncate, offset+length, nil, func(file afero.File) error {
+		if allocator, ok := file.(capability.Allocator); ok {
+			return allocator.Allocate(mode, offset, length)
+		}
+		return syscall.ENOTSUP
+	})
 }
 
 // Chmod changes the open file's mode.
@@ -201,18 +212,26 @@ func (f *File) Chtimes(atime, mtime time.Time) error {
 
 func (f *File) setAttr(op string, act func(capability.AttrSetter) error) (err error) {
 	defer blame(&err, op, f.name)
-	setter, ok := f.backend.(capability.AttrSetter)
-	if !ok {
+	if _, ok := f.own().(capability.AttrSetter); !ok {
 		return syscall.ENOTSUP
 	}
-	return f.change(policy.CallSetAttr, 0, nil, func() error { return act(setter) })
+	return f.change(policy.CallSetAttr, 0, nil, onSetter(act))
+}
+
+func onSetter(act func(capability.AttrSetter) error) func(afero.File) error {
+	return func(file afero.File) error {
+		if setter, ok := file.(capability.AttrSetter); ok {
+			return act(setter)
+		}
+		return syscall.ENOTSUP
+	}
 }
 
 // Sync makes what was written durable.
 func (f *File) Sync() (err error) {
 	defer blame(&err, "sync", f.name)
 	if f.backend != nil {
-		return f.backend.Sync()
+		return f.own().Sync()
 	}
 	if f.at.vol == nil {
 		return nil
@@ -239,11 +258,27 @@ func (f *File) Attr() (_ mounts.Attr, err error) {
 	if f.backend == nil {
 		return f.at.attr, nil
 	}
-	info, err := f.backend.Stat()
+	if d := f.draft(); d != nil {
+		return d.attr(), nil
+	}
+	return f.attrOf(f.own())
+}
+
+func (f *File) attrOf(own afero.File) (mounts.Attr, error) {
+	if f.born != nil && own == f.backend {
+		return f.born.attr(), nil
+	}
+	info, err := own.Stat()
 	if err != nil {
 		return mounts.Attr{}, err
 	}
-	return f.at.vol.attr(info), nil
+	attr := f.at.vol.attr(info)
+	if s := f.view.drafts; s.inUse() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.renumber(&attr)
+	}
+	return attr, nil
 }
 
 // Entry is Attr, with what the rules said of the file's name when it was last judged.

@@ -26,9 +26,15 @@ type handle struct {
 	backend afero.File
 	// unwritable is why the backend would not open a held file for writing.
 	unwritable error
+	// born is set if only a draft had the file when it was opened. Backend is then the draft's.
+	born *draft
+	// mayBeRenamed is set if it looks like the temporary file of a save.
+	mayBeRenamed bool
 
 	mu sync.Mutex
 	at target
+	// successor is the backend's file, once that draft has landed.
+	successor afero.File
 	// judgedBy is the policy behind at's decision, or nil once a rename has left that behind.
 	judgedBy *inforce.Policy
 	// asked holds the rules whose asks were approved, for the process askedFor. Unless the
@@ -44,6 +50,10 @@ type handle struct {
 }
 
 func (h *handle) open(flag int, perm fs.FileMode) error {
+	if d := h.at.draft; d != nil && !d.existed {
+		h.openDraft(d)
+		return nil
+	}
 	flag &= backendFlags
 	if h.at.vol.exact && h.at.exists && h.at.attr.Mode.IsRegular() {
 		flag |= syscall.O_NONBLOCK // it means nothing for a regular file, and spares a disk a second look
@@ -71,7 +81,10 @@ func (h *handle) close() error {
 		return nil
 	}
 	vol.untrack(h)
-	return h.backend.Close()
+	if own := h.own(); h.born == nil || own != h.backend {
+		return own.Close()
+	}
+	return nil
 }
 
 // follow takes the handle along if a rename has moved its file.
@@ -154,7 +167,7 @@ func (f *File) admit(c *call) error {
 
 // change judges and makes a change through the open file. If a rename comes between the
 // two, it starts again under the new name.
-func (f *File) change(kind policy.Call, offset int64, data []byte, act func() error) error {
+func (f *File) change(kind policy.Call, offset int64, data []byte, act func(afero.File) error) error {
 	f = f.current()
 	for {
 		c, err := f.begin(kind)
@@ -162,6 +175,9 @@ func (f *File) change(kind policy.Call, offset int64, data []byte, act func() er
 			return err
 		}
 		c.offset, c.data = offset, data
+		if drafted, err := f.changeDraft(&c, act); drafted {
+			return err
+		}
 		if err := f.admit(&c); err != nil {
 			return err
 		}
@@ -172,7 +188,7 @@ func (f *File) change(kind policy.Call, offset int64, data []byte, act func() er
 		c.at.vol.changes.RLock()
 		moved := f.path() != c.at.path
 		if !moved {
-			err = f.view.apply(&c, act)
+			err = f.view.apply(&c, func() error { return act(f.own()) })
 		}
 		c.at.vol.changes.RUnlock()
 		switch {

@@ -161,7 +161,7 @@ func (v *View) eachChild(dir *target, visit func(*target) error) error {
 		return visit(&child)
 	}
 
-	ways := v.d.table.Ways(dir.path)
+	ways := slices.Concat(v.d.Table().Ways(dir.path), v.drafts.newIn(dir.path))
 	for _, info := range infos {
 		name := info.Name()
 		// A remote store can hold keys that are no names; "a/../b" must not be judged as b.
@@ -170,6 +170,7 @@ func (v *View) eachChild(dir *target, visit func(*target) error) error {
 		}
 		child = target{path: join(dir.path, name), vol: dir.vol, exists: true, attr: dir.vol.attr(info)}
 		child.inner, _ = posix.Within(dir.vol.Prefix, child.path)
+		v.drafts.cover(&child)
 		if err := visitAs(name); err != nil {
 			return err
 		}
@@ -177,6 +178,9 @@ func (v *View) eachChild(dir *target, visit func(*target) error) error {
 	for _, name := range ways {
 		var err error
 		child, err = v.locate(join(dir.path, name))
+		if !child.exists && !v.d.isWay(child.path) { // a draft that has gone meanwhile
+			continue
+		}
 		if err != nil || !child.exists {
 			// A mount that is down stays listed, and fails when it is entered.
 			child.exists, child.attr = true, v.d.madeUpDir(child.path)

@@ -7,13 +7,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 // Chmod changes a file's mode, following links.
 func (v *View) Chmod(name string, mode fs.FileMode) error {
-	return v.setAttr("chmod", name, follow, func(t *target) error { return t.vol.FS.Chmod(t.inner, mode) })
+	return v.setAttr("chmod", name, follow, func(s capability.AttrSetter) error { return s.Chmod(mode) })
 }
 
 // Chown changes a file's owner, following links. An id of -1 is left as it is.
@@ -23,7 +24,7 @@ func (v *View) Chown(name string, uid, gid int) error { return v.chown(name, fol
 func (v *View) Lchown(name string, uid, gid int) error { return v.chown(name, noFollow, uid, gid) }
 
 func (v *View) chown(name string, last lastLink, uid, gid int) error {
-	return v.setAttr("chown", name, last, func(t *target) error { return t.vol.FS.Chown(t.inner, uid, gid) })
+	return v.setAttr("chown", name, last, func(s capability.AttrSetter) error { return s.Chown(uid, gid) })
 }
 
 // Chtimes changes a file's times, following links. A zero time is left as it is.
@@ -37,25 +38,42 @@ func (v *View) Lchtimes(name string, atime, mtime time.Time) error {
 }
 
 func (v *View) chtimes(name string, last lastLink, atime, mtime time.Time) error {
-	return v.setAttr("chtimes", name, last, func(t *target) error {
-		if mtime.IsZero() && !t.vol.exact {
-			mtime = t.attr.Mtime
-		}
-		return t.vol.FS.Chtimes(t.inner, atime, mtime)
-	})
+	return v.setAttr("chtimes", name, last, func(s capability.AttrSetter) error { return s.Chtimes(atime, mtime) })
 }
 
-func (v *View) setAttr(op, name string, last lastLink, act func(*target) error) (err error) {
+// onBackend sets the metadata of a target by its name.
+type onBackend struct{ *target }
+
+func (t onBackend) Chmod(mode fs.FileMode) error { return t.vol.FS.Chmod(t.inner, mode) }
+func (t onBackend) Chown(uid, gid int) error     { return t.vol.FS.Chown(t.inner, uid, gid) }
+
+func (t onBackend) Chtimes(atime, mtime time.Time) error {
+	if mtime.IsZero() && !t.vol.exact {
+		mtime = t.attr.Mtime
+	}
+	return t.vol.FS.Chtimes(t.inner, atime, mtime)
+}
+
+func (v *View) setAttr(op, name string, last lastLink, act func(capability.AttrSetter) error) (err error) {
 	v = v.current()
 	defer blame(&err, op, name)
-	c, err := v.enter(policy.CallSetAttr, name, last)
+	c, err := v.begin(policy.CallSetAttr, name, last)
+	if err == nil {
+		err = v.present(&c)
+	}
 	if err != nil {
+		return err
+	}
+	if drafted, err := v.changeDraftAt(&c, onSetter(act)); drafted {
+		return err
+	}
+	if err := v.admit(&c); err != nil {
 		return err
 	}
 	if c.at.isLink() && !c.at.vol.exact {
 		return syscall.ENOTSUP // the backend would follow it, past the rules on its target
 	}
-	return v.change(&c, func() error { return act(&c.at) })
+	return v.change(&c, func() error { return act(onBackend{&c.at}) })
 }
 
 // Only attributes of the user namespace pass. The others grant privileges or change who
@@ -64,6 +82,10 @@ const xattrNamespace = "user."
 
 func (v *View) enterXattr(kind policy.Call, name, attr string) (call, mounts.Xattrer, error) {
 	if !strings.HasPrefix(attr, xattrNamespace) {
+		return call{}, nil, syscall.ENOTSUP
+	}
+	drafted := target{path: name}
+	if v.drafts.cover(&drafted); drafted.draft != nil && !drafted.draft.existed {
 		return call{}, nil, syscall.ENOTSUP
 	}
 	c, err := v.enter(kind, name, noFollow)

@@ -81,6 +81,9 @@ func (v *View) move(m move, act func(*call) error) error {
 	if err := m.checkTypes(&c.at, c.to); err != nil {
 		return err
 	}
+	if v.isSave(m, &c) {
+		return v.save(m, &c, act)
+	}
 	if err := v.admit(&c); err != nil {
 		return err
 	}

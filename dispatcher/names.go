@@ -105,6 +105,9 @@ func (v *View) Unlink(name string) (err error) {
 	if c.at.isDir() {
 		return syscall.EISDIR
 	}
+	if removed, err := v.removeDraft(&c); removed {
+		return err
+	}
 	return v.remove(&c)
 }
 

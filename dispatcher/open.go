@@ -43,6 +43,11 @@ func (v *View) OpenHandle(name string, flag int, perm fs.FileMode) (_ *File, err
 	if err != nil {
 		return nil, err
 	}
+	if c.creates && v.drafts != nil {
+		if h, err := v.createDraft(&c, flag, perm); h != nil || err != nil {
+			return fileOrError(&File{h, v}, err)
+		}
+	}
 	if err := v.admit(&c); err != nil {
 		return nil, err
 	}
@@ -59,11 +64,17 @@ func (v *View) OpenHandle(name string, flag int, perm fs.FileMode) (_ *File, err
 			err = v.review(&c, result{})
 		}
 	}
-	if err != nil {
-		_ = h.close() // the first error is the one to report
-		return nil, err
+	return fileOrError(&File{h, v}, err)
+}
+
+func fileOrError(f *File, err error) (*File, error) {
+	if err == nil {
+		return f, nil
 	}
-	return &File{h, v}, nil
+	if f.handle != nil {
+		_ = f.close() // the first error is the one to report
+	}
+	return nil, err
 }
 
 func (v *View) beginOpen(name string, flag int) (c call, err error) {
@@ -106,8 +117,13 @@ func (v *View) beginOpen(name string, flag int) (c call, err error) {
 	if c.write {
 		c.ruling = c.ruling.And(at.Write)
 	}
-	if v.cache != nil && flag&(accessFlags|os.O_TRUNC) == os.O_WRONLY && at.attr.Mode.IsRegular() {
-		c.ruling.Asks = nil // A mount's user is asked at the first change, when there is something to show.
+	// A mount's user is asked at the first change or later, when there is something to show.
+	switch {
+	case v.cache == nil || flag&os.O_TRUNC != 0 || !at.attr.Mode.IsRegular():
+	case flag&accessFlags == os.O_WRONLY || at.draft != nil && !at.draft.existed:
+		c.ruling.Asks = nil
+	case c.write && v.wouldHold(at, c.ruling.Asks, false):
+		c.ruling.Asks = at.Read.Asks
 	}
 	return c, v.present(&c)
 }
@@ -187,6 +203,9 @@ func (v *View) Truncate(name string, size int64) (err error) {
 		return syscall.EISDIR
 	case size < 0 || !c.at.attr.Mode.IsRegular():
 		return syscall.EINVAL
+	}
+	if drafted, err := v.changeDraftAt(&c, func(file afero.File) error { return file.Truncate(size) }); drafted {
+		return err
 	}
 	if err := v.admit(&c); err != nil {
 		return err

@@ -49,6 +49,8 @@ type target struct {
 	// buried is the whole name if it is not its last component that is hidden, but a directory on the way.
 	buried string
 
+	// draft is set if attr is a draft's.
+	draft *draft
 	ruleset.Decision
 }
 
@@ -222,18 +224,22 @@ func (v *View) locate(name string) (target, error) {
 	if mounts.Errno(err) == syscall.ENOENT {
 		err = nil
 	}
+	if err == nil {
+		v.drafts.cover(&t)
+	}
 	return t, err
 }
 
 func (d *Dispatcher) find(name string) (*volume, string) {
-	m, inner := d.table.Find(name)
-	return d.volumes[m], inner
+	l := d.layout.Load()
+	m, inner := l.table.Find(name)
+	return l.volumes[m], inner
 }
 
 // isWay reports whether name is the prefix of a mount, or a directory above one.
 func (d *Dispatcher) isWay(name string) bool {
-	_, inner := d.table.Find(name)
-	return name == "/" || inner == "/" || len(d.table.Ways(name)) > 0
+	_, inner := d.Table().Find(name)
+	return name == "/" || inner == "/" || len(d.Table().Ways(name)) > 0
 }
 
 // madeUpDir describes a directory that exists only because a mount lies beneath it.
@@ -247,7 +253,7 @@ func (d *Dispatcher) madeUpDir(name string) mounts.Attr {
 
 // makeWayTo makes t's directory real, if so far it only leads to a mount.
 func (d *Dispatcher) makeWayTo(t *target) error {
-	if dir := path.Dir(t.inner); dir != "/" && t.vol.exact && len(d.table.Ways(path.Dir(t.path))) > 0 {
+	if dir := path.Dir(t.inner); dir != "/" && t.vol.exact && len(d.Table().Ways(path.Dir(t.path))) > 0 {
 		return t.vol.FS.MkdirAll(dir, 0o755)
 	}
 	return nil

@@ -175,7 +175,7 @@ func TestModes(t *testing.T) {
 func TestNothingLeavesTheMount(t *testing.T) {
 	f := newFixture(t, "../outside/f up>../outside file>../outside/f")
 	f.check(os.Symlink(f.host+"/../outside", f.host+"/abs"))
-	for _, backend := range []afero.Fs{f.table.Mounts()[2].FS, afero.NewBasePathFs(afero.NewOsFs(), f.host)} {
+	for _, backend := range []afero.Fs{f.Table().Mounts()[2].FS, afero.NewBasePathFs(afero.NewOsFs(), f.host)} {
 		f.mount(backend)
 		for _, name := range []string{"/up/f", "/file", "/abs/f", "/../outside/f"} {
 			f.run(f.view(""), fmt.Sprintf("cat %[1]s = ENOENT\nwrite %[1]s = ENOENT\nchmod %[1]s = ENOENT\ntruncate %[1]s = ENOENT", name))

@@ -4,6 +4,8 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/spf13/afero"
+
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -14,7 +16,7 @@ import (
 // OpenForLocks opens the host's file behind this one, for the caller to lock, and fails with ENOTSUP if
 // there is none. The result can take a write lock only if that is wanted and the session may write.
 func (f *File) OpenForLocks(forWriting bool) (*os.File, error) {
-	host, ok := f.backend.(capability.Lockable)
+	host, ok := f.own().(capability.Lockable)
 	if !ok {
 		return nil, syscall.ENOTSUP
 	}
@@ -33,7 +35,7 @@ func (f *File) OpenForLocks(forWriting bool) (*os.File, error) {
 
 // Yield lets the host execute the file although it stays open. Write and WriteString must not follow.
 func (f *File) Yield() {
-	if yielder, ok := f.backend.(capability.Yielder); ok {
+	if yielder, ok := f.own().(capability.Yielder); ok {
 		yielder.Yield()
 	}
 }
@@ -48,6 +50,9 @@ func (f *File) AdmitWrite(data []byte, offset int64) (err error) {
 		return err
 	}
 	c.offset, c.data, c.foretold = offset, data, true
+	if drafted, err := f.changeDraft(&c, func(afero.File) error { return nil }); drafted {
+		return err
+	}
 	return f.admit(&c)
 }
 

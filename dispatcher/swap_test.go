@@ -24,7 +24,8 @@ func TestNoMethodJudgesByAReplacedPolicy(t *testing.T) {
 	view := f.View(Session{Policy: slot})
 	file := must(view.Open("user.f"))
 	defer file.Close()
-	f.check(inforce.Swap(map[*inforce.Slot]inforce.Policy{slot: next}))
+	_, err := inforce.Swap(map[*inforce.Slot]inforce.Policy{slot: next}, nil)
+	f.check(err)
 
 	for _, receiver := range []any{view, file} {
 		for method, call := range reflect.ValueOf(receiver).Methods() {

@@ -29,8 +29,8 @@ type volume struct {
 	handles map[*handle]struct{} // those open for writing, which follow renames
 }
 
-func newVolume(m *mounts.Mount, index int) *volume {
-	return &volume{Mount: m, exact: m.Traits().NoFollow, device: uint64(index+1) << 48, handles: map[*handle]struct{}{}}
+func newVolume(m *mounts.Mount, device uint64) *volume {
+	return &volume{Mount: m, exact: m.Traits().NoFollow, device: device, handles: map[*handle]struct{}{}}
 }
 
 func (vol *volume) attr(info fs.FileInfo) mounts.Attr {

@@ -92,18 +92,18 @@ func TestUnattendedAskPassesOnRetry(t *testing.T) {
 
 func TestHeldCallsAreAnswered(t *testing.T) {
 	askingMount(t, []string{"--ask-wait", "10m"}, func(t *testing.T, p *project, mnt string) {
-		allowed := p.call(mnt, "echo 1 >db/a.sql; echo 2 >>db/a.sql")
+		allowed := p.call(mnt, "rm db/b.sql")
 		ask := p.asks(1)[0]
-		if ask.Tool != "write" || ask.Caller.Program != "bash" || ask.Paths[0] != p.path("db/a.sql") || ask.Deadline.IsZero() {
+		if ask.Tool != "write" || ask.Caller.Program != "rm" || ask.Paths[0] != p.path("db/b.sql") || ask.Deadline.IsZero() {
 			t.Errorf("the ask is %+v", ask)
 		}
 		p.run("allow", ask.ID).ok()
 		allowed.ends(t, true)
 
-		rejected := p.call(mnt, "echo 3 >>db/a.sql")
+		rejected := p.call(mnt, "rm db/a.sql")
 		p.run("reject", p.asks(1)[0].ID).ok()
 		rejected.ends(t, false)
-		p.bash(mnt, "cat db/a.sql").prints("1\n2\n")
+		p.bash(mnt, "ls db").prints("a.sql\n")
 
 		many := p.call(mnt, "for i in {1..50}; do mkdir db/$i; echo x >db/$i/f; done; rm -r db/?")
 		p.run("allow", "--session", p.asks(1)[0].ID).ok()
@@ -117,7 +117,7 @@ func TestHeldCallsAreAnswered(t *testing.T) {
 
 func TestSilenceIsANo(t *testing.T) {
 	askingMount(t, []string{"--ask-wait", "50ms"}, func(_ *testing.T, p *project, mnt string) {
-		p.bash(mnt, "echo x >>db/a.sql").refused("Permission denied")
+		p.bash(mnt, "rm db/a.sql").refused("Permission denied")
 		p.bash(mnt, "cat db/a.sql").prints("a\n")
 		p.asks(0)
 	})
@@ -125,7 +125,7 @@ func TestSilenceIsANo(t *testing.T) {
 
 func TestSignalsToAHeldProcess(t *testing.T) {
 	askingMount(t, []string{"--ask-wait", "10m"}, func(t *testing.T, p *project, mnt string) {
-		harmless := p.call(mnt, "trap : USR1; echo x >>db/a.sql")
+		harmless := p.call(mnt, `exec perl -e '$SIG{USR1} = sub {}; chmod 0600, "db/a.sql" or die'`)
 		id := p.asks(1)[0].ID
 		must(t, harmless.Signal(syscall.SIGUSR1))
 		must(t, harmless.Signal(syscall.SIGWINCH))
@@ -134,14 +134,14 @@ func TestSignalsToAHeldProcess(t *testing.T) {
 		harmless.ends(t, true)
 
 		for _, fatal := range []os.Signal{syscall.SIGINT, syscall.SIGKILL} {
-			held := p.call(mnt, "trap : USR1; echo y >>db/a.sql")
+			held := p.call(mnt, `exec perl -e '$SIG{USR1} = sub {}; chmod 0400, "db/a.sql" or die'`)
 			p.asks(1)
 			must(t, held.Signal(syscall.SIGUSR1))
 			must(t, held.Signal(fatal))
 			held.ends(t, false)
 			p.asks(0)
 		}
-		p.bash(mnt, "cat db/a.sql").prints("a\nx\n")
+		p.bash(mnt, "stat -c %a db/a.sql").prints("600\n")
 	})
 }
 
@@ -161,7 +161,9 @@ func TestApproverLeaves(t *testing.T) {
 
 func TestKilledDaemonLeavesNobodyStuck(t *testing.T) {
 	askingMount(t, []string{"--ask-wait", "10m"}, func(t *testing.T, p *project, mnt string) {
-		writer, maker := p.call(mnt, "echo x >>db/a.sql"), p.call(mnt, "mkdir db/new")
+		writer := p.call(mnt, "chmod 600 db/a.sql")
+		p.asks(1)
+		maker := p.call(mnt, "mkdir db/new")
 		p.asks(2)
 		p.write("db/a.sql", "edited on the host\n")
 		p.write("db/other", "")
@@ -181,7 +183,7 @@ func TestKilledDaemonLeavesNobodyStuck(t *testing.T) {
 func TestAHundredHeldCalls(t *testing.T) {
 	askingMount(t, []string{"--ask-wait", "10m"}, func(t *testing.T, p *project, mnt string) {
 		p.bash(p.Dir, "touch db/{1..100}").ok()
-		held := p.call(mnt, "for i in {1..100}; do echo x >>db/$i & done; wait; test $(cat db/[0-9]* | wc -l) = 100")
+		held := p.call(mnt, "for i in {1..100}; do chmod 600 db/$i & done; wait; test $(find db -perm 600 | wc -l) = 100")
 		asks := p.asks(100)
 		p.bash(mnt, "cat free db/b.sql; echo y >made; ls db | wc -l").ok().prints("free\nb\n102\n")
 		p.run("allow", "--session", asks[0].ID).ok()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,7 +17,11 @@ import (
 )
 
 // patience bounds every command and every wait. It is long, for the sake of a loaded machine.
-const patience = 2 * time.Minute
+var patience = 2 * time.Minute
+
+func init() {
+	flag.DurationVar(&patience, "patience", patience, "give up on a command or a wait after this")
+}
 
 // binary is the mirage-mount that was built for this run. Any user can execute it.
 var binary string

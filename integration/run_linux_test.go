@@ -211,7 +211,7 @@ func TestRunOnOtherLayouts(t *testing.T) {
 		mount -t tmpfs -o mode=755 none /etc; ln -s ../run/resolver/stub.conf /etc/resolv.conf
 		echo open >/etc/open; mkdir -m 700 /etc/keys; touch /etc/{roots-own,keys/key}; chmod 600 /etc/roots-own
 		mirage-mount run -- bash -e check; mirage-mount sh --runtime sandbox -c 'env bash -e check'`)).
-		ok().prints(strings.Repeat("a\nopen\nnameserver 127.0.0.1\n", 2))
+		ok().prints(strings.Repeat("a\nopen\nnameserver 127.0.0.1\noptions timeout:25\n", 2))
 }
 
 func TestRunNamesWhatTheMachineLacks(t *testing.T) {

@@ -59,19 +59,19 @@ const answerKeys = "[a] Allow once"
 func TestApprovalScreenKeys(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, guardedFiles)
-	p.bash(p.Dir, "{ echo first; seq 2 60; } >long.sql; mkdir other; touch other/f").ok()
+	p.bash(p.Dir, "{ echo first; seq 2 60; } >long.sql; mkdir other; mv long.sql other; touch other/f").ok()
 	mnt := p.mount("--ask-write", "db/", "--ask-write", "other/", "--ask-wait", "10m")
 	screen := p.pane("mirage-mount approve")
 	screen.press("", "No ask is waiting")
 
-	held := p.call(mnt, "mv long.sql db/a.sql")
-	screen.press("", answerKeys, "Tool: write", "mv (pid", "calling rename", ">M db/a.sql", " D long.sql", "- a", "+ first", "1 of 1 waiting", " left",
-		"Always: every write under ask_write db/", "more below")
+	held := p.call(mnt, "mv other/long.sql db/a.sql")
+	screen.press("", answerKeys, "Tool: write", "mv (pid", "calling rename", ">M db/a.sql", " D other/long.sql", "- a", "+ first", "1 of 1 waiting", " left",
+		"Always: every write under ask_write other/", "more below")
 	screen.press("d", "Diff: side by side", "│+ first")
 	screen.press("d", "Diff: context", "! first")
 	screen.press("d NPage", "Diff: unified", "+ 20")
 	screen.press("End", "+ 60")
-	screen.press("Down", ">D long.sql", "- first")
+	screen.press("Down", ">D other/long.sql", "- first")
 	screen.tmux("resize-window", "-x", "120", "-y", "40")
 	screen.press("Up", ">M db/a.sql", "+ 25")
 	screen.press("r", "No ask is waiting")
@@ -134,12 +134,11 @@ func TestAskingOverAFullScreenProgram(t *testing.T) {
 		t.Errorf("the program's alternate screen and hidden cursor came back as %q", modes)
 	}
 	screen.press("s", answerKeys)
-	screen.press("C-c", "saved refused")
+	screen.press("C-c", "] saved saved")
 	screen.press("s", answerKeys)
 	screen.press("q")
 	eventually(t, "the screen has gone", func() bool { return !strings.Contains(screen.tmux("capture-pane", "-p"), "Approval") })
 	d.run("reject", d.asks(1)[0].ID).ok()
-	screen.press("", "saved refused refused")
 	screen.press("k", "k] saved")
 	screen.press("x", "before", "ended 0")
 	d.bash(d.Dir, "cat db/a.sql").prints("a\nline\n")
@@ -148,7 +147,7 @@ func TestAskingOverAFullScreenProgram(t *testing.T) {
 func TestIgnoredAskEndsInDenialWhileOtherFilesWork(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, guardedFiles)
-	d.write("script", `(until [ -e go ]; do sleep 0.02; done; cat free >copy) & echo x >>db/a.sql || echo refused`)
+	d.write("script", `(until [ -e go ]; do sleep 0.02; done; cat free >copy) & chmod 600 db/a.sql || echo refused`)
 	screen := d.pane("mirage-mount run --ask-write db/ -- bash script")
 	screen.press("", answerKeys)
 	d.write("go", "")

@@ -167,7 +167,7 @@ func (s *soak) repeat(ctx context.Context, w *soaker) {
 
 // count runs a script for a worker, and returns the number that it prints.
 func (s *soak) count(w *soaker, root, script string) (int, error) {
-	const hung = 2 * patience // all the processes may share one core
+	hung := 2 * patience // all the processes may share one core
 	ctx, cancel := context.WithTimeout(s.t.Context(), hung)
 	defer cancel()
 	start := fmt.Sprintf("worker=%d round=%d; mkdir -p \"$0\"; cd \"$0\"\n", w.index, w.rounds)

@@ -96,7 +96,11 @@ func openSwapped(t *testing.T, files map[string]string, opts assembly.Options) *
 func (s *swapped) swapTo(file string) error {
 	opts := s.opts
 	opts.File = file
-	return s.ws.Rebind(opts)
+	unapplied, err := s.ws.Rebind(opts)
+	if len(unapplied) > 0 {
+		return errors.New(strings.Join(unapplied, "\n"))
+	}
+	return err
 }
 
 func (s *swapped) mounted(opts vfs.Options) string {
@@ -255,30 +259,30 @@ func (s *swapped) swapUnder(probes []probe) {
 	}
 }
 
-func TestAPolicyThatCannotHoldIsRefusedWhole(t *testing.T) {
+func TestWhatCannotHoldIsNamedAndTheRestDoes(t *testing.T) {
 	testenv.NeedSandbox(t)
 	const hide = "paths: {hide: [seen]}\n"
-	cases := map[string]string{
-		"paths: {hide: [seen], deny: [other]}":     "limits reading",
-		"paths: {hide: [seen, build/out]}":         "build is direct",
-		hide + "commands: {deny: [rm]}":            "does not report its programs",
-		hide + "permissions: {mode: plan}":         "the mode of a mount cannot change",
-		hide + "network: {allowed_domains: [a b]}": "not a host name",
-	}
-	s := openSwapped(t, map[string]string{"0.yaml": "direct: [build]", "seen": "text"}, assembly.Options{})
-	for text, want := range cases {
-		if got := s.line(shell.Sandbox, "cat seen"); got != "0 text<nil>" {
+	for text, want := range map[string]string{
+		"paths: {deny: [seen]}":               "limits reading, which needs the checked mode: until then, what it covers is hidden",
+		"paths: {hide: [seen, build/out]}":    "build is no longer direct",
+		hide + "commands: {deny: [rm]}":       "do not bind the programs that were started without any",
+		hide + "permissions: {mode: plan}":    "the mode of a mount",
+		hide + "policies: [reads.star]":       "the hooks stay as they were",
+		hide + "mounts: {./data: {vfs: ram}}": "the change to mounts",
+	} {
+		s := openSwapped(t, map[string]string{
+			"0.yaml": "direct: [build]", "1.yaml": text + "\ndirect: [build]", "seen": "text", "build/out": "built", "reads.star": "def pre_vfs(ctx):\n    pass\n",
+		}, assembly.Options{})
+		if got := s.line(shell.Sandbox, "cat seen build/out"); got != "0 textbuilt<nil>" {
 			t.Fatalf("under the first policy: %s", got)
 		}
-		s.write("1.yaml", text)
 		if err := s.swapTo("1.yaml"); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want an error with %q", text, err, want)
+			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
-	}
-	s.write("1.yaml", hide)
-	must(t, s.swapTo("1.yaml"))
-	if got := s.line(shell.Sandbox, "cat seen"); !strings.Contains(got, "No such file") {
-		t.Errorf("after the swap: %s", got)
+		got := s.line(shell.Sandbox, "perl -e 'print <>' seen build/out")
+		if strings.Contains(got, "text") || strings.Contains(got, "built") && strings.Contains(text, "build/out") {
+			t.Errorf("%s: after the swap: %s", text, got)
+		}
 	}
 }
 

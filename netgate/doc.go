@@ -3,8 +3,9 @@
 // A [Gate] offers a dialer, an HTTP transport and a forward proxy. Each request takes
 // the same steps:
 //
-//  1. The host is normalised, and the rules judge it with its port.
-//  2. The PreNetwork hooks are consulted. An ask refuses without waiting.
+//  1. The host is normalised, and the rules judge it with its port. A person may be asked
+//     about one that no rule names.
+//  2. The PreNetwork hooks are consulted. Their asks refuse without waiting.
 //  3. Only now is the name resolved. Addresses that are denied are dropped, and so are
 //     loopback, private and link-local ones that no rule names.
 //  4. One of the remaining addresses is dialled; the name is not resolved again.

@@ -38,6 +38,8 @@ type Options struct {
 	Policy   *inforce.Slot
 	Recorder policy.Recorder
 	Uplink   Uplink
+	// Asks has a person asked about a host that no rule names.
+	Asks bool
 }
 
 // Origin says on whose behalf a gate connects.
@@ -80,7 +82,7 @@ func (g *Gate) serving(client net.Conn) *Gate { return &Gate{g.opts, g.origin, c
 
 // named adds to a caller the process behind the client, if its connection can tell. That is slow.
 func (g *Gate) named(caller policy.Caller) policy.Caller {
-	if client, ok := g.client.(interface{ Process() (int, string) }); ok {
+	if client, ok := g.client.(interface{ Process() (int, string) }); ok && caller.PID == 0 {
 		caller.PID, caller.Program = client.Process()
 	}
 	return caller
@@ -143,10 +145,16 @@ func (g *Gate) admit(ctx context.Context, r request) (*transfer, error) {
 	}
 	t := &transfer{gate: g, policy: g.opts.Policy.Load(), host: h, ctx: context.WithoutCancel(ctx), started: time.Now()}
 	t.about = policy.NetworkContext{Scope: g.origin.Scope, Host: h.Name, Port: r.port, Line: g.origin.Line, Mount: g.origin.Mount}
-	refusal := t.policy.Network.JudgeHost(h, r.port).Refusal
+	d := t.policy.Network.JudgeHost(h, r.port)
+	var refusal *policy.Refusal
 	if r.http != nil {
 		t.about.Method, t.about.URL = cmp.Or(r.http.Method, http.MethodGet), publicURL(r.http.URL, h)
-		refusal = cmp.Or(refusal, t.judgeHostHeader(r.http.Host))
+		refusal = t.judgeHostHeader(r.http.Host)
+	}
+	if refusal != nil || !d.Askable || !g.opts.Asks {
+		refusal = cmp.Or(d.Refusal, refusal)
+	} else {
+		refusal = t.askAboutHost(ctx, d.Refusal, t.target())
 	}
 	if refusal == nil {
 		refusal = t.settle(ctx, policy.PreNetwork, t.policy.Hooks.PreNetwork(ctx, t.about))

@@ -122,6 +122,9 @@ func (t *transfer) judgeHostHeader(header string) *policy.Refusal {
 	if err != nil {
 		return netrules.Refuse(t.target(), "", "in the Host header, %v", err)
 	}
+	if other == t.host {
+		return nil
+	}
 	return t.policy.Network.JudgeHost(other, t.about.Port).Refusal
 }
 

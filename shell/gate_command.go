@@ -3,6 +3,7 @@ package shell
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,10 @@ func (h *hearing) consult(ctx context.Context) {
 
 func (h *hearing) subject() chain.Subject {
 	about := commandSubject(policy.PreCommand, h.about)
+	about.Paths = slices.DeleteFunc(slices.Clone(about.Paths), func(name string) bool { // such as the words after git push
+		_, err := h.about.VFS.Stat(name)
+		return err != nil && slices.Contains(h.loose, name)
+	})
 	if len(h.changed) > 0 {
 		about.Changes = h.changes
 	}

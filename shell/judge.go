@@ -18,7 +18,8 @@ import (
 
 // The names under which the rules refuse and ask.
 const (
-	commandsPolicy = "commands"
+	// CommandsPolicy is the name under which the command rules refuse and ask.
+	CommandsPolicy = "commands"
 )
 
 // A judgement is what the rules say about one command.
@@ -27,6 +28,8 @@ type judgement struct {
 	// paths holds the resolved name of each operand that has one, and changed those that the
 	// command may change.
 	paths, changed []string
+	// loose holds those of paths that may be no file at all.
+	loose []string
 	// deniedPath is the resolved name of the operand that Refusal is about, if it is about one.
 	deniedPath string
 	// stopsLine is set if Refusal stops the whole line when it is known in advance.
@@ -54,7 +57,7 @@ func (s *court) judge(view *dispatcher.View, cmd *wire.Command) judgement {
 		j.refuseCommand(cmp.Or(d.Deny.Reason, "denied by policy"), d.Deny.String(), true)
 	default:
 		for _, rule := range d.Asks {
-			j.Ask(policy.Question{Policy: commandsPolicy, Rule: rule.String(), Reason: cmp.Or(rule.Reason, "no standing approval")})
+			j.Ask(policy.Question{Policy: CommandsPolicy, Rule: rule.String(), Reason: cmp.Or(rule.Reason, "no standing approval")})
 		}
 	}
 	return j
@@ -69,7 +72,7 @@ func realDir(view *dispatcher.View, dir string) string {
 }
 
 func (j *judgement) refuseCommand(reason, rule string, stopsLine bool) {
-	j.Refusal = &policy.Refusal{Kind: policy.Denied, Reason: reason, Policy: commandsPolicy, Scope: policy.WholeCommand, Rule: rule}
+	j.Refusal = &policy.Refusal{Kind: policy.Denied, Reason: reason, Policy: CommandsPolicy, Scope: policy.WholeCommand, Rule: rule}
 	j.deniedPath, j.stopsLine = "", stopsLine
 }
 
@@ -80,6 +83,9 @@ func (j *judgement) addOperand(view *dispatcher.View, cmd *wire.Command, o wire.
 		return
 	}
 	j.paths = append(j.paths, name)
+	if o.Loose {
+		j.loose = append(j.loose, name)
+	}
 	if o.Write {
 		j.changed = append(j.changed, name)
 	}

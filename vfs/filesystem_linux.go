@@ -61,6 +61,7 @@ func newFilesystem(view *dispatcher.View, opts Options, sandboxed bool) (*filesy
 		return nil, fmt.Errorf("%s is not a directory that can be shown", rootPath)
 	}
 
+	view = view.WithDrafts()
 	root := newNode(top.Attr)
 	f := &filesystem{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
@@ -75,7 +76,8 @@ func newFilesystem(view *dispatcher.View, opts Options, sandboxed bool) (*filesy
 
 	under := mountsUnder(view, rootPath)
 	f.stale, f.relay = newInvalidator(f), newRelay(f)
-	f.watches = newWatches(f, under, sandboxed || opts.Cached)
+	f.watches = &watches{fs: f, noticesSuffice: sandboxed || opts.Cached}
+	f.watches.follow(under)
 	f.watches.add(root, rootPath)
 	f.plan = makePlan(view, under, opts, f.watches)
 	f.view, f.detach = view.Attach(kernel{f.stale, f.processes})

@@ -288,17 +288,22 @@ func (f *filesystem) Fsync(interrupted <-chan struct{}, in *fuse.FsyncIn) fuse.S
 	})
 }
 
-// Flush is a close. It ends a process's locks, and an upload can fail after the last write.
+// Flush is a close. It ends a process's locks, and an upload or an ask can fail after the last write.
 func (f *filesystem) Flush(interrupted <-chan struct{}, in *fuse.FlushIn) fuse.Status {
-	if f.plan.cached() || !f.plan.lateErrors && !f.plan.sharesLocks {
+	if f.plan.cached() {
 		return fuse.ENOSYS // the kernel stops asking
 	}
 	return f.serve(interrupted, &in.InHeader, func(r *request) error {
 		f.locks.closed(r.node, func(o *lockOwner) bool { return o.id == in.LockOwner })
-		if !f.plan.lateErrors {
-			return nil
-		}
-		return r.withFile(in.Fh, false, (*dispatcher.File).Flush)
+		return r.withFile(in.Fh, false, func(file *dispatcher.File) error {
+			if file.IsDrafted() && !f.processes.familyHasOpen(int(in.Pid), f.numbers.of(r.node.identity, r.node.id)) {
+				if err := file.SettleDraft(); err != nil {
+					f.stale.dropContent(r.node)
+					return err
+				}
+			}
+			return file.Flush()
+		})
 	})
 }
 

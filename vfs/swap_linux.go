@@ -19,11 +19,15 @@ func (f *filesystem) CanEnforce(next *inforce.Policy) error {
 		needs.readsHooked && !has.readsHooked,
 	} {
 		if unseen {
-			return fmt.Errorf("%s, and the kernel's cache would answer past that on a live mount: start it again", needs.checked)
+			return fmt.Errorf("%s, which needs the checked mode", needs.checked)
 		}
 	}
 	return nil
 }
 
 // Swapped has the kernel drop all that it has cached.
-func (f *filesystem) Swapped() { f.stale.Changed(dispatcher.Change{All: true}) }
+func (f *filesystem) Swapped() error {
+	f.watches.follow(mountsUnder(f.quiet, f.tree.rootPath))
+	f.stale.Changed(dispatcher.Change{All: true})
+	return nil
+}

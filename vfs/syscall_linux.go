@@ -3,6 +3,7 @@ package vfs
 import (
 	"encoding/binary"
 	"io"
+	"io/fs"
 	"runtime"
 	"strconv"
 	"strings"
@@ -100,4 +101,23 @@ func (p *processes) descriptor(pid, fd int) (info descriptorInfo, open bool) {
 		return value
 	}
 	return descriptorInfo{number("pos", 10), number("flags", 8), number("ino", 10)}, text != "\n"
+}
+
+// familyHasOpen reports whether a process, or one just above it, has a file open to write. A shell does while it redirects.
+func (p *processes) familyHasOpen(pid int, inode uint64) bool {
+	const generations = 3
+	for range generations {
+		if p.proc == nil || pid <= 1 {
+			break
+		}
+		descriptors, _ := fs.ReadDir(p.proc, strconv.Itoa(pid)+"/fdinfo") // one that is ending has none
+		for _, entry := range descriptors {
+			fd, _ := strconv.Atoi(entry.Name())
+			if info, _ := p.descriptor(pid, fd); info.inode == inode && info.flags&unix.O_ACCMODE != unix.O_RDONLY {
+				return true
+			}
+		}
+		pid, _ = strconv.Atoi(statusField(p.read(strconv.Itoa(pid), "status"), "PPid"))
+	}
+	return false
 }

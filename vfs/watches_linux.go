@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/base/growing"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -46,14 +47,18 @@ type source struct {
 // watches keeps a watch on each directory that the kernel knows, and on the files that need one.
 type watches struct {
 	fs      *filesystem
-	sources []*source // longest prefix first
-	mu      sync.Mutex
+	sources growing.List[*source]
+	// noticesSuffice is set if nothing overtakes a notice, or the user takes that risk.
+	noticesSuffice bool
+	mu             sync.Mutex
 }
 
-// newWatches is told whether notices suffice: nothing overtakes them, or the user takes that risk.
-func newWatches(f *filesystem, under []dispatcher.Mount, noticesSuffice bool) *watches {
-	w := &watches{fs: f}
+// follow starts to listen to the mounts that are new.
+func (w *watches) follow(under []dispatcher.Mount) {
 	for _, m := range under {
+		if _, inner := w.find(m.Prefix); inner == "/" {
+			continue
+		}
 		s := &source{prefix: m.Prefix, nodes: map[mounts.WatchID][]*node{}, timeout: cmp.Or(m.Traits.TTL, shortTimeout)}
 		switch {
 		case m.Watch != nil:
@@ -69,24 +74,23 @@ func newWatches(f *filesystem, under []dispatcher.Mount, noticesSuffice bool) *w
 			s.why = "its backend cannot be watched"
 		}
 		_, catchesUp := s.watcher.(capability.Flusher)
-		s.recheck = !m.Traits.Private && m.Traits.TTL == 0 && (!catchesUp || !noticesSuffice)
-		w.sources = append(w.sources, s)
+		s.recheck = !m.Traits.Private && m.Traits.TTL == 0 && (!catchesUp || !w.noticesSuffice)
+		w.sources.Add(s)
 	}
-	return w
 }
 
-func (w *watches) find(name string) (*source, string) {
-	for _, s := range w.sources {
-		if inner, ok := posix.Within(s.prefix, name); ok {
-			return s, inner
+func (w *watches) find(name string) (found *source, inner string) {
+	for _, s := range w.sources.All() {
+		if rest, ok := posix.Within(s.prefix, name); ok && (found == nil || len(s.prefix) > len(found.prefix)) {
+			found, inner = s, rest
 		}
 	}
-	return nil, ""
+	return found, inner
 }
 
 // flush returns once the notices of all changes so far are delivered.
 func (w *watches) flush() {
-	for _, s := range w.sources {
+	for _, s := range w.sources.All() {
 		if flusher, ok := s.watcher.(capability.Flusher); ok {
 			flusher.Flush()
 		}
@@ -204,7 +208,7 @@ func (w *watches) remove(n *node) {
 
 func (w *watches) close() {
 	var closing sync.WaitGroup // each close can wait some milliseconds for the kernel
-	for _, s := range w.sources {
+	for _, s := range w.sources.All() {
 		if s.watcher != nil {
 			closing.Go(func() { s.watcher.Close() })
 		}

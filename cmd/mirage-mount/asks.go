@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/front/control"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
 )
@@ -67,6 +68,7 @@ func answerCommand(name, usage string, outcome approval.Outcome) *cli.Command {
 			"mirage-mount "+name+" 3fa94c07be12 --session"),
 		Flags: identityFlags(jsonFlag(),
 			&cli.BoolFlag{Name: "session", Usage: "answer for this tool under this rule, until the session ends", DisableDefaultText: true},
+			switchFlag("save", "also write the rule that gives this answer to mirage.local.yaml"),
 			&cli.StringFlag{Name: "note", Usage: "tell the caller `WHY`"}),
 		Action: func(c *cli.Context) error { return answerAsk(c, outcome) },
 	}
@@ -77,7 +79,7 @@ func answerAsk(c *cli.Context, outcome approval.Outcome) error {
 	if err != nil {
 		return err
 	}
-	answer := approval.Answer{Outcome: outcome, Scope: approval.Once, Note: c.String("note")}
+	answer := approval.Answer{Outcome: outcome, Scope: approval.Once, Note: c.String("note"), Save: c.Bool("save")}
 	if c.Bool("session") {
 		answer.Scope = approval.Session
 	}
@@ -93,6 +95,9 @@ func answerAsk(c *cli.Context, outcome approval.Outcome) error {
 		say("%s %s", verb, r.Always())
 	default:
 		say("%s once: %s %s", verb, r.Tool, r.Resource)
+	}
+	for _, rule := range r.Rules {
+		say("saved in %s: %s", config.LocalFileName, rule)
 	}
 	return nil
 }

@@ -6,8 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
-	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
-	"github.com/mirage-mount/mirage-mount/policy/permission"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
 	"github.com/mirage-mount/mirage-mount/shell"
 )
 
@@ -30,41 +29,38 @@ func explainLine(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSession(lookingOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
-		e, err := session.Shell().Explain(c.Context, shell.Line{Text: text, Runtime: c.String("runtime")})
-		if err != nil {
-			return err
-		}
-		v := session.ExplainTool(permission.Call{Tool: permission.Bash, Resource: text, Dir: session.Dir()})
-		if c.Bool("json") {
-			return printJSON(struct {
-				shell.Explanation
-				Permissions *checker.Verdict `json:"permissions,omitempty"`
-			}{e, v})
-		}
-		say("%s: %s", e.Outcome, text)
-		sayWhy("  ", e.Ruling)
-		sayPermission(v)
-		if len(e.Commands) == 1 && !e.Commands[0].Partial {
-			return nil
-		}
-		if v == nil {
-			say("  commands:")
-		} else {
-			say("  commands, by the other rules:")
-		}
-		for _, command := range e.Commands {
-			later := ""
-			if command.Partial {
-				later = "  (judged again once it is expanded)"
-			}
-			say("    %s: %s%s", command.Outcome, strings.Join(command.Argv, " "), later)
-			if command.Ruling != e.Ruling {
-				sayWhy("      ", command.Ruling)
-			}
-		}
+	line := shell.Line{Text: text, Runtime: c.String("runtime")}
+	q := control.Query{Line: text, Runtime: line.Runtime, Dir: workDir(c)}
+	e, err := consult(c, q, func(s *assembly.Session) (assembly.LineVerdict, error) { return s.ExplainLine(c.Context, line) })
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(e)
+	}
+	v := e.Permissions
+	say("%s: %s", e.Outcome, text)
+	sayWhy("  ", e.Ruling)
+	sayPermission(v)
+	if len(e.Commands) == 1 && !e.Commands[0].Partial {
 		return nil
-	})
+	}
+	if v == nil {
+		say("  commands:")
+	} else {
+		say("  commands, by the other rules:")
+	}
+	for _, command := range e.Commands {
+		later := ""
+		if command.Partial {
+			later = "  (judged again once it is expanded)"
+		}
+		say("    %s: %s%s", command.Outcome, strings.Join(command.Argv, " "), later)
+		if command.Ruling != e.Ruling {
+			sayWhy("      ", command.Ruling)
+		}
+	}
+	return nil
 }
 
 func sayWhy(indent string, r shell.Ruling) {

@@ -7,6 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 )
 
 func init() { registerExplain(explainNetCommand) }
@@ -28,24 +30,28 @@ func explainNet(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSession(lookingOptions(c), func(_ *assembly.Workspace, session *assembly.Session) error {
-		v, err := session.ExplainNet(target)
-		if err != nil {
-			return usageError(c, "%v", err)
-		}
-		if c.Bool("json") {
-			return printJSON(v)
-		}
-		say("%s: connect to %s", v.Outcome, net.JoinHostPort(v.Host, strconv.Itoa(v.Port)))
-		if v.Rule != "" {
-			say("  rule:   %s", v.Rule)
-		}
-		if v.Reason != "" {
-			say("  reason: %s", v.Reason)
-		}
-		for _, port := range v.AllowedPorts {
-			say("  it is allowed on port %d", port)
-		}
-		return nil
-	})
+	if _, err := new(netrules.Rules).Judge(target); err != nil {
+		return usageError(c, "%v", err)
+	}
+	v, err := consult(c, control.Query{Host: target}, func(s *assembly.Session) (assembly.NetVerdict, error) { return s.ExplainNet(target) })
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(v)
+	}
+	say("%s: connect to %s", v.Outcome, net.JoinHostPort(v.Host, strconv.Itoa(v.Port)))
+	if v.Rule != "" {
+		say("  rule:   %s", v.Rule)
+	}
+	if v.Reason != "" {
+		say("  reason: %s", v.Reason)
+	}
+	for _, port := range v.AllowedPorts {
+		say("  it is allowed on port %d", port)
+	}
+	if v.Asks {
+		say("  under run and sh, you are asked")
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os/signal"
 	"slices"
 	"strings"
 
@@ -100,7 +101,7 @@ func workspaceOptions(c *cli.Context) assembly.Options {
 		Dir: c.String("C"), File: c.String("f"), Profile: c.String("profile"), Name: c.String("name"), Stage: c.Bool("stage"),
 		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AllowNet: c.StringSlice("allow-net"), AskWait: c.Duration("ask-wait"),
 	}
-	opts.Limits = c.StringSlice("limit")
+	opts.Limits, opts.NoStage = c.StringSlice("limit"), c.IsSet("stage") && !opts.Stage
 	opts.PermissionMode, opts.PermissionRules = permission.Mode(c.String("permission-mode")), permissionRules(c)
 	for _, flag := range ruleFlags {
 		name := ruleFlagName(flag.effect)
@@ -136,7 +137,7 @@ func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.
 	}
 	session, err := ws.NewSession(assembly.SessionOptions{})
 	if err == nil {
-		err = withControlSocket(ws, func() error { return use(ws, session) })
+		err = withControlSocket(session, func() error { return use(ws, session) })
 	}
 	for _, note := range ws.GitNotes(err != nil) {
 		warn("%s", note)
@@ -154,11 +155,21 @@ func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.
 	return err
 }
 
-func withControlSocket(ws *assembly.Workspace, use func() error) error {
-	socket, err := control.Serve(ws)
+func withControlSocket(session *assembly.Session, use func() error) error {
+	socket, err := control.Serve(session)
 	if err != nil {
 		return err
 	}
 	defer socket.Close()
+	defer settleDrafts(session)
 	return use()
+}
+
+// settleDrafts waits for the answers on what was written last. A signal to end stops that.
+func settleDrafts(session *assembly.Session) {
+	if session.View().HasDrafts() {
+		ctx, stop := signal.NotifyContext(context.Background(), endingSignals()...)
+		defer stop()
+		session.View().SettleDrafts(ctx)
+	}
 }

@@ -47,7 +47,7 @@ func main() {
 
 // belongsOutside spares a person the empty answer that the sandbox's own state directory would give.
 func belongsOutside(command string) bool {
-	managing := strings.Fields("allow apply approve asks diff discard home log reject review status trust undo")
+	managing := strings.Fields("allow apply approve asks diff discard exec home log reject reload review status suggest trust undo")
 	if !slices.Contains(managing, command) {
 		return false
 	}

@@ -15,12 +15,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
-// The statuses that a shell gives for a program that it could not start.
-const (
-	exitNotRunnable = 126
-	exitNotFound    = 127
-)
-
 func init() {
 	register("run", runCommand)
 	registerCheck("sandbox", sandbox.Probe)
@@ -38,7 +32,7 @@ func runCommand() *cli.Command {
 			"mirage-mount run --publish 3000 --expose ../shared -- npm run dev"),
 		Flags: workspaceFlags(
 			&cli.StringSliceFlag{Name: "env", Usage: "pass the variable `NAME` although it looks secret, or set NAME=VALUE", KeepSpace: true},
-			&cli.StringSliceFlag{Name: "expose", Usage: "show the host's `PATH` read-only, or PATH:rw, or PATH:rwx", KeepSpace: true},
+			&cli.StringSliceFlag{Name: "expose", Usage: "show the host's `PATH` read-only, or as PATH:rx, PATH:rw or PATH:rwx", KeepSpace: true},
 			&cli.StringSliceFlag{Name: "device", Usage: "pass the device node at `PATH`, or those in that directory"},
 			&cli.StringSliceFlag{Name: "publish", Usage: "open the sandbox's `PORT` on the host's loopback, or HOSTPORT:PORT"},
 		),
@@ -57,6 +51,7 @@ func runSandboxed(c *cli.Context) error {
 	var refused refusals.Log
 	opts := workspaceOptions(c)
 	opts.Program, opts.Expose, opts.Devices, opts.Recorder = c.Args().First(), c.StringSlice("expose"), c.StringSlice("device"), &refused
+	opts.Publish, opts.AsksAboutHosts = c.StringSlice("publish"), true
 	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
 		warnOfTrackedSecrets(ws, session)
 		signals.Wait()
@@ -75,6 +70,8 @@ func runSandboxed(c *cli.Context) error {
 				return 0, err
 			}
 			defer agenthook.Serve(hooks, session, &refused)()
+			defer settleDrafts(session)
+			session.ReceiveAt(s)
 			return runJob(c, ws, s, signals)
 		})
 		if closeErr := s.Leave(); closeErr != nil {
@@ -103,10 +100,8 @@ func warnOfStrays(strays []hostview.Stray) {
 }
 
 func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals *sandbox.Signals) (status int, err error) {
-	for _, ports := range c.StringSlice("publish") {
-		if err := s.Publish(ports); err != nil {
-			return 0, err
-		}
+	if err := s.Publish(); err != nil {
+		return 0, err
 	}
 	withdraw, err := s.Announce(instanceOf(c, ws))
 	if err != nil {
@@ -115,14 +110,11 @@ func runJob(c *cli.Context, ws *assembly.Workspace, s *sandbox.Sandbox, signals 
 	defer func() { err = errors.Join(err, withdraw()) }()
 
 	job, err := s.Start(c.Args().Slice(), c.StringSlice("env"), signals)
-	if _, ok := errors.AsType[*policy.Refusal](err); ok {
-		return exitNotRunnable, nil // The summary tells why.
-	}
-	if failure, ok := errors.AsType[*sandbox.StartError](err); ok {
-		if warn("%v", failure); failure.NotFound() {
-			return exitNotFound, nil
+	if status := sandbox.StatusOf(err); status != 0 {
+		if _, refused := errors.AsType[*policy.Refusal](err); !refused { // Else the summary tells why.
+			warn("%v", err)
 		}
-		return exitNotRunnable, nil
+		return status, nil
 	}
 	if err != nil {
 		return 0, err

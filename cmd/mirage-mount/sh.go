@@ -43,7 +43,9 @@ func sh(c *cli.Context) error {
 	if c.Bool("json") && (c.IsSet("c") || c.Args().Present()) {
 		return usageError(c, "--json reads its lines from standard input, and takes no -c or file")
 	}
-	return withSession(workingOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
+	opts := workingOptions(c)
+	opts.AsksAboutHosts = true
+	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
 		s := session.Shell()
 		line := shell.Line{Runtime: c.String("runtime"), Stdout: os.Stdout, Stderr: os.Stderr}
 		if err := s.CheckRuntime(line.Runtime); err != nil {

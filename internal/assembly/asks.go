@@ -13,7 +13,11 @@ func (w *Workspace) Asks() *approval.Queue { return w.asks }
 
 func (w *Workspace) openAsks(wait time.Duration, recorder policy.Recorder) {
 	configured := w.settings.File.Asks
-	w.asks = approval.NewQueue(approval.Options{Wait: cmp.Or(wait, configured.Wait), Recorder: recorder})
+	opts := approval.Options{Wait: cmp.Or(wait, configured.Wait), Recorder: recorder}
+	if w.settings.LocalPath() != "" {
+		opts.Saver = saver{w}
+	}
+	w.asks = approval.NewQueue(opts)
 	switch hook := configured.Webhook; {
 	case hook == nil:
 	case hook.Decides:

@@ -3,14 +3,12 @@ package assembly
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"sync/atomic"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/suggest"
 	"github.com/mirage-mount/mirage-mount/internal/cmdline/cmdmatch"
 	"github.com/mirage-mount/mirage-mount/internal/config"
-	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -24,6 +22,8 @@ type binding struct {
 	// layers runs from the farthest file to the flags.
 	layers     []config.Layer
 	pathLayers []ruleset.Layer
+	// modes are the profile's own.
+	modes map[string]mounts.Mode
 }
 
 // A seat is what the sessions of one profile share: the slot that their doors read, and the binding
@@ -37,13 +37,6 @@ func newSeat(b *binding) *seat {
 	s := &seat{slot: inforce.NewSlot(b.Policy)}
 	s.binding.Store(b)
 	return s
-}
-
-// A source is what the bindings of all profiles are compiled from.
-type source struct {
-	settings *config.Settings
-	guard    ruleset.Layer
-	checker  *checker.Checker // nil unless permissions are configured
 }
 
 var errClosed = errors.New("the workspace is closed")
@@ -62,58 +55,10 @@ func (w *Workspace) seatOf(profile string) (*seat, error) {
 		}
 		w.bindReviews(profile, b)
 		w.seats[profile] = newSeat(b)
+		w.allSeats.Add(w.seats[profile])
 		w.withholdFromGit()
 	}
 	return w.seats[profile], nil
-}
-
-// Rebind puts in force, for every session, the rules, hooks, network rules and permissions that opts
-// leads to now. The mounts, presets, limits and variables stay as they were opened. It returns once
-// no cache serves what the new rules forbid, and after an error nothing has changed.
-func (w *Workspace) Rebind(opts Options) error {
-	settings, err := config.Load(opts.request())
-	if err != nil {
-		return err
-	}
-	from, err := w.sourceOf(settings)
-	if err != nil {
-		return err
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	bindings, policies := map[*seat]*binding{}, map[*inforce.Slot]inforce.Policy{}
-	for profile, s := range w.seats {
-		b, err := w.compile(from, profile)
-		if err != nil {
-			return err
-		}
-		sameModes := maps.Equal(b.Modes, s.slot.Load().Modes)
-		if !sameModes || settings.Plans() != w.settings.Plans() {
-			return errors.New("the mode of a mount cannot change while the workspace is open: start it again")
-		}
-		bindings[s], policies[s.slot] = b, b.Policy
-	}
-	if err := inforce.Swap(policies); err != nil {
-		return err
-	}
-	for s, b := range bindings {
-		s.binding.Store(b)
-	}
-	for profile, s := range w.seats {
-		w.bindReviews(profile, bindings[s])
-	}
-	w.source = from
-	w.withholdFromGit()
-	return nil
-}
-
-func (w *Workspace) sourceOf(settings *config.Settings) (from source, err error) {
-	from.settings = settings
-	if from.guard, err = w.tree.guard(settings); err != nil {
-		return from, err
-	}
-	from.checker, err = w.newChecker(settings.Permissions)
-	return from, err
 }
 
 func (w *Workspace) compile(from source, profile string) (b *binding, err error) {
@@ -122,11 +67,15 @@ func (w *Workspace) compile(from source, profile string) (b *binding, err error)
 	if b.profile, b.layers, err = from.settings.Layers(profile); err != nil {
 		return nil, err
 	}
-	if b.Modes, err = w.modes(b.profile); err != nil {
+	if b.modes, err = w.modes(b.profile); err != nil {
 		return nil, err
 	}
 	if w.isGuest(b.profile) {
-		w.tree.guestModes(b.Modes)
+		w.tree.guestModes(b.modes)
+	}
+	b.Modes, b.Published = w.tree.withExposedModes(b.modes, from.exposed), slices.Clone(w.opts.Publish)
+	for _, ports := range from.settings.File.Publish {
+		b.Published = append(b.Published, ports.Text)
 	}
 	if b.Vars, err = compileVars(b.layers); err != nil {
 		return nil, err
@@ -134,13 +83,13 @@ func (w *Workspace) compile(from source, profile string) (b *binding, err error)
 	if b.Commands, err = compileCommands(b.layers); err != nil {
 		return nil, &config.Error{Err: err}
 	}
-	if b.Hooks, err = w.policiesOf(from, b.profile); err != nil {
+	if b.Hooks, err = w.policiesOf(from, profile); err != nil {
 		return nil, err
 	}
 	if b.Network, err = w.compileNetwork(b.layers); err != nil {
 		return nil, &config.Error{Err: err}
 	}
-	if b.pathLayers, err = w.pathLayers(from.guard, b.layers); err == nil {
+	if b.pathLayers, err = w.pathLayers(from, b.layers); err == nil {
 		b.Paths, err = ruleset.Compile(w.settings.Roots(), b.pathLayers...)
 	}
 	if err != nil {
@@ -162,9 +111,9 @@ func (w *Workspace) modes(profile *config.Profile) (map[string]mounts.Mode, erro
 	return modes, nil
 }
 
-func (w *Workspace) pathLayers(guard ruleset.Layer, layers []config.Layer) ([]ruleset.Layer, error) {
+func (w *Workspace) pathLayers(from source, layers []config.Layer) ([]ruleset.Layer, error) {
 	links := newResolver(w.tree.readlink)
-	all := []ruleset.Layer{guard}
+	all := []ruleset.Layer{from.guard}
 	var exceptions []rules.PathRule
 	for _, layer := range layers {
 		bound, err := commandPaths(layer)
@@ -182,12 +131,15 @@ func (w *Workspace) pathLayers(guard ruleset.Layer, layers []config.Layer) ([]ru
 		all = append(all, own)
 		exceptions = append(exceptions, layer.Exceptions()...)
 	}
-	for _, layer := range w.presets {
+	for _, layer := range from.presets {
 		layer.Paths = append(w.tree.coverLinks(layer.Paths, links), exceptions...)
 		layer.Waiver = waivers{homeWaiver{w.tree}, layer.Waiver, w.tree.saveWaiver(layer)}
 		all = append(all, layer)
 	}
-	return append(all, w.tree.host.Layer, w.tree.askInstead(all)), nil
+	if all = append(all, w.tree.exposureRules(from.exposed), w.tree.askInstead(all)); from.readsHide {
+		all = readsAsHides(all)
+	}
+	return all, nil
 }
 
 // commandPaths turns the command rules that have paths into path rules.
@@ -227,6 +179,9 @@ func compileCommands(layers []config.Layer) (*ruleset.Commands, error) {
 					Effect: rule.Effect, Pattern: rule.Pattern, Reason: rule.Reason, Source: rule.Source, Mount: rule.Mount,
 				})
 			}
+		}
+		for _, entry := range layer.Commands.Unasked {
+			compiled.Unasked = append(compiled.Unasked, entry.Text)
 		}
 		all = append(all, compiled)
 	}

@@ -33,13 +33,13 @@ type PathVerdict struct {
 	Permissions *checker.Verdict `json:"permissions,omitempty"`
 }
 
-// ExplainPath judges a path as a person types it on the host. It need not exist.
-func (s *Session) ExplainPath(typed string, write bool) (PathVerdict, error) {
+// ExplainPath judges a path as a person types it on the host, in dir or else the session's own directory. It need not exist.
+func (s *Session) ExplainPath(dir, typed string, write bool) (PathVerdict, error) {
 	access, tool := "read", permission.Read
 	if write {
 		access, tool = "write", permission.Edit
 	}
-	name := s.workspacePath(typed)
+	name := s.workspacePath(dir, typed)
 	e, err := s.view.Explain(name, write)
 	if err != nil {
 		return PathVerdict{}, err
@@ -81,10 +81,13 @@ func verdictOf(e dispatcher.Explanation, access string) PathVerdict {
 
 // workspacePath returns the workspace's name for a path that a person typed on the host,
 // where it may lead through a link to the project or through a mount of it.
-func (s *Session) workspacePath(name string) string {
+func (s *Session) workspacePath(dir, name string) string {
 	ws := s.workspace
 	if !path.IsAbs(name) {
-		return strings.TrimSuffix(s.Dir(), "/") + "/" + name
+		if ws.settings.WholeTree || dir == "" || !posix.Holds(ws.Root(), dir) {
+			dir = s.Dir()
+		}
+		return strings.TrimSuffix(dir, "/") + "/" + name
 	}
 	settings, clean := ws.Settings(), path.Clean(name)
 	instances, _ := settings.Dirs.Instances() // without them the path is taken as it stands

@@ -54,7 +54,7 @@ func (w *Workspace) withholdFromGit() {
 		judges = append(judges, w.judgeOfHistory(byID[text].pathLayers))
 	}
 	w.tree.git.SetRules(gitview.Rules{
-		ID: fmt.Sprintf("%x", id.Sum(nil)), Own: preset.OwnSecrets(w.presets), Harmless: hostview.IsHarmlessDotenv,
+		ID: fmt.Sprintf("%x", id.Sum(nil)), Own: preset.OwnSecrets(w.source.presets), Harmless: hostview.IsHarmlessDotenv,
 		Judge: func(path string, dir bool) (cover history.Cover) {
 			for _, judge := range judges {
 				cover |= judge(path, dir)

@@ -37,17 +37,17 @@ func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 	host := newResolver(os.Readlink)
 	for _, dir := range []string{settings.Dirs.State, settings.Dirs.Runtime} {
 		for _, name := range host.names(dir, pin) {
-			if i := slices.IndexFunc(t.windows, func(w window) bool { return posix.Holds(name, w.root) }); i >= 0 {
-				w := t.windows[i]
+			if i := slices.IndexFunc(t.windows.All(), func(w window) bool { return posix.Holds(name, w.root) }); i >= 0 {
+				w := t.windows.All()[i]
 				return ruleset.Layer{}, config.Errorf(w.source, "%s lies in %s, which no workspace may see: use another directory", w.root, dir)
 			}
 			list = append(list, t.throughWindows(name, hidden)...)
 		}
 	}
 	// The rules in force are read from the host, so a configuration can await review like any file. The
-	// other files are read-only: a hook's program is run again at each call, and answers are saved meanwhile.
+	// other files are read-only: a hook's program is run again at each call, and the user's own need no trust.
 	reviewed := rules.PathRule{Effect: rules.Review, Reason: "the next run would take its rules from it", Source: guardSource}
-	configurations := []string{settings.Path}
+	configurations := []string{settings.Path, settings.LocalPath()}
 	for _, file := range settings.Above {
 		configurations = append(configurations, filepath.Join(file.Dir, config.FileName))
 	}
@@ -61,15 +61,17 @@ func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 		}
 	}
 	secret := rules.PathRule{Effect: rules.Deny, Reason: "it holds a mount's credentials", Source: guardSource}
-	for _, file := range settings.CredentialFiles() {
+	for _, file := range settings.File.Credentials.Files {
 		for _, name := range host.names(file, pin) {
 			list = append(list, t.throughWindows(name, secret)...)
 		}
 	}
-	for _, w := range t.windows {
-		byName := reviewed
-		byName.Pattern, byName.Base = config.FileName, w.prefix
-		list = append(list, byName)
+	for _, w := range t.windows.All() {
+		for _, name := range []string{config.FileName, config.LocalFileName} {
+			byName := reviewed
+			byName.Pattern, byName.Base = name, w.prefix
+			list = append(list, byName)
+		}
 	}
 	return ruleset.Layer{Paths: append(pins, list...)}, nil
 }
@@ -77,7 +79,7 @@ func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 // throughWindows applies a rule to a host path under each name that the workspace has for it.
 func (t *tree) throughWindows(hostPath string, rule rules.PathRule) []rules.PathRule {
 	var list []rules.PathRule
-	for _, w := range t.windows {
+	for _, w := range t.windows.All() {
 		if inner, ok := posix.Within(w.root, hostPath); ok {
 			rule.Pattern = ruleset.Escape(path.Join(w.prefix, inner))
 			list = append(list, rule)

@@ -105,12 +105,12 @@ func (t *tree) guestModes(modes map[string]mounts.Mode) {
 func (w *Workspace) isGuest(profile *config.Profile) bool { return profile.Name != w.tree.host.Profile }
 
 // agentsOnTheHost returns the layer on the agents' own files, where the workspace holds those.
-func (t *tree) agentsOnTheHost() []ruleset.Layer {
-	if len(t.host.RunsOutside) == 0 || !t.settings.HasPreset(preset.Protect) {
+func (t *tree) agentsOnTheHost(runsOutside []string) []ruleset.Layer {
+	if len(runsOutside) == 0 || !t.settings.HasPreset(preset.Protect) {
 		return nil
 	}
 	var layer ruleset.Layer
-	for _, pattern := range t.host.RunsOutside {
+	for _, pattern := range runsOutside {
 		layer.Paths = append(layer.Paths, rules.PathRule{
 			Effect: rules.Review, Pattern: pattern, Reason: "an agent outside the workspace reads it", Source: preset.Source(preset.Protect),
 		})

@@ -46,23 +46,22 @@ func (id Identity) Interest() (state.Interest, error) {
 	return interest, nil
 }
 
-// Trust lets the configuration file, as it stands, widen what is allowed. It returns the file's
-// path and the keys that do.
-func (id Identity) Trust() (path string, widening []config.Entry, err error) {
-	at, err := config.Locate(id.Dir, id.File)
-	if err != nil {
-		return "", nil, err
-	}
-	if at.Path == "" {
-		return "", nil, config.Errorf("", `there is no %s in %s or above it: write one with "mirage-mount init"`, config.FileName, at.WorkDir)
-	}
-	file, data, err := config.Review(at)
-	if err != nil {
-		return "", nil, err
-	}
+// Running lists the live processes of the workspace, oldest first, and without a name those of its whole project. Those with
+// the project's usual name come last. It reads no configuration, which may be broken.
+func (id Identity) Running() ([]state.Instance, state.Dirs, error) {
 	dirs, err := state.Find()
 	if err != nil {
-		return "", nil, err
+		return nil, dirs, err
 	}
-	return at.Path, file.Widening, dirs.Trust(at.Path, data)
+	at, err := config.Locate(id.Dir, id.File)
+	if err != nil {
+		return nil, dirs, err
+	}
+	all, err := dirs.Instances()
+	all = slices.DeleteFunc(all, func(i state.Instance) bool {
+		return i.State != state.Running || id.Name == "" && i.Project != at.Project || id.Name != "" && i.Name != id.Name
+	})
+	isUsual := map[string]int{config.DefaultName(at.Project): 1}
+	slices.SortStableFunc(all, func(a, b state.Instance) int { return isUsual[a.Name] - isUsual[b.Name] })
+	return all, dirs, err
 }

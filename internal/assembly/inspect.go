@@ -1,23 +1,35 @@
 package assembly
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
+	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/internal/preset/survey"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
+	"github.com/mirage-mount/mirage-mount/policy"
+	"github.com/mirage-mount/mirage-mount/policy/approval"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
+	"github.com/mirage-mount/mirage-mount/shell"
 )
 
 // Looking returns the options for a use that changes nothing. A disk root that another use would
 // make is shown as empty.
 func (opts Options) Looking() Options {
+	opts.NoStage = true
 	opts.OpenDisk = func(dir string) (afero.Fs, error) {
 		switch backend, err := disk.Open(dir); {
 		case errors.Is(err, fs.ErrNotExist):
@@ -38,12 +50,56 @@ func (unmadeRoot) Name() string { return "disk" }
 // Check validates every profile, and reports what each of the session's rules matches now.
 func (s *Session) Check() (*survey.Report, error) {
 	w := s.workspace
-	for _, profile := range slices.Sorted(maps.Keys(w.settings.File.Profiles)) {
-		if _, err := w.NewSession(SessionOptions{Profile: profile}); err != nil {
-			return nil, err
+	w.mu.Lock()
+	settings := w.source.settings
+	w.mu.Unlock()
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	report, err := survey.Check(settings, s.view, w.Backends())
+	if err != nil {
+		return nil, err
+	}
+	report.Root = w.Root()
+	if p := settings.Permissions; p != nil {
+		report.Tools = fmt.Sprintf("mode %s, %d rules", s.Permissions().Mode(), len(p.Rules))
+	}
+	switch now, err := w.reread(w.opts); {
+	case err != nil:
+		report.Notes = append(report.Notes, "the files cannot be reloaded as they are now: "+err.Error())
+	case len(now.File.Differing(settings.File, config.Keys()...)) > 0:
+		report.Notes = append(report.Notes, `the files have changed since they were read: run "mirage-mount reload"`)
+	}
+	return report, nil
+}
+
+// Validate compiles every profile.
+func (s *Session) Validate() error {
+	w := s.workspace
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, profile := range slices.Sorted(maps.Keys(w.source.settings.File.Profiles)) {
+		if _, err := w.compile(w.source, profile); err != nil {
+			return err
 		}
 	}
-	return survey.Check(w.settings, s.view, w.Backends())
+	return nil
+}
+
+// A LineVerdict is what a shell line would meet.
+type LineVerdict struct {
+	shell.Explanation
+	Permissions *checker.Verdict `json:"permissions,omitempty"`
+}
+
+// ExplainLine runs nothing, and asks nobody.
+func (s *Session) ExplainLine(ctx context.Context, line shell.Line) (v LineVerdict, err error) {
+	if info, err := s.view.Quiet().Stat(line.Dir); err != nil || !info.IsDir() || s.workspace.settings.WholeTree {
+		line.Dir = ""
+	}
+	v.Explanation, err = s.shell.Explain(ctx, line)
+	v.Permissions = s.ExplainTool(permission.Call{Tool: permission.Bash, Resource: line.Text, Dir: cmp.Or(line.Dir, s.Dir())})
+	return v, err
 }
 
 // A NetVerdict is what a connection would meet.
@@ -55,6 +111,8 @@ type NetVerdict struct {
 	Reason  string             `json:"reason,omitempty"`
 	// AllowedPorts lists other ports on which a refused host is allowed.
 	AllowedPorts []int `json:"allowed_ports,omitempty"`
+	// Asks is set if run and sh would ask about it.
+	Asks bool `json:"asks,omitempty"`
 }
 
 // ExplainNet puts a host, a host and port, or a URL to the rules. It fails only if target is none of them.
@@ -68,6 +126,21 @@ func (s *Session) ExplainNet(target string) (NetVerdict, error) {
 	if d.Refusal != nil {
 		v.Outcome, v.Rule, v.Reason = dispatcher.Denied, d.Refusal.Rule, d.Refusal.Reason
 		v.AllowedPorts, _ = rules.Ports(d.Host)
+		v.Asks = d.Askable
+	}
+	if answer, ok := s.answerOn(d); ok && answer.Outcome == approval.Allow {
+		v = NetVerdict{Outcome: dispatcher.Allowed, Host: d.Host, Port: d.Port, Reason: "you allowed it for this session"}
+	} else if ok {
+		v.Reason, v.Asks = "you rejected it for this session", false
 	}
 	return v, nil
+}
+
+func (s *Session) answerOn(d netrules.Decision) (answer approval.Answer, ok bool) {
+	for _, target := range []string{net.JoinHostPort(d.Host, strconv.Itoa(d.Port)), d.Host} {
+		if answer, ok = s.workspace.asks.Standing(s.ID(), "network", policy.Question{Policy: netrules.Policy, Rule: target}); ok {
+			break
+		}
+	}
+	return answer, ok && d.Askable
 }

@@ -62,7 +62,7 @@ func (r *resolver) read(name string) linkAnswer {
 // readlink reads a link in the workspace, or on the host for a path that a project
 // workspace does not show: the project may be reached through one there.
 func (t *tree) readlink(name string) (string, error) {
-	m, _ := t.table.Find(name)
+	m, _ := t.plain.Table().Find(name)
 	if !t.settings.WholeTree && (m == nil || t.inScratch(name)) {
 		return os.Readlink(name)
 	}
@@ -78,7 +78,7 @@ func (t *tree) coverLinks(list []rules.PathRule, links *resolver) []rules.PathRu
 	followed := map[string]bool{}
 	restricting := func(link string) bool { followed[link] = true; return true }
 	widening := func(link string) bool {
-		m, _ := t.table.Find(link)
+		m, _ := t.plain.Table().Find(link)
 		return followed[link] || m == nil || t.inScratch(link)
 	}
 	further := make([][]rules.PathRule, len(list))

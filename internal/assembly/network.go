@@ -28,10 +28,14 @@ func allowNet(patterns []string) *config.Network {
 // up, only narrows.
 func (w *Workspace) compileNetwork(layers []config.Layer) (*netrules.Rules, error) {
 	all := []netrules.Layer{{Allow: w.tree.host.Hosts()}}
+	_, quiet := w.tree.host.Agents()
+	for _, pattern := range quiet {
+		all[0].Quiet = append(all[0].Quiet, netrules.Rule{Pattern: pattern})
+	}
 	for _, layer := range layers {
 		if n := layer.Network; n != nil {
 			all = append(all, netrules.Layer{
-				Allow: networkRules(n.Allowed), Deny: networkRules(n.Denied), Source: n.Source,
+				Allow: networkRules(n.Allowed), Deny: networkRules(n.Denied), Source: n.Source, Closed: n.Off,
 				Narrows: n.HasAllowed && (layer.Profile || layer.Base != ""),
 			})
 		}

@@ -124,7 +124,7 @@ func (s *Session) CommandRules() *ruleset.Commands { return s.view.Policy().Comm
 
 // NamesOf returns the names that the workspace has for a clean, absolute path of the host.
 func (w *Workspace) NamesOf(hostPath string) (names []string) {
-	for _, window := range w.tree.windows {
+	for _, window := range w.tree.windows.All() {
 		if inner, ok := posix.Within(window.root, hostPath); ok {
 			names = append(names, path.Join(window.prefix, inner))
 		}

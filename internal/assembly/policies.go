@@ -13,9 +13,13 @@ import (
 
 // policiesOf returns the chain of a profile: the route policy, its own scripts, the file's, the
 // policies given in Go, and then the permission checker.
-func (w *Workspace) policiesOf(from source, profile *config.Profile) (*chain.Chain, error) {
+func (w *Workspace) policiesOf(from source, name string) (*chain.Chain, error) {
+	profile, _, err := from.scripts.Layers(name)
+	if err != nil {
+		return nil, err
+	}
 	var all []policy.Policy
-	for _, s := range slices.Concat(from.settings.File.RoutePolicy, profile.Policies, from.settings.File.Policies) {
+	for _, s := range slices.Concat(from.scripts.File.RoutePolicy, profile.Policies, from.scripts.File.Policies) {
 		p, err := loadScript(s)
 		if err != nil {
 			return nil, &config.Error{Source: s.Name.Source, Err: err}

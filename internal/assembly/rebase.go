@@ -15,7 +15,7 @@ func (t *tree) rebase(list []rules.PathRule) []rules.PathRule {
 	var all []rules.PathRule
 	for _, rule := range list {
 		all = append(all, rule)
-		for _, w := range t.windows {
+		for _, w := range t.windows.All() {
 			if w.prefix != w.root {
 				all = append(all, w.translate(rule, t.settings.Home)...)
 			}

@@ -3,12 +3,14 @@ package assembly
 import (
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
@@ -44,7 +46,7 @@ func (t *tree) newGuard(brief bool) *border.Guard {
 		Home: t.settings.Home, StateDir: filepath.Join(t.settings.Dirs.State, "branches"), Unsearched: preset.DependencyDirs(), Brief: brief,
 	}
 	if !t.settings.WholeTree {
-		opts.Project = t.windows[0].root
+		opts.Project = t.windows.All()[0].root
 	}
 	opts.Unjudged = []string{t.settings.Dirs.State, t.settings.Dirs.Runtime}
 	for _, dir := range t.settings.File.Direct {
@@ -61,9 +63,9 @@ func (t *tree) keepAside(opts Options) error {
 	t.reviews.guard = t.newGuard(opts.OneCall)
 	for i, m := range t.list {
 		if j := slices.IndexFunc(t.reviews.staged, func(staged mounts.Mount) bool { return staged.Prefix == m.Prefix }); j >= 0 {
-			t.addReviews(t.reviews.staged[j], t.stageDir(reviewsDir, t.reviews.staged[j]))
+			t.addReviews(t.reviews.staged[j], t.stageDir(reviewsDir, t.reviews.staged[j]), t.holdsOwnFiles(m.Prefix))
 		} else if outlasts(m) {
-			t.list[i].FS = t.addReviews(m, t.stageDir(reviewsDir, m))
+			t.list[i].FS = t.addReviews(m, t.stageDir(reviewsDir, m), t.holdsOwnFiles(m.Prefix))
 		}
 	}
 	if opts.Stage {
@@ -72,9 +74,14 @@ func (t *tree) keepAside(opts Options) error {
 	return nil
 }
 
-func (t *tree) addReviews(m mounts.Mount, dir string) *aside.FS {
+func (t *tree) addReviews(m mounts.Mount, dir string, isOwn bool) *aside.FS {
 	root, _ := hostRoot(m.FS)
-	layer := aside.New(m.FS, dir, t.reviews.guard.Add(m.Prefix, root))
+	_, layers, _ := t.settings.Layers("") // the first session reports it
+	isReview := func(rule rules.PathRule) bool { return rule.Effect == rules.Review }
+	hasRules := slices.ContainsFunc(layers, func(l config.Layer) bool { return slices.ContainsFunc(l.Paths, isReview) })
+	protect := t.settings.HasPreset(preset.Protect)
+	care := border.Care{Searched: isOwn && (protect || hasRules), Git: isOwn && protect}
+	layer := aside.New(m.FS, dir, t.reviews.guard.Add(m.Prefix, root, care))
 	t.reviews.layers = append(t.reviews.layers, layer)
 	t.stages.AddReviews(m.Prefix, layer)
 	return layer
@@ -96,31 +103,20 @@ func (t *tree) addUnmountedReviews() {
 			continue // it has gone, and there is nothing to apply to
 		}
 		t.own(backend)
-		t.addReviews(mounts.Mount{Prefix: root, FS: backend}, dir)
+		t.addReviews(mounts.Mount{Prefix: root, FS: backend}, dir, t.holdsOwnFiles(root))
 	}
 }
 
-// search names the directories that hold the person's own files.
-func (t *tree) search(guard *border.Guard, git bool) {
-	for _, dir := range t.site().Trees {
-		guard.Search(dir, git)
-	}
-	for _, w := range t.host.Windows {
-		if w.Repository {
-			guard.Search(w.Dir, git)
-		}
-	}
+// holdsOwnFiles reports whether a mount shows the person's own files.
+func (t *tree) holdsOwnFiles(prefix string) bool {
+	return slices.ContainsFunc(t.trees(), func(dir string) bool { return posix.Holds(dir, prefix) }) ||
+		slices.ContainsFunc(t.host.Windows, func(w hostview.Window) bool { return w.Repository && posix.Holds(w.Dir, prefix) })
 }
 
 // openReviews starts the layers, once the default profile has its rules.
 func (w *Workspace) openReviews(s *seat) error {
 	t, guard := w.tree, w.tree.reviews.guard
 	w.closers = slices.Insert(w.closers, 1, io.Closer(&t.reviews)) // so that they close just before the mounts beneath
-	isReview := func(rule rules.PathRule) bool { return rule.Effect == rules.Review }
-	hasOwn := slices.ContainsFunc(s.binding.Load().layers, func(l config.Layer) bool { return slices.ContainsFunc(l.Paths, isReview) })
-	if protect := w.settings.HasPreset(preset.Protect); protect || hasOwn {
-		t.search(guard, protect)
-	}
 	if !t.stages.Staged {
 		guard.Start()
 	}
@@ -141,8 +137,10 @@ func (w *Workspace) openReviews(s *seat) error {
 // no directory in which to keep a change aside.
 func (t *tree) askInstead(layers []ruleset.Layer) (asks ruleset.Layer) {
 	compiled := sync.OnceValues(func() (*ruleset.Set, error) { return ruleset.Compile(t.settings.Roots(), layers...) })
-	for _, part := range t.host.Parts {
-		if part.Kind != hostview.ExposedFile || part.Mode < mounts.Write {
+	for _, name := range slices.Sorted(maps.Keys(t.exposed)) {
+		part := t.exposed[name]
+		hasDirectory := slices.ContainsFunc(t.host.Windows, func(w hostview.Window) bool { return posix.Holds(w.Dir, name) }) && part.backend == nil
+		if part.IsDir || hasDirectory || !part.Writable() {
 			continue
 		}
 		set, err := compiled()
@@ -175,21 +173,22 @@ func (w *Workspace) bindReviews(profile string, b *binding) {
 
 // runsOutside returns the judge of which staged files to flag: those that the protect preset covers, in use or not.
 func (w *Workspace) runsOutside() func(path string) bool {
+	builtIn := w.source.guard
 	judge := sync.OnceValue(func() func(string) bool {
 		t, site := w.tree, w.tree.site()
 		layers, err := preset.Layers([]config.Entry{{Text: preset.Protect}}, site)
 		if err != nil {
 			return func(string) bool { return true }
 		}
-		set, err := ruleset.Compile(w.settings.Roots(), append(layers, w.source.guard)...)
+		set, err := ruleset.Compile(w.settings.Roots(), append(layers, builtIn)...)
 		if err != nil {
 			return func(string) bool { return true }
 		}
 		guard, watchlist := t.newGuard(false), preset.NewWatchlist(site.Trees)
-		for _, window := range t.windows {
-			guard.Add(window.prefix, window.root)
+		for _, window := range t.windows.All() {
+			own := t.holdsOwnFiles(window.prefix)
+			guard.Add(window.prefix, window.root, border.Care{Searched: own, Git: own})
 		}
-		t.search(guard, true)
 		guard.Bind("", border.Policy{Paths: set})
 		t.closers = append(t.closers, guard)
 		return func(path string) bool {

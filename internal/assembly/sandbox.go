@@ -1,6 +1,7 @@
 package assembly
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,9 +19,15 @@ import (
 // openHost mounts what real programs need of the host beside the project: the repository of a
 // linked worktree, and what is exposed. It also prepares the private HOME.
 func (t *tree) openHost(opts Options) (err error) {
-	request := hostview.Request{Settings: t.settings, Taken: t.prefixes(), Program: opts.Program, Expose: opts.Expose}
-	request.Home, request.Staged, request.Devices = opts.Program != "" || opts.Home && !t.settings.WholeTree, opts.Stage, opts.Devices
-	for _, w := range t.windows {
+	request := hostview.Request{Settings: t.settings, Taken: t.prefixes(), Program: opts.Program, Expose: opts.exposures(t.settings)}
+	request.Home, request.Staged = opts.Program != "" || opts.Home && !t.settings.WholeTree, opts.Stage
+	if request.Home {
+		request.Devices = slices.Clone(t.settings.File.Devices)
+	}
+	for _, name := range opts.Devices {
+		request.Devices = append(request.Devices, config.Entry{Text: name, Source: "--device"})
+	}
+	for _, w := range t.windows.All() {
 		request.Roots = append(request.Roots, w.root)
 	}
 	if t.host, err = hostview.New(request); err != nil {
@@ -47,21 +54,37 @@ func (t *tree) openHost(opts Options) (err error) {
 // Sandbox describes the session to the sandbox.
 func (s *Session) Sandbox() sandbox.Config {
 	w, b := s.workspace, s.binding()
-	c := sandbox.Config{
+	return sandbox.Config{
 		View: s.view, Backends: w.Backends(), Gate: s.Gate(), Host: w.tree.host, IsGuest: w.isGuest(b.profile),
+		Written: w.tree.written(), Judge: s.shell.JudgeCommand, Typed: w.asks.Present,
 		OwnRules: func() (*ruleset.Set, error) {
+			b := s.binding()
 			guardAndOwn := b.pathLayers[:1+len(b.layers)]
 			return ruleset.Compile(w.settings.Roots(), guardAndOwn...)
 		},
+		Env: func() (set, passed []string) {
+			for _, layer := range s.binding().layers {
+				set = append(set, exported(layer.Env)...)
+				for _, name := range layer.PassedVars {
+					passed = append(passed, name.Text)
+				}
+			}
+			return set, passed
+		},
 	}
-	c.Written = w.tree.written()
-	if b.JudgesCommands() {
-		c.Judge = s.shell.JudgeCommand
-	}
-	for _, layer := range b.layers {
-		c.Env = append(c.Env, exported(layer.Env)...)
-	}
-	return c
+}
+
+// A Venue is a sandbox that takes visits.
+type Venue interface {
+	Visit(context.Context, sandbox.Visit) (int, error)
+}
+
+// ReceiveAt has visits go to a sandbox of the caller's making, in place of the shell's.
+func (s *Session) ReceiveAt(venue Venue) { s.venue.Store(&venue) }
+
+// Visit runs a program in the session's sandbox.
+func (s *Session) Visit(ctx context.Context, v sandbox.Visit) (int, error) {
+	return (*s.venue.Load()).Visit(ctx, v)
 }
 
 // written returns the host's directories in which writes to the mounts end up.
@@ -70,8 +93,8 @@ func (t *tree) written() []string {
 	for _, m := range t.list {
 		isStaged := slices.ContainsFunc(t.reviews.staged, func(staged mounts.Mount) bool { return staged.Prefix == m.Prefix })
 		root, onHost := hostRoot(m.FS)
-		if i := slices.IndexFunc(t.windows, func(w window) bool { return w.prefix == m.Prefix }); i >= 0 {
-			root, onHost = t.windows[i].root, true
+		if i := slices.IndexFunc(t.windows.All(), func(w window) bool { return w.prefix == m.Prefix }); i >= 0 {
+			root, onHost = t.windows.All()[i].root, true
 		}
 		if onHost && !isStaged && m.Mode >= mounts.Write {
 			dirs = append(dirs, root)
@@ -83,9 +106,11 @@ func (t *tree) written() []string {
 // runtimes returns the workspace's runtimes, and a sandbox of the session's own.
 func (s *Session) runtimes() map[string]shell.Runtime {
 	var once sync.Once
-	all := map[string]shell.Runtime{shell.Sandbox: sandbox.NewRuntime(s.Sandbox, func(r *sandbox.Runtime) {
+	own := sandbox.NewRuntime(s.Sandbox, func(r *sandbox.Runtime) {
 		once.Do(func() { s.workspace.adopt(r) })
-	})}
+	})
+	s.ReceiveAt(own)
+	all := map[string]shell.Runtime{shell.Sandbox: own}
 	maps.Copy(all, s.workspace.shells.runtimes)
 	return all
 }

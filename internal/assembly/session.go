@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"path"
 	"strings"
+	"sync/atomic"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
@@ -29,6 +30,7 @@ type Session struct {
 	seat      *seat
 	view      *dispatcher.View
 	shell     *shell.Session
+	venue     atomic.Pointer[Venue]
 }
 
 // NewSession starts a session. Sessions are cheap, and last until the workspace is closed.

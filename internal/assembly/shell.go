@@ -102,6 +102,13 @@ func (w *Workspace) variables(b *binding) []shell.Var {
 		}
 	}
 	for _, layer := range b.layers {
+		for _, name := range layer.PassedVars {
+			if value, ok := os.LookupEnv(name.Text); ok {
+				vars = append(vars, shell.Var{Name: name.Text, Value: value, Export: true})
+			}
+		}
+	}
+	for _, layer := range b.layers {
 		for _, v := range layer.Env {
 			vars = append(vars, shell.Var{Name: v.Name, Value: v.Value, Export: v.Export, ReadOnly: v.ReadOnly})
 		}
@@ -116,7 +123,10 @@ func (w *Workspace) commandLimits(b *binding) []shell.CommandLimit {
 	for _, m := range slices.SortedFunc(slices.Values(w.settings.File.Mounts), deepestFirst) {
 		limits = append(limits, listLimits(m.Limits, m.Prefix)...)
 	}
-	return append(limits, listLimits(w.settings.File.Limits, "")...)
+	for _, level := range slices.Backward(w.settings.Stack) {
+		limits = append(limits, listLimits(level.Limits, "")...)
+	}
+	return limits
 }
 
 // listLimits puts the limit for all commands after those for one.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/base/growing"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
@@ -30,17 +31,21 @@ const scratchPrefix = "/tmp"
 type tree struct {
 	settings *config.Settings
 	list     []mounts.Mount
-	table    *mounttable.Table
+	// plain has the mounts once they are open, for unruled.
+	plain *dispatcher.Dispatcher
 	// unruled is how the rules themselves look at files. No caller's call goes through it.
 	unruled *dispatcher.View
 	// windows lists the mounts that show a directory of the host, but for the private /tmp.
-	windows    []window
+	windows    growing.List[window]
 	hasScratch bool
 	git        *gitview.Set
 	host       *hostview.View
 	stages     *staging.Set
 	reviews    reviews
 	closers    []io.Closer
+	// exposed is by path, and unmounted has those of them that await their rules. Once the workspace is open, its lock guards both.
+	exposed   map[string]exposed
+	unmounted []mounts.Mount
 }
 
 // A window is a mount of a host directory.
@@ -101,10 +106,20 @@ func (t *tree) open(opts Options) (err error) {
 	if err := t.mountHome(); err != nil {
 		return err
 	}
-	if t.table, err = mounttable.New(t.list...); err != nil {
+	table, err := mounttable.New(t.list...)
+	if err != nil {
 		return err
 	}
-	t.unruled = dispatcher.New(t.table, nil).View(dispatcher.Session{}).Quiet()
+	t.plain = dispatcher.New(table, nil)
+	t.unruled = t.plain.View(dispatcher.Session{}).Quiet()
+	t.exposed = map[string]exposed{}
+	for _, e := range t.host.Exposures {
+		shown := exposed{Exposure: e}
+		if m, _ := table.Find(e.Path); e.IsDir {
+			shown.backend = m.FS
+		}
+		t.exposed[e.Path] = shown
+	}
 	return nil
 }
 
@@ -125,8 +140,12 @@ func (t *tree) own(backend afero.Fs) {
 
 func (t *tree) add(m mounts.Mount, source string) {
 	t.list = append(t.list, m)
+	t.addWindow(m, source)
+}
+
+func (t *tree) addWindow(m mounts.Mount, source string) {
 	if root, ok := hostRoot(m.FS); ok {
-		t.windows = append(t.windows, window{m.Prefix, root, source})
+		t.windows.Add(window{m.Prefix, root, source})
 	}
 }
 
@@ -171,24 +190,29 @@ func (t *tree) prefixes() []string {
 
 // inScratch reports whether a path lies in the private /tmp or the private HOME. The project may lie under either.
 func (t *tree) inScratch(name string) bool {
-	m, _ := t.table.Find(name)
+	m, _ := t.plain.Table().Find(name)
 	return m != nil && (t.hasScratch && m.Prefix == scratchPrefix || t.isPrivate(m.Prefix))
 }
 
 func (t *tree) site() preset.Site {
 	site := preset.Site{Files: t.unruled, Home: t.settings.Home, Scratch: t.inScratch, Described: catalog.New(t.settings.OwnPresets).Names()}
 	site.Discloses = t.git.Discloses
-	if t.settings.WholeTree {
-		site.Trees = []string{"/"}
-		return site
-	}
-	site.Project = t.settings.Project
-	site.Trees = t.host.Exposed()
-	for _, prefix := range t.host.Taken {
-		apart := !posix.Holds(site.Project, prefix) && !posix.Holds(prefix, site.Project)
-		if prefix == site.Project || apart && !t.inScratch(prefix) {
-			site.Trees = append(site.Trees, prefix)
-		}
+	if site.Trees = t.trees(); !t.settings.WholeTree {
+		site.Project = t.settings.Project
 	}
 	return site
+}
+
+// trees returns the directories that held the person's own files when the workspace opened.
+func (t *tree) trees() []string {
+	if t.settings.WholeTree {
+		return []string{"/"}
+	}
+	trees, project := t.host.Exposed(), t.settings.Project
+	for _, prefix := range t.host.Taken {
+		if prefix == project || !posix.Holds(project, prefix) && !posix.Holds(prefix, project) {
+			trees = append(trees, prefix)
+		}
+	}
+	return trees
 }

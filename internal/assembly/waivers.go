@@ -38,7 +38,7 @@ func (all waivers) Changed(path string) {
 type homeWaiver struct{ tree *tree }
 
 func (w homeWaiver) Waives(q ruleset.Query) bool {
-	m, _ := w.tree.table.Find(q.Path)
+	m, _ := w.tree.plain.Table().Find(q.Path)
 	return m != nil && w.tree.isPrivate(m.Prefix)
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/base/growing"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
-	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/state/audit"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -60,6 +60,12 @@ type Options struct {
 	Home bool
 	// OneCall is set if the workspace only judges one call of an agent's, which waits for it.
 	OneCall bool
+	// NoStage overrules the configuration's "stage".
+	NoStage bool
+	// AsksAboutHosts has a person asked about a host that no rule names.
+	AsksAboutHosts bool
+	// Publish holds each PORT or HOSTPORT:PORT that the program of a run opens on the host.
+	Publish []string
 	// Limits holds each KEY=VALUE that limits a sandbox.
 	Limits []string
 	// Devices lists the device nodes that real programs get.
@@ -75,6 +81,8 @@ type Options struct {
 
 // A Workspace is a tree of mounts and the rules that hold in it.
 type Workspace struct {
+	// opts and settings are those that it was opened with.
+	opts       Options
 	settings   *config.Settings
 	tree       *tree
 	dispatcher *dispatcher.Dispatcher
@@ -83,11 +91,11 @@ type Workspace struct {
 	tools      map[string]permission.Class
 	memory     checker.Memory
 	// gate lacks only the policy, which depends on the profile.
-	gate   netgate.Options
-	shells shells
-	// presets are the layers that every profile shares.
-	presets   []ruleset.Layer
+	gate      netgate.Options
+	shells    shells
 	watchlist *preset.Watchlist
+	// allSeats is for those who must not wait for mu.
+	allSeats growing.List[*seat]
 
 	mu     sync.Mutex
 	source source
@@ -104,11 +112,20 @@ func Open(opts Options) (*Workspace, error) {
 		return nil, err
 	}
 	chooseAgent(settings, opts.Program)
-	w := &Workspace{settings: settings, seats: map[string]*seat{}}
+	opts.Stage = opts.Stage || settings.File.Stage && !opts.NoStage && !opts.OneCall
+	w := &Workspace{opts: opts.pinnedTo(settings), settings: settings, seats: map[string]*seat{}}
 	if err := w.open(opts); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
+}
+
+// pinnedTo returns options that lead to the same files wherever this process may go.
+func (opts Options) pinnedTo(s *config.Settings) Options {
+	if opts.Dir = s.WorkDir; s.Named {
+		opts.File = s.Path
+	}
+	return opts
 }
 
 func (opts Options) request() config.Request {
@@ -134,10 +151,11 @@ func (w *Workspace) open(opts Options) (err error) {
 		return err
 	}
 	site := w.tree.site()
-	if w.presets, err = preset.Layers(w.settings.Presets, site); err != nil {
+	presets, err := preset.Layers(w.settings.Presets, site)
+	if err != nil {
 		return err
 	}
-	w.presets = append(w.presets, w.tree.agentsOnTheHost()...)
+	presets = append(presets, w.tree.agentsOnTheHost(w.tree.host.RunsOutside)...)
 
 	log := audit.New(w.settings.Dirs.Workspace(w.settings.ID))
 	w.closers = append(w.closers, log)
@@ -151,11 +169,11 @@ func (w *Workspace) open(opts Options) (err error) {
 	}
 	w.openAsks(opts.AskWait, all)
 	w.coded, w.tools = slices.Clone(opts.Policies), maps.Clone(opts.ToolClasses)
-	if w.source, err = w.sourceOf(w.settings); err != nil {
+	if w.source, err = w.sourceOf(w.settings, presets, w.tree.host.Exposures); err != nil {
 		return err
 	}
-	w.dispatcher = dispatcher.New(w.tree.table, all)
-	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink}
+	w.dispatcher = dispatcher.New(w.tree.plain.Table(), all)
+	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink, Asks: opts.AsksAboutHosts}
 	if err := w.openShell(opts, all); err != nil {
 		return err
 	}
@@ -194,7 +212,7 @@ func (w *Workspace) Flagged() []string {
 // Backends returns the mounts, longest prefix first, with their backends. No call on one is
 // judged, so they are for the operator's own work, and never for what an agent asks.
 func (w *Workspace) Backends() (list []mounts.Mount) {
-	for _, m := range w.tree.table.Mounts() {
+	for _, m := range w.tree.plain.Table().Mounts() {
 		list = append(list, *m)
 	}
 	return list

@@ -14,6 +14,8 @@ type Commands struct {
 	AllowSource string
 	// Rules holds the denies and asks, in the order of the file.
 	Rules []CommandRule
+	// Unasked holds the whole commands that a "!" excepts from the asks.
+	Unasked []Entry
 }
 
 // A CommandRule denies, or asks about, the commands that match a pattern.
@@ -107,6 +109,13 @@ func (c *Commands) add(pattern value, rule CommandRule) {
 		if name := strings.TrimLeft(word, "–—−"); name != word && startsWithLetter(name) {
 			pattern.fail(`%s starts with a typographic dash: write "-" or "--"`, word)
 		}
+	}
+	if words, isException := strings.CutPrefix(entry.Text, "!"); isException {
+		if rule.Effect != rules.Ask || rule.Mount != "" || len(rule.Paths) > 0 {
+			pattern.fail(`only a plain entry of "commands.ask" can be an exception: remove the "!"`)
+		}
+		c.Unasked = append(c.Unasked, Entry{words, entry.Source})
+		return
 	}
 	rule.Pattern, rule.Source = entry.Text, entry.Source
 	c.Rules = append(c.Rules, rule)

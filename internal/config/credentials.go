@@ -8,7 +8,7 @@ import (
 
 // Credentials says where the mounts' credentials are, so that they can be kept from the workspace.
 type Credentials struct {
-	// WrittenOut is set if the file itself holds one.
+	// WrittenOut is set if the file that was read last holds one itself.
 	WrittenOut bool
 	// Variables are the names that they were filled in from, and Files host paths.
 	Variables, Files []string
@@ -18,15 +18,6 @@ type Credentials struct {
 func (c Credentials) InVariable(pair string) bool {
 	name, _, _ := strings.Cut(pair, "=")
 	return slices.Contains(c.Variables, name)
-}
-
-// CredentialFiles returns the host paths of the files that hold a mount's credentials.
-func (s *Settings) CredentialFiles() []string {
-	files := slices.Clone(s.File.Credentials.Files)
-	if s.File.Credentials.WrittenOut && s.Path != "" {
-		files = append(files, s.Path)
-	}
-	return files
 }
 
 // secretInto reads a credential into a variable.

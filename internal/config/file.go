@@ -19,16 +19,18 @@ type Options struct {
 	Name string
 	// Dir is the absolute directory that relative mounts start from, Home what "~" means.
 	Dir, Home string
+	// Project is where prefixes start, if that is not Dir.
+	Project string
 	// Lookup fills in ${NAME}. If it is nil, that is an error.
 	Lookup func(name string) (string, bool)
 	// NarrowOnly leaves unread the keys that need trust, but for mode and show.
 	NarrowOnly bool
 }
 
-// A File is one mirage.yaml. The zero File is the same as having none.
+// A File is one mirage.yaml, or the files of a stack together. The zero File is the same as having none.
 type File struct {
 	Name, Dir string
-	// Layer holds the top-level rules, which bind every profile.
+	// Layer holds the top-level rules, which bind every profile. In a stack each [Level] has its own.
 	Layer
 	// Mode is that of the project and of each mount that gives none, or 0.
 	Mode        mounts.Mode
@@ -61,6 +63,16 @@ type File struct {
 	MaxMemory, MaxEnv, MaxBodyBytes int64
 	WorkspaceID, DefaultSessionID   Entry
 
+	// Expose, Publish, Devices and Stage stand for the flags of run.
+	Expose           []Exposure
+	Publish, Devices []Entry
+	Stage            bool
+
+	// written has each top-level key's value, from each file that gives one.
+	written map[string][]*node
+	// relative lists the host's paths that were written as relative ones.
+	relative []string
+
 	// Widening lists the keys and variables for which a found file must be trusted.
 	Widening []Entry
 }
@@ -70,7 +82,11 @@ func (f *File) keys() keys {
 		"mode":               func(v value) { v.needTrust(); f.Mode = v.mode() },
 		"mounts":             trusted(f.readMounts),
 		"profiles":           f.readProfiles,
-		"profile":            func(v value) { f.DefaultProfile = v.entry() },
+		"profile":            f.readDefaultProfile,
+		"expose":             trusted(f.readExpose),
+		"publish":            trusted(func(v value) { f.Publish = append(f.Publish, v.entries()...) }),
+		"devices":            trusted(func(v value) { f.Devices = append(f.Devices, v.entries()...) }),
+		"stage":              func(v value) { v.narrow(&f.Stage, v.boolean()) },
 		"presets":            trusted(func(v value) { f.Presets, f.HasPresets = v.entries(), true }),
 		"cache":              trusted(f.readCache),
 		"read":               trusted(f.readFreshness),
@@ -88,8 +104,8 @@ func (f *File) keys() keys {
 		"default_session_id": trusted(func(v value) { f.DefaultSessionID = v.entry() }),
 
 		"permissions":  f.readPermissions,
-		"policies":     trusted(func(v value) { f.Policies = readScripts(v, "") }),
-		"route_policy": trusted(func(v value) { f.RoutePolicy = readScripts(v, policy.PreExecute) }),
+		"policies":     trusted(func(v value) { f.Policies = append(f.Policies, readScripts(v, "")...) }),
+		"route_policy": trusted(func(v value) { f.RoutePolicy = append(f.RoutePolicy, readScripts(v, policy.PreExecute)...) }),
 	}
 	for _, name := range []string{"processes", "clis", "secrets", "machines", "index", "store", "io", "system_time"} {
 		known[name] = trusted(unsupported("remove it"))
@@ -100,19 +116,51 @@ func (f *File) keys() keys {
 
 // Parse reads the bytes of a file. Any error is an *Error.
 func Parse(data []byte, opts Options) (*File, error) {
-	doc := &document{Options: opts, anchors: map[string]*node{}}
 	f := &File{Name: opts.Name, Dir: opts.Dir}
-	if root := doc.readTree(data); doc.err == nil {
-		value{node: root, doc: doc}.fields(f.keys())
+	if err := f.read(data, opts, f.keys()); err != nil {
+		return nil, err
 	}
-	if doc.err != nil {
-		return nil, doc.err
-	}
-	f.Widening, f.Credentials = doc.widening, doc.credentials
 	if _, err := f.Profile(f.DefaultProfile); err != nil {
 		return nil, err
 	}
 	return f, nil
+}
+
+// read lays one more file over what f holds. A single value replaces the earlier one, and a list adds to it.
+func (f *File) read(data []byte, opts Options, known keys) error {
+	doc := &document{Options: opts, anchors: map[string]*node{}, credentials: f.Credentials}
+	f.Layer, f.Permissions, doc.credentials.WrittenOut = Layer{}, nil, false
+	doc.beneath = slices.Collect(maps.Keys(f.Profiles))
+	root := doc.readTree(data)
+	if doc.err == nil {
+		value{node: root, doc: doc}.fields(known)
+	}
+	if doc.err != nil {
+		return doc.err
+	}
+	f.Widening, f.Credentials, f.relative = doc.widening, doc.credentials, doc.relative
+	if f.written == nil {
+		f.written = map[string][]*node{}
+	}
+	for _, p := range root.pairs {
+		f.written[p.key.text] = append(f.written[p.key.text], p.value)
+	}
+	return nil
+}
+
+// narrow sets a switch that restricts. Only a trusted file can take back what an earlier one has set.
+func (v value) narrow(restricts *bool, to bool) {
+	if *restricts && !to {
+		trusted(func(value) { *restricts = false })(v)
+	}
+	*restricts = *restricts || to
+}
+
+func (f *File) readDefaultProfile(v value) {
+	if len(v.doc.beneath) > 0 {
+		v.needTrust()
+	}
+	f.DefaultProfile = v.entry()
 }
 
 // WholeTree reports whether the file's mounts make up the whole tree, with no project in it.
@@ -138,9 +186,8 @@ func (f *File) defaultProfile() *Profile {
 	return cmp.Or(f.Profiles[cmp.Or(f.DefaultProfile.Text, "default")], &Profile{})
 }
 
-// readTerminal needs no trust, since it can only narrow.
 func (f *File) readTerminal(v value) {
-	v.fields(keys{"clipboard": func(v value) { f.NoClipboard = !v.boolean() }})
+	v.fields(keys{"clipboard": func(v value) { v.narrow(&f.NoClipboard, !v.boolean()) }})
 }
 
 func (f *File) readCache(v value) {

@@ -45,6 +45,8 @@ func Locate(dir, file string) (Location, error) {
 		at.Project, at.Path, at.Name = filepath.Dir(found), found, FileName
 	} else if found, ok := at.nearest(".git"); ok {
 		at.Project = filepath.Dir(found)
+	} else if found, ok := at.nearest(LocalFileName); ok && !planted(found) {
+		at.Project = filepath.Dir(found)
 	}
 	return at, nil
 }
@@ -132,8 +134,17 @@ func above(dir, name string) []string {
 	}
 }
 
-// Read returns the bytes of the configuration file.
-func (at Location) Read() ([]byte, error) { return readFile(at.Path, at.Name) }
+// readIfThere takes a path of "" for a file that is missing.
+func readIfThere(path, name string) (data []byte, exists bool, err error) {
+	if path == "" {
+		return nil, false, nil
+	}
+	data, err = readFile(path, name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, false, nil
+	}
+	return data, err == nil, err
+}
 
 // readFile reads one byte past the size limit at most, and never waits on a FIFO.
 func readFile(path, name string) ([]byte, error) {

@@ -9,7 +9,18 @@ import (
 // ParseGiven reads a configuration that came as bytes and lies in no directory. It has no
 // ${NAME} and no "~", and always describes a whole tree.
 func ParseGiven(data []byte) (*File, error) {
-	return Parse(data, Options{Name: "config", Dir: "/"})
+	f, err := Parse(data, Options{Name: "config", Dir: "/"})
+	if err != nil {
+		return nil, err
+	}
+	passes := len(f.PassedVars) > 0
+	for _, profile := range f.Profiles {
+		passes = passes || len(profile.PassedVars) > 0
+	}
+	if passes {
+		return nil, Errorf("config", `vars.pass would take the server's own variables: set the values under "env"`)
+	}
+	return f, nil
 }
 
 // HostDir returns the root of a disk mount.

@@ -15,6 +15,8 @@ type Layer struct {
 	Commands Commands
 	// HiddenVars holds names and globs.
 	HiddenVars []Entry
+	// PassedVars names the host's variables that real programs get although they look secret.
+	PassedVars []Entry
 	Env        []Var
 	Limits     Limits
 	// Network is nil if the layer says nothing about it.
@@ -31,11 +33,25 @@ func (l *Layer) keys() keys {
 	return keys{
 		"paths":          func(v value) { v.fields(l.pathKeys("")) },
 		"commands":       func(v value) { v.fields(l.commandKeys("")) },
-		"vars":           func(v value) { v.fields(keys{"hide": func(v value) { l.HiddenVars = v.entries() }}) },
+		"vars":           l.readVars,
 		"env":            trusted(l.readEnv),
 		"command_limits": trusted(func(v value) { l.Limits = readLimits(v) }),
 		"network":        l.readNetwork,
 	}
+}
+
+func (l *Layer) readVars(v value) {
+	v.fields(keys{
+		"hide": func(v value) { l.HiddenVars = v.entries() },
+		"pass": trusted(func(v value) {
+			for _, item := range v.list() {
+				if !isVariableName(item.entry().Text) {
+					item.fail(`%q is no variable's name: list names here, and set values under "env:"`, item.text)
+				}
+			}
+			l.PassedVars = v.entries()
+		}),
+	})
 }
 
 // A Var is a variable that a session starts with.
@@ -114,7 +130,9 @@ type Network struct {
 	Allowed    []Entry
 	HasAllowed bool
 	Denied     []Entry
-	Source     string
+	// Off is set by "network: false".
+	Off    bool
+	Source string
 }
 
 func (l *Layer) readNetwork(v value) {
@@ -131,6 +149,6 @@ func (l *Layer) readNetwork(v value) {
 	case v.boolean():
 		trusted(func(v value) { network.Allowed, network.HasAllowed = []Entry{{"*", v.source()}}, true })(v)
 	default:
-		network.HasAllowed = true
+		network.HasAllowed, network.Off = true, true
 	}
 }

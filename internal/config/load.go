@@ -12,6 +12,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
@@ -43,8 +44,10 @@ type Request struct {
 // Settings is everything that was read for one workspace.
 type Settings struct {
 	Location
-	// File is empty if there is none.
+	// File holds what the files of Stack say together. It is empty if there is none.
 	File *File
+	// Stack runs from the user's defaults over the project's file to the local one.
+	Stack []Level
 	// Above holds the narrowing rules of each mirage.yaml further up, nearest first.
 	Above []*File
 	// WholeTree is set if only the mounts exist, and the project is not among them.
@@ -80,7 +83,9 @@ func Load(r Request) (*Settings, error) {
 	switch {
 	case r.Text != nil:
 		s.Location, s.WholeTree = Location{WorkDir: "/", Project: "/"}, true
-		s.File, err = ParseGiven(r.Text)
+		if s.File, err = ParseGiven(r.Text); err == nil {
+			s.Stack = []Level{{Rank: permission.SourceProject, Layer: s.File.Layer, Permissions: s.File.Permissions}}
+		}
 	case r.NoFile:
 		s.Location = Location{WorkDir: at.WorkDir, Project: at.WorkDir}
 	default:
@@ -145,12 +150,8 @@ func (s *Settings) readFiles() error {
 	if err := s.readOwnPresets(); err != nil {
 		return err
 	}
-	if s.Path != "" {
-		file, err := s.read(s.Path, s.Name, true)
-		if err != nil {
-			return err
-		}
-		s.File, s.WholeTree = file, file.WholeTree()
+	if err := s.readStack(); err != nil {
+		return err
 	}
 	if s.Project == "/" {
 		return nil
@@ -160,7 +161,7 @@ func (s *Settings) readFiles() error {
 		if err != nil {
 			return err
 		}
-		file, err := s.read(path, name, false)
+		file, err := s.readAbove(path, name)
 		if err != nil {
 			return err
 		}
@@ -169,46 +170,21 @@ func (s *Settings) readFiles() error {
 	return nil
 }
 
-// read reads the workspace's own file, or one further up.
-func (s *Settings) read(path, name string, own bool) (*File, error) {
+// readAbove reads what narrows in a file further up. Trust only lets it use variables.
+func (s *Settings) readAbove(path, name string) (*File, error) {
 	data, err := readFile(path, name)
 	if err != nil {
 		return nil, err
 	}
-	trusted := own && s.Named
-	if !trusted {
-		if trusted, err = s.Dirs.Trusts(path, data); err != nil {
-			return nil, err
-		}
+	trusted, err := s.Dirs.Trusts(path, data)
+	if err != nil {
+		return nil, err
 	}
-	opts := Options{Name: name, Dir: filepath.Dir(path), Home: s.Home, NarrowOnly: !own || !trusted}
+	opts := Options{Name: name, Dir: filepath.Dir(path), Home: s.Home, NarrowOnly: true}
 	if trusted {
 		opts.Lookup = os.LookupEnv
 	}
-	file, err := Parse(data, opts)
-	switch {
-	case err != nil:
-		return nil, err
-	case own && !trusted && len(file.Widening) > 0:
-		first := file.Widening[0]
-		return nil, Errorf(first.Source, "%q can widen what an agent may do, and the file is not trusted as it stands: "+
-			"read %s, then run: mirage-mount trust", first.Text, path)
-	case own && !trusted && planted(path):
-		return nil, Errorf(path, "another user put this file in a shared directory, which it would make the project: "+
-			"give your project a file of its own with \"mirage-mount init\"")
-	}
-	file.Trusted = own && trusted
-	return file, nil
-}
-
-// Review reads the file at a location as if it were trusted, and returns its bytes too.
-func Review(at Location) (*File, []byte, error) {
-	data, err := at.Read()
-	if err != nil {
-		return nil, nil, err
-	}
-	file, err := Parse(data, Options{Name: at.Name, Dir: at.Project, Home: home(), Lookup: os.LookupEnv})
-	return file, data, err
+	return Parse(data, opts)
 }
 
 func (s *Settings) name() (string, error) {
@@ -242,8 +218,8 @@ func (s *Settings) Files() []string {
 		paths = append(paths, filepath.Join(file.Dir, FileName))
 	}
 	// These count even while they are missing, so that nothing inside can make them.
-	user, local, managed := s.permissionFiles()
-	paths = append(paths, slices.DeleteFunc(append([]string{user, local, managed, s.presetDir()}, s.presetFiles...), func(path string) bool { return path == "" })...)
+	always := []string{s.userFile(userDefaults), s.userFile(userPermissions), s.userFile(userPresets), s.LocalPath(), managedFile}
+	paths = append(paths, slices.DeleteFunc(append(always, s.presetFiles...), func(path string) bool { return path == "" })...)
 	for _, script := range s.File.Scripts() {
 		paths = append(paths, script.Path)
 	}
@@ -259,7 +235,7 @@ func (s *Settings) Roots() ruleset.Roots {
 }
 
 // Layers returns a profile and all that binds a session under it, presets aside: the
-// files further up, the top level, the profile and the flags. Without a name it is the
+// files further up, the top level of each file in the stack, the profile and the flags. Without a name it is the
 // profile that the request or else the file chooses.
 func (s *Settings) Layers(profileName string) (*Profile, []Layer, error) {
 	chosen := Entry{Text: profileName}
@@ -275,8 +251,8 @@ func (s *Settings) Layers(profileName string) (*Profile, []Layer, error) {
 		layers = append(layers, file.narrowing(chosen.Text)...)
 	}
 	own, flags := profile.Layer, s.request.Flags
-	own.Profile, own.Trusted, flags.Trusted = true, s.File.Trusted, true
-	return profile, append(layers, s.File.Layer, own, flags), nil
+	own.Profile, own.Trusted, flags.Trusted = true, s.vouchesFor(profile), true
+	return profile, slices.Concat(layers, s.carve(own, flags)), nil
 }
 
 // narrowing returns what a file further up imposes: its top level, and the profile that

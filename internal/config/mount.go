@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"path/filepath"
@@ -57,7 +58,7 @@ func (f *File) readMounts(v value) {
 
 func (f *File) readMount(prefix string, v value) Mount {
 	m := Mount{Prefix: v.prefix(prefix), InProject: !path.IsAbs(prefix), Source: v.doc.source(v.keyLine)}
-	if m.InProject && m.Prefix == v.doc.Dir {
+	if m.InProject && m.Prefix == v.doc.project() {
 		v.failOn(v.keyLine, `the project itself is mounted there: name a directory in it, or set "mode:" at the top`)
 	}
 	config := value{&node{line: v.keyLine}, v.doc, v.key + ".config", v.keyLine}
@@ -112,10 +113,12 @@ func (v value) prefix(text string) string {
 	case path.IsAbs(text):
 		return path.Clean(text)
 	case path.Clean(text) == ".":
-		return v.doc.Dir
+		return v.doc.project()
 	}
-	return path.Join(v.doc.Dir, v.insideProject(text))
+	return path.Join(v.doc.project(), v.insideProject(text))
 }
+
+func (o Options) project() string { return cmp.Or(o.Project, o.Dir) }
 
 // insideProject cleans a relative path, which must lie strictly inside the project.
 func (v value) insideProject(text string) string {
@@ -127,8 +130,9 @@ func (v value) insideProject(text string) string {
 }
 
 // hostPath reads a path on this machine, which may start at the file's directory or at "~".
-func (v value) hostPath() string {
-	name := v.entry().Text
+func (v value) hostPath() string { return v.onThisMachine(v.entry().Text) }
+
+func (v value) onThisMachine(name string) string {
 	switch {
 	case name == "~" || strings.HasPrefix(name, "~/"):
 		if v.doc.Home == "" {
@@ -138,5 +142,6 @@ func (v value) hostPath() string {
 	case filepath.IsAbs(name):
 		return filepath.Clean(name)
 	}
+	v.doc.relative = append(v.doc.relative, name)
 	return filepath.Join(v.doc.Dir, name)
 }

@@ -78,7 +78,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	equal(t, "whole tree and checked", f.WholeTree() && f.Checked, true)
 	equal(t, "env", f.Env, []Var{{"N", "007", false, true, at(6)}, {"R", "x", true, false, at(6)}})
 	equal(t, "limits", f.Limits, Limits{WholeLine: {policy.Limit{Timeout: 30 * time.Second, Fail: true}, true, at(7)}})
-	equal(t, "network", *f.Network, Network{[]Entry{{"*.example.com:443", at(8)}}, true, []Entry{{"bad.example.com", at(8)}}, at(8)})
+	equal(t, "network", *f.Network, Network{[]Entry{{"*.example.com:443", at(8)}}, true, []Entry{{"bad.example.com", at(8)}}, false, at(8)})
 	equal(t, "runtimes", f.Runtimes, []Runtime{{Name: Entry{"workspace", at(9)}}, {Entry{"sandbox", at(9)}, []Entry{{"go", at(9)}}}})
 	equal(t, "max_memory", f.MaxMemory, 1<<30)
 
@@ -86,7 +86,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	equal(t, "cwd", p.Dir, Entry{"/src", at(14)})
 	equal(t, "vars", p.HiddenVars, []Entry{{"AWS_*", at(15)}})
 	equal(t, "sections", p.Sections, []Section{{"/home", mounts.Read, at(22)}, {"/src", 0, at(23)}})
-	equal(t, "profile's network", *p.Network, Network{HasAllowed: true, Source: at(24)})
+	equal(t, "profile's network", *p.Network, Network{HasAllowed: true, Off: true, Source: at(24)})
 	equal(t, "paths", p.Paths, []rules.PathRule{
 		{Effect: rules.Hide, Pattern: "*.pem", Source: at(23), Base: "/src"},
 		{Effect: rules.Hide, Pattern: "/src/ops", Source: at(16)},

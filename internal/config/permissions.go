@@ -2,21 +2,14 @@ package config
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/classify"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 	"github.com/mirage-mount/mirage-mount/policy/permission/classifier"
 )
-
-// LocalFileName is the file beside mirage.yaml that holds one person's permissions for the project.
-const LocalFileName = "mirage.local.yaml"
 
 // managedFile holds the permissions that the machine's administrator sets. Only tests change it.
 var managedFile = "/etc/mirage-mount/permissions.yaml"
@@ -97,21 +90,6 @@ func (p *Permissions) readClassifier(v value) {
 	p.Classifier = c
 }
 
-// permissionFiles returns the user's, the local and the managed file, whether or not they exist.
-func (s *Settings) permissionFiles() (user, local, managed string) {
-	base := os.Getenv("XDG_CONFIG_HOME")
-	if !filepath.IsAbs(base) && s.Home != "" {
-		base = filepath.Join(s.Home, ".config")
-	}
-	if filepath.IsAbs(base) && !s.request.NoFile {
-		user = filepath.Join(base, "mirage-mount", "permissions.yaml")
-	}
-	if !s.request.NoFile {
-		local = filepath.Join(s.Project, LocalFileName)
-	}
-	return user, local, managedFile
-}
-
 // readPermissionSources merges the sources, from the weakest to the strongest.
 func (s *Settings) readPermissionSources() error {
 	if p := s.request.Permissions; p != nil && p.Mode != "" {
@@ -120,25 +98,24 @@ func (s *Settings) readPermissionSources() error {
 			return &Error{Source: "--permission-mode", Err: err}
 		}
 	}
-	userPath, localPath, managedPath := s.permissionFiles()
-	user, userErr := s.readPermissionFile(userPath, userPath, false)
-	local, localErr := s.readPermissionFile(localPath, LocalFileName, true)
-	managed, managedErr := s.readPermissionFile(managedPath, managedPath, false)
-	if err := cmp.Or(userErr, localErr, managedErr); err != nil {
+	userPath := s.userFile(userPermissions)
+	user, userErr := readPermissionFile(userPath)
+	managed, managedErr := readPermissionFile(managedFile)
+	if err := cmp.Or(userErr, managedErr); err != nil {
 		return err
 	}
-	s.addPermissions(user, permission.SourceUser)
-	if !s.Named {
-		s.addPermissions(s.File, permission.SourceProject)
+	levels := append([]Level{{Rank: permission.SourceUser, Permissions: user, Layer: Layer{Trusted: true}}}, s.Stack...)
+	if s.Named { // it outranks the local file
+		slices.SortStableFunc(levels, func(a, b Level) int { return cmp.Compare(a.strength(), b.strength()) })
 	}
-	s.addPermissions(local, permission.SourceLocal)
-	if s.Named {
-		s.addPermissions(s.File, permission.SourceFlag)
-	}
-	s.addPermissions(managed, permission.SourcePolicy)
-	s.addPermissions(&File{Permissions: s.request.Permissions, Layer: Layer{Trusted: true}}, permission.SourceCLI)
+	levels = append(levels,
+		Level{Rank: permission.SourcePolicy, Permissions: managed, Layer: Layer{Trusted: true}},
+		Level{Rank: permission.SourceCLI, Permissions: s.request.Permissions, Layer: Layer{Trusted: true}})
 	for _, file := range s.Above {
-		s.addPermissions(file, permission.SourceProject)
+		levels = append(levels, Level{Rank: permission.SourceProject, Permissions: file.Permissions, Layer: Layer{Base: file.Dir}})
+	}
+	for _, level := range levels {
+		s.addPermissions(level)
 	}
 	if s.Plans() {
 		s.File.Direct = nil // it would be writable past the mount's mode
@@ -146,56 +123,37 @@ func (s *Settings) readPermissionSources() error {
 	return nil
 }
 
-// readPermissionFile reads a file that may hold only "permissions". A missing one is empty.
-func (s *Settings) readPermissionFile(path, name string, inProject bool) (*File, error) {
-	file := &File{}
-	if path == "" {
-		return file, nil
+func (l Level) strength() int {
+	if l.Rank == permission.SourceFlag {
+		return 1
 	}
-	data, err := readFile(path, name)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return file, nil
-	} else if err != nil {
+	return 0
+}
+
+// readPermissionFile reads a file that may hold only "permissions". A missing one has none.
+func readPermissionFile(path string) (*Permissions, error) {
+	data, exists, err := readIfThere(path, path)
+	if !exists {
 		return nil, err
 	}
-	doc := &document{Options: Options{Name: name}, anchors: map[string]*node{}}
-	if file.Trusted = !inProject; inProject {
-		if file.Trusted, err = s.Dirs.Trusts(path, data); err != nil {
-			return nil, err
-		}
-	}
-	if file.Trusted {
-		doc.Lookup = os.LookupEnv
-	}
-	if root := doc.readTree(data); doc.err == nil {
-		value{node: root, doc: doc}.fields(keys{"permissions": file.readPermissions})
-	}
-	if doc.err != nil {
-		return nil, doc.err
-	}
-	if !file.Trusted && len(doc.widening) > 0 {
-		return nil, Errorf(doc.widening[0].Source, "%q can widen what an agent may do, and the file is not trusted as it stands: "+
-			"read it, then run: mirage-mount trust -f %s", doc.widening[0].Text, path)
-	}
-	return file, nil
+	file := &File{}
+	err = file.read(data, Options{Name: path, Lookup: os.LookupEnv}, keys{"permissions": file.readPermissions})
+	return file.Permissions, err
 }
 
 // addPermissions lets a file that is not trusted, or lies further up, only make things stricter.
-func (s *Settings) addPermissions(file *File, source permission.Source) {
-	p := file.Permissions
+func (s *Settings) addPermissions(from Level) {
+	p := from.Permissions
 	if p == nil {
 		return
 	}
 	all := cmp.Or(s.Permissions, &Permissions{})
-	if p.Mode != "" && file.Trusted || p.Mode == permission.ModePlan {
+	if p.Mode != "" && from.Trusted || p.Mode == permission.ModePlan {
 		all.Mode = p.Mode
 	}
 	all.Classifier = cmp.Or(p.Classifier, all.Classifier)
 	for _, rule := range p.Rules {
-		rule.Source, rule.Untrusted = source, !file.Trusted
-		if slices.Contains(s.Above, file) {
-			rule.Base = file.Dir
-		}
+		rule.Source, rule.Untrusted, rule.Base = from.Rank, !from.Trusted, cmp.Or(from.Base, rule.Base)
 		all.Rules = append(all.Rules, rule)
 	}
 	s.Permissions = all

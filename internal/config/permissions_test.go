@@ -27,7 +27,7 @@ func TestPermissionSources(t *testing.T) {
 		"cannot bypass":  {files: map[string]string{own: "{mode: bypass}"}, want: `"permissions.mode" can widen`},
 		"no classifier":  {files: map[string]string{own: "{classifier: {model: m}}"}, want: `"permissions.classifier" can widen`},
 		"local":          {files: map[string]string{local: "{deny: [A]}"}, want: "mode= local deny A!"},
-		"local allow":    {files: map[string]string{local: "{allow: [A]}"}, want: "mirage-mount trust -f"},
+		"local allow":    {files: map[string]string{local: "{allow: [A]}"}, want: "then run: mirage-mount trust"},
 		"further up":     {files: map[string]string{own: "", above: "{mode: bypass, allow: [A], deny: [B]}"}, want: "mode= project deny B!"},
 		"bad rule":       {files: map[string]string{own: "{deny: [Bash(]}"}, want: "mirage.yaml:1: permissions.deny: rule"},
 		"bad mode":       {files: map[string]string{own: "{mode: auto}"}, want: "unknown mode"},

@@ -104,7 +104,7 @@ func (p *Preset) readDefaults(v value) {
 
 // readOwnPresets reads the files that the user has added.
 func (s *Settings) readOwnPresets() error {
-	dir := s.presetDir()
+	dir := s.userFile(userPresets)
 	if dir == "" {
 		return nil
 	}
@@ -205,12 +205,4 @@ func readOffer(v value) (o Offer) {
 		v.fail(`an offer needs "if", "what" and "preset"`)
 	}
 	return o
-}
-
-// presetDir lies beside the user's permissions. It is "" if there is no place for it.
-func (s *Settings) presetDir() string {
-	if user, _, _ := s.permissionFiles(); user != "" {
-		return filepath.Join(filepath.Dir(user), "presets")
-	}
-	return ""
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
@@ -26,8 +27,13 @@ type Section struct {
 }
 
 func (f *File) readProfiles(v value) {
-	f.Profiles = map[string]*Profile{}
+	if f.Profiles == nil {
+		f.Profiles = map[string]*Profile{}
+	}
 	for name, item := range v.pairs() {
+		if slices.Contains(v.doc.beneath, name) {
+			item.needTrust()
+		}
 		f.Profiles[name] = readProfile(name, item)
 	}
 }

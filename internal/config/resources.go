@@ -25,25 +25,26 @@ func DefaultResources() Resources {
 	return Resources{Memory: memory / 4 * 3 &^ (1<<20 - 1), Processes: min(max(memory/bytesPerProcess, fewest), most)}
 }
 
-// read needs trust only for a value above the default, since any other narrows.
+// read needs trust only for a value above the default or an earlier file's, since any other narrows.
 func (r *Resources) read(v value) {
-	upTo := func(field *int64, byDefault int64, read func(value) int64) func(value) {
-		return func(v value) {
-			if n := read(v); n <= byDefault {
-				*field = n
-			} else {
-				trusted(func(value) { *field = n })(v)
-			}
-		}
-	}
 	defaults := DefaultResources()
 	v.fields(keys{
 		"memory":    upTo(&r.Memory, defaults.Memory, value.room),
 		"processes": upTo(&r.Processes, defaults.Processes, value.count),
-		"cpu":       func(v value) { r.CPU = v.processors() },
-		"disk":      func(v value) { r.Disk = v.room() },
-		"time":      func(v value) { r.Time = v.duration() },
+		"cpu":       upTo(&r.CPU, 0, value.processors),
+		"disk":      upTo(&r.Disk, 0, value.room),
+		"time":      upTo(&r.Time, 0, value.duration),
 	})
+}
+
+func upTo[T ~int64 | float64](field *T, byDefault T, read func(value) T) func(value) {
+	return func(v value) {
+		if n := read(v); n == lower(n, cmp.Or(*field, byDefault)) {
+			*field = n
+		} else {
+			trusted(func(value) { *field = n })(v)
+		}
+	}
 }
 
 // room reads a size, and takes a tiny one for a forgotten unit.

@@ -129,7 +129,11 @@ func (d *document) convert(source ast.Node) *node {
 			n.items = append(n.items, d.adopt(n, item))
 		}
 	case *ast.MappingNode:
-		d.convertMap(n, s.Values)
+		if text, ok := joinedByColon(s); ok {
+			n.kind, n.text, n.plain = kindText, text, true
+		} else {
+			d.convertMap(n, s.Values)
+		}
 	case ast.ScalarNode:
 		n.kind, n.text, n.plain = kindText, s.GetToken().Value, s.GetToken().Type == token.StringType
 		n.folded = n.plain && strings.Contains(strings.TrimSpace(s.GetToken().Origin), "\n")
@@ -138,6 +142,17 @@ func (d *document) convert(source ast.Node) *node {
 	}
 	n.weight += len(n.text)
 	return n
+}
+
+// joinedByColon mends what the library makes of host:80 in a list within braces. YAML takes that for text.
+func joinedByColon(m *ast.MappingNode) (text string, ok bool) {
+	if m.IsFlowStyle || len(m.Values) != 1 {
+		return "", false
+	}
+	key, value := m.Values[0].Key.GetToken(), m.Values[0].Value.GetToken()
+	_, isScalar := m.Values[0].Value.(ast.ScalarNode)
+	adjoins := value.Type != token.ImplicitNullType && strings.HasPrefix(value.Origin, value.Value)
+	return key.Value + ":" + value.Value, isScalar && adjoins && key.Type != token.DoubleQuoteType && key.Type != token.SingleQuoteType
 }
 
 // adopt converts a child of parent and adds its weight.
@@ -202,6 +217,9 @@ type document struct {
 	// fresh is set by "read: fresh" at the top.
 	fresh       bool
 	credentials Credentials
+	relative    []string
+	// beneath names the profiles of the earlier files in a stack.
+	beneath []string
 }
 
 func (d *document) source(line int) string { return fmt.Sprintf("%s:%d", d.Name, line) }

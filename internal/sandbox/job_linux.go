@@ -65,13 +65,14 @@ func (s *Signals) catch() {
 func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error) {
 	caller := policy.Caller{Door: policy.DoorExec}
 	dir := s.config.View.Session().State.Dir()
-	if s.config.Judge != nil {
-		ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+	if s.config.View.Policy().JudgesCommands() {
+		ctx, stop := untilEnded()
 		refusal := s.config.Judge(ctx, caller, args, dir)
 		if stop(); refusal != nil {
 			return nil, refusal
 		}
 	}
+	s.jobNamed.Store(&namedEnv)
 	streams, err := stdio.Connect(s.streamsTo(s.catchUp), os.Stdin, os.Stdout, os.Stderr)
 	if err != nil {
 		return nil, err
@@ -86,15 +87,23 @@ func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error)
 	return &Job{Streams: streams, process: process, sandbox: s, signals: signals}, nil
 }
 
+func untilEnded() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+}
+
 func (s *Sandbox) streamsTo(catchUp func()) stdio.Sandbox {
 	settings := s.config.Host.Settings
 	refuses := func(f *config.File) bool { return f.NoClipboard }
-	return stdio.Sandbox{OpenTerminal: s.box.OpenTerminal, CatchUp: catchUp, NoClipboard: refuses(settings.File) || slices.ContainsFunc(settings.Above, refuses)}
+	return stdio.Sandbox{
+		OpenTerminal: s.box.OpenTerminal, CatchUp: catchUp, Typed: s.config.Typed,
+		NoClipboard: refuses(settings.File) || slices.ContainsFunc(settings.Above, refuses),
+	}
 }
 
 func (s *Sandbox) jobEnv(named []string) []string {
-	kept, given := s.config.Host.Environ(named)
-	return s.environment(kept, s.ownEnv(), []string{"PWD=" + s.config.View.Session().State.Dir()}, s.config.Env, given)
+	set, passed := s.config.Env()
+	kept, given := s.config.Host.Environ(slices.Concat(passed, named))
+	return s.environment(kept, s.ownEnv(), []string{"PWD=" + s.config.View.Session().State.Dir()}, set, given)
 }
 
 // Notices returns what the person should be told before the job starts.

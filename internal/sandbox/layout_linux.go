@@ -57,9 +57,15 @@ func (c Config) served() ([]confine.Entry, error) {
 			return nil, err
 		}
 		for _, name := range paths {
-			if _, err := c.View.Quiet().Lstat(name); err == nil { // Else it is hidden.
-				entries = append(entries, confine.Entry{Kind: confine.Served, Path: name, Writable: true, NoExec: noExec})
+			e := confine.Entry{Kind: confine.Served, Path: name, Writable: true, NoExec: noExec}
+			info, err := c.View.Quiet().Lstat(name)
+			if err != nil {
+				continue // It is hidden.
 			}
+			if name == m.Prefix && !info.IsDir() {
+				e.Kind = confine.ServedFile
+			}
+			entries = append(entries, e)
 		}
 	}
 	return entries, nil

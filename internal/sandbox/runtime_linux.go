@@ -144,6 +144,7 @@ func (r *Runtime) Run(ctx context.Context, call *shell.Invocation) (int, error) 
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()
 	defer s.guard.Time(kill)()
+	defer s.config.View.SettleDrafts(ctx)
 	return s.outcome(await(ctx, process))
 }
 

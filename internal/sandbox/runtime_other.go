@@ -25,3 +25,6 @@ func (*Runtime) LookPath(string, string) (string, bool) { return "", false }
 
 // Run implements [shell.Runtime].
 func (*Runtime) Run(context.Context, *shell.Invocation) (int, error) { return 0, exec.ErrNotFound }
+
+// Visit has nowhere to run a program.
+func (*Runtime) Visit(context.Context, Visit) (int, error) { return 0, exec.ErrNotFound }

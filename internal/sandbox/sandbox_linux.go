@@ -34,6 +34,17 @@ type Sandbox struct {
 	// jobEnded is set once the job, and all that it left running, is gone.
 	jobEnded  bool
 	leaveSlot func()
+	// jobNamed holds the variables that the job was given by name.
+	jobNamed atomic.Pointer[[]string]
+	// unjudged is set once a program runs whose own programs are not reported.
+	unjudged atomic.Bool
+	// visitors is shared by the visits, and taken for good at the end.
+	visitors sync.RWMutex
+	leaving  sync.Once
+
+	mu        sync.Mutex
+	entries   []confine.Entry
+	publishes bool
 }
 
 // Open furnishes a box from [confine.Start], which it takes over. If any part fails, no
@@ -85,6 +96,7 @@ func (s *Sandbox) build() error {
 	if err := s.box.Build(entries); err != nil {
 		return err
 	}
+	s.entries = entries
 	return s.imposeLimits(entries)
 }
 
@@ -102,9 +114,6 @@ func (s *Sandbox) plan() ([]confine.Entry, error) {
 	}
 	return append(entries, s.fittings.Entries...), s.config.makeRoomInTmp(s.fittings.Entries)
 }
-
-// Publish opens a port of the sandbox on the host's loopback. It takes PORT, or HOSTPORT:PORT.
-func (s *Sandbox) Publish(ports string) error { return s.bridge.Publish(ports) }
 
 // Close kills all that runs in the sandbox.
 func (s *Sandbox) Close() error {
@@ -127,6 +136,7 @@ func (s *Sandbox) Leave() (err error) {
 	// With no program left, these need no order, and each spends its time waiting for the kernel.
 	var closing sync.WaitGroup
 	s.box.HangUp()
+	closing.Go(func() { s.leaving.Do(s.visitors.Lock) })
 	if s.bridge != nil {
 		closing.Go(s.bridge.Close)
 	}
@@ -139,25 +149,11 @@ func (s *Sandbox) Leave() (err error) {
 	return err
 }
 
-// A StartError says that a program could not be executed.
-type StartError struct {
-	Name  string
-	Errno syscall.Errno
-}
-
-func (e *StartError) Error() string {
-	if e.NotFound() && !strings.Contains(e.Name, "/") {
-		return e.Name + ": command not found in the sandbox"
-	}
-	return e.Name + ": " + e.Errno.Error()
-}
-
-// NotFound tells a shell's status 127 from its 126.
-func (e *StartError) NotFound() bool { return e.Errno == syscall.ENOENT }
-
 // run starts a program that has been judged, and judges those that it runs in turn.
 func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process, error) {
-	if s.config.Judge != nil {
+	if !s.config.View.Policy().JudgesCommands() {
+		s.unjudged.Store(true)
+	} else {
 		p.Judge = func(ctx context.Context, e confine.Exec) bool {
 			if e.Path == hostview.OwnProgram {
 				return true // It is the hook that the presets install.

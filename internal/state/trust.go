@@ -13,6 +13,8 @@ type trustRecord struct {
 	Version int    `json:"version"`
 	Path    string `json:"path"`
 	SHA256  string `json:"sha256"`
+	// Text is what was trusted, to compare the next version with. A record may lack it.
+	Text []byte `json:"text,omitempty"`
 }
 
 // Trust records that the file at path may be obeyed while it holds data.
@@ -24,11 +26,19 @@ func (d Dirs) Trust(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	file, err := putRecord(filepath.Join(dir, recordName(path)), trustRecord{version, path, digest(data)})
+	file, err := putRecord(filepath.Join(dir, recordName(path)), trustRecord{version, path, digest(data), data})
 	if err != nil {
 		return err
 	}
 	return file.Close()
+}
+
+// LastTrusted returns what the file at path held when it was last trusted, if that is known.
+func (d Dirs) LastTrusted(path string) (data []byte, known bool) {
+	text, _ := os.ReadFile(filepath.Join(d.State, "trust", recordName(path)))
+	var record trustRecord
+	err := json.Unmarshal(text, &record)
+	return record.Text, err == nil && record.SHA256 == digest(record.Text)
 }
 
 // Trusts reports whether [Dirs.Trust] was last called for path with the same data. A record that

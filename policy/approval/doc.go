@@ -6,5 +6,5 @@
 //
 // An answer for the session covers that tool under the rules that asked. An answer for once
 // covers the calls that wait, or else the next identical one; for a process on a FUSE mount it
-// goes on covering that path, since saving a file takes several calls.
+// goes on covering that path until the save is over, since that takes several calls.
 package approval

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ func (q *Queue) Attach() (detach func()) {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.attached += by
+		q.hosts.away = q.hosts.away && by < 0
 		q.announce()
 	}
 	change(1)
@@ -40,7 +42,7 @@ func (q *Queue) Approve(ctx context.Context, questions []policy.Question, about 
 		refusal.Reason += ": " + err.Error()
 		return refusal
 	case e != nil:
-		r = q.leave(e, q.wait(ctx, e, about.MaxHold))
+		r = q.leave(e, about, q.wait(ctx, e, about))
 	}
 	if r.UpdatedInput != "" && about.Revise == nil {
 		r.Outcome, r.Note = Deny, "use this instead: "+r.UpdatedInput
@@ -60,11 +62,42 @@ const (
 	cancelled        // its caller is gone
 )
 
-func (q *Queue) wait(ctx context.Context, e *entry, maxHold time.Duration) ending {
-	limit, atLimit := q.timeout(), silence
-	if maxHold > 0 && maxHold < limit {
-		limit, atLimit = maxHold, postponed
+// holdOf returns how long a call is held, and what it is if nobody answers by then.
+func (q *Queue) holdOf(about chain.Subject) (time.Duration, ending) {
+	switch limit := q.timeout(); {
+	case about.IsHost:
+		return cmp.Or(q.opts.Wait, hostHold), postponed
+	case about.MaxHold > 0 && about.MaxHold < limit:
+		return about.MaxHold, postponed
+	case about.Late != nil:
+		return limit, postponed
+	default:
+		return limit, silence
 	}
+}
+
+// Foresee implements [chain.Foreseer].
+func (q *Queue) Foresee(questions []policy.Question, about chain.Subject) chain.Prospect {
+	attended, _ := q.attended()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	open, answer := q.grants.cover(questions, about)
+	if e := q.match(fingerprintOf(open, about), about.Process); e != nil && e.unused {
+		answer = e.Answer
+	}
+	switch {
+	case answer.Outcome == Allow:
+		return chain.Allowed
+	case answer.Outcome == Deny:
+		return chain.Rejected
+	case attended && !about.NoHold:
+		return chain.Held
+	}
+	return chain.Unheld
+}
+
+func (q *Queue) wait(ctx context.Context, e *entry, about chain.Subject) ending {
+	limit, atLimit := q.holdOf(about)
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
 	for {
@@ -85,7 +118,7 @@ func (q *Queue) wait(ctx context.Context, e *entry, maxHold time.Duration) endin
 }
 
 // leave takes a call off its request, and returns the request as it stands for that call.
-func (q *Queue) leave(e *entry, why ending) Request {
+func (q *Queue) leave(e *entry, about chain.Subject, why ending) Request {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if e.waiting--; e.Outcome != Pending {
@@ -99,7 +132,8 @@ func (q *Queue) leave(e *entry, why ending) Request {
 	case why == silence:
 		q.resolve(e, Answer{Outcome: Deny, Scope: Once, Note: "nobody answered in " + q.timeout().String()})
 	case why == postponed:
-		e.reported = true
+		e.reported, e.late = true, about.Late
+		q.hosts.away = q.hosts.away || e.IsHost
 	case e.waiting == 0 && !e.reported:
 		q.dropWhere(func(other *entry) bool { return other == e })
 	}

@@ -17,6 +17,7 @@ const (
 	// defaultTimeout is how long a call is held unless [Options] says otherwise.
 	defaultTimeout = 5 * time.Minute
 
+	// maxPending holds for the asks about hosts and for the others, each by themselves.
 	maxPending  = 256
 	maxAnswered = 1000
 	// A request that nobody waits for or answers is dropped, and so is an answer that is not used.
@@ -37,6 +38,16 @@ type Options struct {
 	Wait time.Duration
 	// Recorder, if set, is told of each answer.
 	Recorder policy.Recorder
+	// Saver is nil if answers cannot be saved.
+	Saver Saver
+}
+
+// A Saver turns answers into rules.
+type Saver interface {
+	// Rules spells out the rules that would give an outcome to such calls.
+	Rules(Request, Outcome) ([]string, error)
+	// Save writes them. Its result puts them in force, and is called once the request is answered.
+	Save(Request, Outcome) (enforce func() error, err error)
 }
 
 // A Queue keeps the requests of a workspace. It is safe for concurrent use.
@@ -51,9 +62,13 @@ type Queue struct {
 	grants   grants
 	attached int
 	changed  chan struct{}
+	hosts    hostAsks
 }
 
-var _ chain.Approver = (*Queue)(nil)
+var _ interface {
+	chain.Approver
+	chain.Foreseer
+} = (*Queue)(nil)
 
 // An entry is a request and the calls that wait for it.
 type entry struct {
@@ -66,6 +81,8 @@ type entry struct {
 	// set while an answer for once awaits that retry.
 	reported, unused bool
 	touched          time.Time
+	// late is that of the last call that was told to come back.
+	late func(allowed bool)
 	// answered ends when the request is answered or dropped.
 	answered context.Context
 	settle   context.CancelFunc
@@ -93,16 +110,19 @@ func (q *Queue) enqueue(questions []policy.Question, about chain.Subject, hold b
 		return r, e, err
 	}
 	// Working out the changes reads files, so it is done for a new request only, and unlocked.
-	var changes []policy.Change
+	fresh := newRequest(questions, about)
 	if about.Changes != nil {
-		changes = about.Changes()
+		fresh.Changes = about.Changes()
 	}
-	return q.join(questions, about, hold, &changes)
+	if q.opts.Saver != nil {
+		fresh.Rules, _ = q.opts.Saver.Rules(fresh, Allow) // not every ask can be saved
+	}
+	return q.join(questions, about, hold, &fresh)
 }
 
 var errNew = errors.New("no request matches")
 
-func (q *Queue) join(questions []policy.Question, about chain.Subject, hold bool, changes *[]policy.Change) (Request, *entry, error) {
+func (q *Queue) join(questions []policy.Question, about chain.Subject, hold bool, fresh *Request) (Request, *entry, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.prune()
@@ -120,26 +140,27 @@ func (q *Queue) join(questions []policy.Question, about chain.Subject, hold bool
 		q.grants.remember(e.Request, about.Process)
 		return e.Request, nil, nil
 	case e != nil:
-	case q.count(Pending) >= maxPending:
+	case q.count(func(e *entry) bool { return e.Outcome == Pending && e.IsHost == about.IsHost }) >= maxPending:
 		return Request{}, nil, ErrFull
-	case changes == nil:
+	case fresh == nil:
 		return Request{}, nil, errNew
 	default:
 		e = &entry{Request: newRequest(open, about), fingerprint: fingerprintOf(open, about)}
-		e.ID, e.Changes = newID(), *changes
+		e.ID, e.Changes, e.Rules = newID(), fresh.Changes, fresh.Rules
 		e.answered, e.settle = context.WithCancel(context.Background())
 		q.entries = append(q.entries, e)
 		defer func() { go q.consultHandlers(e.answered, e.Request) }()
 	}
 
 	defer q.announce()
-	if e.touched = time.Now(); !hold {
-		e.reported = true
+	if e.touched = time.Now(); !hold || about.IsHost && !q.holdsHost(e) {
+		e.reported, e.late = true, about.Late
 		return e.Request, nil, nil
 	}
 	if e.waiting++; e.waiting == 1 {
 		e.process, e.Caller = about.Process, about.Caller
-		e.Deadline = e.touched.Add(min(q.timeout(), cmp.Or(about.MaxHold, q.timeout())))
+		limit, _ := q.holdOf(about)
+		e.Deadline = e.touched.Add(limit)
 	}
 	return e.Request, e, nil
 }
@@ -155,9 +176,9 @@ func (q *Queue) match(want fingerprint, process string) *entry {
 	return nil
 }
 
-func (q *Queue) count(outcome Outcome) (n int) {
+func (q *Queue) count(counts func(*entry) bool) (n int) {
 	for _, e := range q.entries {
-		if e.Outcome == outcome {
+		if counts(e) {
 			n++
 		}
 	}
@@ -165,7 +186,7 @@ func (q *Queue) count(outcome Outcome) (n int) {
 }
 
 func (q *Queue) prune() {
-	excess := len(q.entries) - q.count(Pending) - maxAnswered
+	excess := q.count(func(e *entry) bool { return e.Outcome != Pending }) - maxAnswered
 	q.dropWhere(func(e *entry) bool {
 		if e.Outcome != Pending && excess > 0 {
 			excess--
@@ -190,46 +211,6 @@ func (q *Queue) dropWhere(unwanted func(*entry) bool) {
 	if len(q.entries) != before {
 		q.announce()
 	}
-}
-
-// Record answers a pending request. An answer for the session also settles the others that it covers.
-func (q *Queue) Record(id string, answer Answer) (Request, error) {
-	if err := answer.check(); err != nil {
-		return Request{}, err
-	}
-	answer.Scope = cmp.Or(answer.Scope, Once)
-	r, err := q.record(id, answer)
-	if err == nil && q.opts.Recorder != nil {
-		q.opts.Recorder.Record(policy.Event{
-			Time: time.Now(), SessionID: r.SessionID, Caller: r.Caller, Action: "ask",
-			Resource: r.Tool + " " + r.Resource, Answer: string(answer.Outcome) + " " + string(answer.Scope),
-		})
-	}
-	return r, err
-}
-
-func (q *Queue) record(id string, answer Answer) (Request, error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	e := q.find(id)
-	switch {
-	case e == nil:
-		return Request{}, ErrNotFound
-	case e.Outcome != Pending:
-		return e.Request, ErrAnswered
-	}
-	e.unused = answer.Scope == Once && e.waiting == 0
-	q.resolve(e, answer)
-	q.grants.remember(e.Request, e.process)
-	for _, other := range q.entries {
-		if other.Outcome == Pending && answer.Scope == Session {
-			about := chain.Subject{SessionID: other.SessionID, Tool: other.Tool}
-			if _, standing := q.grants.apply(other.Questions, about); standing.Outcome != Pending {
-				q.resolve(other, standing)
-			}
-		}
-	}
-	return e.Request, nil
 }
 
 func (q *Queue) resolve(e *entry, answer Answer) {

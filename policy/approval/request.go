@@ -41,6 +41,8 @@ type Answer struct {
 	// UpdatedInput, with Allow for Once, approves another line, path or URL in place of the
 	// request's Resource. It is judged again before it runs.
 	UpdatedInput string `json:"updated_input,omitempty"`
+	// Save also writes a rule that gives this answer from now on.
+	Save bool `json:"save,omitempty"`
 }
 
 func (a Answer) check() error {
@@ -50,7 +52,7 @@ func (a Answer) check() error {
 	if a.Scope != "" && a.Scope != Once && a.Scope != Session {
 		return fmt.Errorf("%w: the scope %q is neither once nor session", ErrBadAnswer, a.Scope)
 	}
-	if a.UpdatedInput != "" && (a.Outcome != Allow || a.Scope == Session) {
+	if a.UpdatedInput != "" && (a.Outcome != Allow || a.Scope == Session || a.Save) {
 		return fmt.Errorf("%w: an updated input goes only with allow, for once", ErrBadAnswer)
 	}
 	return nil
@@ -73,6 +75,12 @@ type Request struct {
 	// Reason joins the reasons of Questions.
 	Reason    string            `json:"reason"`
 	Questions []policy.Question `json:"questions"`
+	// Detail says more about the call, such as the request that a connection is for.
+	Detail string `json:"detail,omitempty"`
+	// IsHost is set if it is about a host that no rule names. Any answer to that stands for the session.
+	IsHost bool `json:"is_host,omitempty"`
+	// Rules holds what a saved yes would write, or once an answer is saved what it wrote.
+	Rules []string `json:"rules,omitempty"`
 	// Changes is dropped once the request is answered.
 	Changes []policy.Change `json:"changes,omitempty"`
 
@@ -91,7 +99,7 @@ func newRequest(questions []policy.Question, about chain.Subject) Request {
 		SessionID: about.SessionID, Tool: about.Tool, Resource: about.Resource, Caller: about.Caller,
 		Hook: about.Hook, Call: about.Call, Line: about.Line, Argv: about.Argv, Dir: about.Dir,
 		Paths: append([]string{}, about.Paths...), Reason: strings.Join(reasons, "; "), Questions: questions,
-		Created: time.Now(), Answer: Answer{Outcome: Pending},
+		Detail: about.Detail, IsHost: about.IsHost, Created: time.Now(), Answer: Answer{Outcome: Pending},
 	}
 }
 

@@ -58,6 +58,9 @@ func (p *Pattern) Program() string { return Program(p.words[0]) }
 // an allow.
 func (p *Pattern) Names(argv []string) bool { return startsWith(argv, p.words) }
 
+// Is reports whether the pattern is that whole command, word for word.
+func (p *Pattern) Is(argv []string) bool { return slices.Equal(argv, p.words) }
+
 func startsWith(argv, words []string) bool {
 	return len(argv) >= len(words) && slices.EqualFunc(words, argv[:len(words)], func(want, got string) bool {
 		return want == AnyWord || want == got

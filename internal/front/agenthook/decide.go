@@ -190,7 +190,7 @@ func (h *hearing) refuse(refusal *policy.Refusal, u use) Answer {
 // hold waits for a person. If the approval gives another input, the request is changed to that.
 func (h *hearing) hold(ctx context.Context, verdict chain.Verdict, uses []use) (revised bool, _ *policy.Refusal, _ error) {
 	if !h.lasting {
-		socket, err := control.Serve(h.ws)
+		socket, err := control.Serve(h.session)
 		if err != nil {
 			return false, nil, err
 		}

@@ -117,6 +117,9 @@ func serveOne(ctx context.Context, conn net.Conn, session *assembly.Session, ref
 	var answer relayed
 	var err error
 	if q.Name == Why {
+		patience, stop := context.WithTimeout(ctx, Limit/2)
+		session.View().SettleDrafts(patience) // so that the model hears what became of its writes
+		stop()
 		answer.Stdout, err = why(session, refused, q.Call)
 	} else {
 		answer.Stdout, err = answerFor(ctx, session, q)

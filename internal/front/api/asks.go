@@ -15,6 +15,7 @@ type AnswerBody struct {
 	Answer approval.Outcome `json:"answer"`
 	Scope  approval.Scope   `json:"scope,omitempty"`
 	Note   string           `json:"note,omitempty"`
+	Save   bool             `json:"save,omitempty"`
 }
 
 // withoutContent keeps a list small: a file's bytes come only with a single request.
@@ -81,7 +82,8 @@ func answerAsk(r *request) error {
 	if err != nil {
 		return err
 	}
-	switch request, err := r.ws.Asks().Record(r.PathValue("id"), approval.Answer{Outcome: body.Answer, Scope: body.Scope, Note: body.Note}); {
+	answer := approval.Answer{Outcome: body.Answer, Scope: body.Scope, Note: body.Note, Save: body.Save}
+	switch request, err := r.ws.Asks().Record(r.PathValue("id"), answer); {
 	case err == nil:
 		return reply(r.w, http.StatusOK, request)
 	case errors.Is(err, approval.ErrNotFound):

@@ -152,7 +152,7 @@ func (c *Client) Ask(ctx context.Context, id string) (approval.Request, error) {
 
 // Answer answers a request.
 func (c *Client) Answer(ctx context.Context, id string, a approval.Answer) (approval.Request, error) {
-	body := api.AnswerBody{Answer: a.Outcome, Scope: a.Scope, Note: a.Note}
+	body := api.AnswerBody{Answer: a.Outcome, Scope: a.Scope, Note: a.Note, Save: a.Save}
 	return Call[approval.Request](ctx, c, http.MethodPost, "/asks/"+url.PathEscape(id), &body)
 }
 

@@ -31,7 +31,7 @@ func TestAsksOverTheSocket(t *testing.T) {
 	t.Setenv("XDG_RUNTIME_DIR", filepath.Join(t.TempDir(), strings.Repeat("long", 30)))
 	ws := must(assembly.Open(assembly.Options{Dir: t.TempDir(), Name: "a.b"}))
 	defer ws.Close()
-	socket := must(Serve(ws))
+	socket := must(Serve(must(ws.NewSession(assembly.SessionOptions{}))))
 	ask := must(ws.Asks().Enqueue([]policy.Question{{Rule: "r"}}, chain.Subject{
 		Changes: func() []policy.Change { return []policy.Change{{Path: "/f", After: []byte("text")}} },
 	}))

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -91,6 +92,14 @@ func (d *Desk) owner(id string) (*Client, error) {
 		}
 	}
 	return nil, approval.ErrNotFound
+}
+
+// Present tells each process that a key was pressed.
+func (d *Desk) Present(ctx context.Context) {
+	clients, _ := d.Find() // Attend reports it
+	for _, c := range clients {
+		_, _ = Call[bool, struct{}](ctx, c, http.MethodPost, "/live/presence", nil)
+	}
 }
 
 // Ask returns one request, with the content of its files.

@@ -29,14 +29,19 @@ const (
 	arrivalTime = 10 * time.Second
 )
 
-// Serve opens the workspace's control socket, until the result is closed.
-func Serve(ws *assembly.Workspace) (io.Closer, error) {
+func socketName(workspace string, pid int) string {
+	return fmt.Sprintf("%s.%d%s", workspace, pid, socketSuffix)
+}
+
+// Serve opens the control socket of a session's workspace, until the result is closed.
+func Serve(session *assembly.Session) (io.Closer, error) {
+	ws := session.Workspace()
 	dirs := ws.Settings().Dirs
 	if err := dirs.MakeRuntime(); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dirs.Runtime, fmt.Sprintf("%s.%d%s", ws.Name(), os.Getpid(), socketSuffix))
-	socket, err := serve(path, api.NewHandler(ws))
+	path := filepath.Join(dirs.Runtime, socketName(ws.Name(), os.Getpid()))
+	socket, err := serve(path, liveRoutes(session, api.NewHandler(ws)))
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -25,6 +27,8 @@ type Desk interface {
 	// Ask returns a request with the content of its files.
 	Ask(ctx context.Context, id string) (approval.Request, error)
 	Answer(ctx context.Context, id string, answer approval.Answer) (approval.Request, error)
+	// Present says that a key was pressed.
+	Present(ctx context.Context)
 }
 
 // Options says where and how the approval screen is shown.
@@ -101,7 +105,12 @@ func (m *approver) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tickMsg:
 		m.ticking = false
 	case tea.KeyPressMsg:
-		cmd = m.key(msg.String())
+		if cmd = m.key(msg.String()); cmd == nil {
+			cmd = func() tea.Msg {
+				m.desk.Present(m.ctx)
+				return nil
+			}
+		}
 	}
 	return m, tea.Batch(cmd, m.tick())
 }
@@ -123,6 +132,9 @@ func (m *approver) index() int {
 
 // list stays on the request that is shown for as long as that is pending.
 func (m *approver) list(pending []approval.Request) tea.Cmd {
+	// Any number of hosts may be waiting, and must not bury a call that is held or that changes a file.
+	rank := func(r approval.Request) string { return fmt.Sprint(r.Deadline.IsZero(), r.IsHost) }
+	pending = slices.SortedStableFunc(slices.Values(pending), func(a, b approval.Request) int { return cmp.Compare(rank(a), rank(b)) })
 	m.pending = pending
 	switch i := m.index(); {
 	case i >= 0:
@@ -133,12 +145,21 @@ func (m *approver) list(pending []approval.Request) tea.Cmd {
 		if m.Overlay || m.shown.ID != "" || pending[0].Created.After(m.opened) {
 			m.armed = time.Now().Add(settleTime)
 		}
+		if m.shown.ID == "" {
+			return tea.Batch(m.show(pending[0]), tea.Raw(m.alert(pending[0])))
+		}
 		return m.show(pending[0])
 	case m.Overlay:
 		return tea.Quit
 	}
 	m.shown = approval.Request{}
 	return nil
+}
+
+// alert rings the bell, and sends the two sequences by which terminals raise a notification.
+func (m *approver) alert(r approval.Request) string {
+	text := strings.ReplaceAll(tail(visible(r.Tool+" "+m.short(r.Resource)), 100), ";", ",")
+	return "\a\x1b]9;mirage-mount asks: " + text + "\x1b\\\x1b]777;notify;mirage-mount asks;" + text + "\x1b\\"
 }
 
 func (m *approver) show(r approval.Request) tea.Cmd {
@@ -168,6 +189,8 @@ var answerKeys = map[string]approval.Answer{
 	"A": {Outcome: approval.Allow, Scope: approval.Session},
 	"r": {Outcome: approval.Deny, Scope: approval.Once},
 	"R": {Outcome: approval.Deny, Scope: approval.Session},
+	"s": {Outcome: approval.Allow, Scope: approval.Once, Save: true},
+	"S": {Outcome: approval.Deny, Scope: approval.Once, Save: true},
 }
 
 func (m *approver) key(key string) tea.Cmd {
@@ -199,7 +222,7 @@ func (m *approver) answer(answer approval.Answer) tea.Cmd {
 	id := m.shown.ID
 	m.armed = time.Now().Add(settleTime)
 	return func() tea.Msg {
-		if _, err := m.desk.Answer(m.ctx, id, answer); err != nil {
+		if _, err := m.desk.Answer(context.WithoutCancel(m.ctx), id, answer); err != nil {
 			return failureMsg{err}
 		}
 		return nil

@@ -88,3 +88,5 @@ func (d localDesk) Ask(_ context.Context, id string) (approval.Request, error) {
 func (d localDesk) Answer(_ context.Context, id string, answer approval.Answer) (approval.Request, error) {
 	return d.queue.Record(id, answer)
 }
+
+func (d localDesk) Present(context.Context) { d.queue.Present() }

@@ -91,6 +91,9 @@ func (m *approver) caller() string {
 	if strings.HasPrefix(string(r.Hook), "post_") {
 		caller += "; it has run, and its result is held"
 	}
+	if r.Detail != "" {
+		caller += "; " + r.Detail
+	}
 	return caller
 }
 
@@ -130,6 +133,7 @@ func (m *approver) detailRows() (rows []string) {
 	if r.Line == "" && len(r.Argv)+len(r.Paths) == 0 {
 		section("Resource", asIs, strings.Split(r.Resource, "\n")...)
 	}
+	section("For", asIs, r.Detail)
 	section("Directory", asIs, r.Dir)
 	section("Paths", asIs, r.Paths...)
 	for _, q := range r.Questions {
@@ -154,11 +158,11 @@ func quoted(argv []string) string {
 
 func (m *approver) footer() []string {
 	answers := keys("a", "Allow once", "A", "Allow always", "r", "Reject once", "R", "Reject always")
+	if m.shown.IsHost {
+		answers = keys("a", "Allow for this run", "r", "Reject for this run")
+	}
 	if !m.isArmed() {
 		answers = faint.Render("Keys count once you stop typing…")
-	}
-	if m.problem != "" {
-		answers += "  " + removed.Render(visible(m.problem))
 	}
 	leave := "Quit"
 	if m.Overlay {
@@ -173,7 +177,19 @@ func (m *approver) footer() []string {
 		always = []string{always[0], always[1] + always[2]} // cut short, with a mark, when it is fitted
 	}
 	footer := []string{" " + answers}
-	for _, line := range always {
+	if m.shown.IsHost {
+		always = nil
+	}
+	if len(m.shown.Rules) > 0 {
+		always = append(always, keys("s", "Allow and save", "S", "Reject and save")+"  "+faint.Render(visible(strings.Join(m.shown.Rules, "; "))))
+	}
+	if m.problem != "" {
+		always = nil
+		for _, line := range wrapWords(visible(m.problem), m.width-2) {
+			always = append(always, removed.Render(line))
+		}
+	}
+	for _, line := range always[:min(len(always), 3)] {
 		footer = append(footer, " "+line)
 	}
 	return append(footer, " "+moves)

@@ -42,6 +42,26 @@ func New(list ...mounts.Mount) (*Table, error) {
 	return t, nil
 }
 
+// With returns a table that has one more mount, or has it in place of the one with that prefix. The others stay the same values.
+func (t *Table) With(m mounts.Mount) (*Table, error) {
+	list := []mounts.Mount{m}
+	for _, other := range t.mounts {
+		if other.Prefix != m.Prefix {
+			list = append(list, *other)
+		}
+	}
+	next, err := New(list...)
+	if err != nil {
+		return nil, err
+	}
+	for i, copied := range next.mounts {
+		if copied.Prefix != m.Prefix {
+			next.mounts[i], _ = t.Find(copied.Prefix)
+		}
+	}
+	return next, nil
+}
+
 // Mounts returns the mounts, longest prefix first. They must not be changed.
 func (t *Table) Mounts() []*mounts.Mount { return t.mounts }
 

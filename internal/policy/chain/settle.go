@@ -29,6 +29,8 @@ type Subject struct {
 	// Changes, if not nil, works out what the call would do to files. It may read
 	// them, so it is called only for a question that a person will see.
 	Changes func() []policy.Change
+	// Detail tells a person more, such as the request that a connection is for. It does not make another ask.
+	Detail string
 	// Digest, if set, identifies the content to be written, so that an answer covers no other.
 	Digest string
 
@@ -41,6 +43,12 @@ type Subject struct {
 	// the call is refused as pending too.
 	NoHold  bool
 	MaxHold time.Duration
+	// IsHost marks the ask about a host that no rule names. Programs connect many times and to many
+	// hosts, so any answer stands for the session, and few such asks are held.
+	IsHost bool
+	// Late, if not nil, is given an answer that comes after the call was refused as pending, in place of
+	// a retry. Silence is then no answer.
+	Late func(allowed bool)
 }
 
 // An Approver gets a person's answer to the questions about one call.
@@ -63,4 +71,30 @@ func (c *Chain) Settle(ctx context.Context, v Verdict, about Subject) *policy.Re
 		return open[0].Refusal(policy.Pending)
 	}
 	return c.approver.Approve(ctx, open, about)
+}
+
+// A Prospect is what would become of an ask.
+type Prospect uint8
+
+// The prospects.
+const (
+	Unheld Prospect = iota // it would be refused as pending
+	Held
+	Allowed // by an earlier answer
+	Rejected
+)
+
+// A Foreseer is an [Approver] that can tell what would become of an ask without raising it.
+type Foreseer interface {
+	Foresee(questions []policy.Question, about Subject) Prospect
+}
+
+// Foresee returns Unheld if the approver cannot tell.
+func (c *Chain) Foresee(questions []policy.Question, about Subject) Prospect {
+	if c != nil {
+		if foreseer, ok := c.approver.(Foreseer); ok {
+			return foreseer.Foresee(questions, about)
+		}
+	}
+	return Unheld
 }

@@ -16,8 +16,9 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
-// policyName is the name under which a checker refuses and asks.
-const policyName = "permissions"
+// PolicyName is the name under which a checker refuses and asks.
+// PolicyName is the one under which the checker refuses and asks.
+const PolicyName = "permissions"
 
 var (
 	_ policy.PreExecuteHook = (*Checker)(nil)
@@ -27,7 +28,7 @@ var (
 )
 
 // Name returns "permissions".
-func (*Checker) Name() string { return policyName }
+func (*Checker) Name() string { return PolicyName }
 
 // TakesHook spares each command a round trip unless some rule can deny one.
 func (c *Checker) TakesHook(hook policy.Hook) bool {
@@ -105,7 +106,7 @@ func (v Verdict) Refusal() *policy.Refusal {
 	if v.Decision != permission.Deny {
 		return nil
 	}
-	return &policy.Refusal{Kind: policy.Denied, Reason: v.Reason(), Policy: policyName, Scope: policy.WholeCommand, Rule: v.Findings[0].Rule}
+	return &policy.Refusal{Kind: policy.Denied, Reason: v.Reason(), Policy: PolicyName, Scope: policy.WholeCommand, Rule: v.Findings[0].Rule}
 }
 
 // Questions returns what a person must be asked about the call. An answer of "always" covers
@@ -119,7 +120,7 @@ func (v Verdict) Questions(call permission.Call) (questions []policy.Question) {
 	itself := fmt.Sprintf("this very call, %x", sum[:16])
 	for _, f := range v.Findings {
 		questions = append(questions, policy.Question{
-			Policy: policyName, Rule: cmp.Or(f.Rule, f.Suggestion, itself), Reason: f.Reason, Risk: string(v.Risk), Suggestion: f.Suggestion,
+			Policy: PolicyName, Rule: cmp.Or(f.Rule, f.Suggestion, itself), Reason: f.Reason, Risk: string(v.Risk), Suggestion: f.Suggestion,
 		})
 	}
 	return questions
@@ -128,6 +129,13 @@ func (v Verdict) Questions(call permission.Call) (questions []policy.Question) {
 // Learning returns an approver that passes questions on to next, and tells the sessions how
 // the checker's own were answered.
 func (c *Checker) Learning(next chain.Approver) chain.Approver { return learner{c, next} }
+
+func (l learner) Foresee(questions []policy.Question, about chain.Subject) chain.Prospect {
+	if next, ok := l.next.(chain.Foreseer); ok {
+		return next.Foresee(questions, about)
+	}
+	return chain.Unheld
+}
 
 type learner struct {
 	checker *Checker
@@ -145,7 +153,7 @@ func (l learner) Approve(ctx context.Context, questions []policy.Question, about
 	refusal := l.next.Approve(ctx, questions, about)
 	var asked Verdict
 	for _, q := range questions {
-		if q.Policy == policyName {
+		if q.Policy == PolicyName {
 			asked.Findings = append(asked.Findings, Finding{Suggestion: q.Suggestion})
 		}
 	}

@@ -30,6 +30,8 @@ type Policy struct {
 	Hooks    *chain.Chain
 	// Permissions is nil unless they are configured. It is also the last of Hooks.
 	Permissions *checker.Checker
+	// Published holds the ports on which the host may reach the session's job, as PORT or HOSTPORT:PORT.
+	Published []string
 }
 
 // JudgesCommands reports whether the policy could refuse to start some program.
@@ -41,8 +43,9 @@ func (p *Policy) JudgesCommands() bool {
 type Dependent interface {
 	// CanEnforce says why it could not hold callers to next, or returns nil. The slot is locked.
 	CanEnforce(next *Policy) error
-	// Swapped returns once nothing that an earlier policy let through is served again unjudged.
-	Swapped()
+	// Swapped returns once nothing that an earlier policy let through is served again unjudged. Its
+	// error names what it cannot follow.
+	Swapped() error
 }
 
 // A Slot holds the policy in force. It is safe for concurrent use.
@@ -79,16 +82,21 @@ func (s *Slot) Add(d Dependent) (remove func(), err error) {
 	}, nil
 }
 
-// Swap puts each policy in force in its slot, and returns once every dependent has followed. If one
-// could not enforce its policy, no slot changes.
+// Swap puts each policy in force in its slot, calls then unless it is nil, and returns once every dependent
+// has followed as far as it can. If one could not enforce its policy at all, no slot changes.
 //
 // Preconditions: no other Swap of several of these slots is under way.
-func Swap(next map[*Slot]Policy) error {
+func Swap(next map[*Slot]Policy, then func()) (unfollowed []error, err error) {
 	dependents, err := store(next)
-	for _, d := range dependents {
-		(*d).Swapped()
+	if err == nil && then != nil {
+		then()
 	}
-	return err
+	for _, d := range dependents {
+		if err := (*d).Swapped(); err != nil {
+			unfollowed = append(unfollowed, err)
+		}
+	}
+	return unfollowed, err
 }
 
 func store(next map[*Slot]Policy) (dependents []*Dependent, err error) {

@@ -146,3 +146,12 @@ func isInward(addr netip.Addr) bool {
 	return !addr.IsGlobalUnicast() || addr.IsPrivate() ||
 		slices.ContainsFunc([]string{"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "fec0::/10", "64:ff9b:1::/48"}, within)
 }
+
+// isLocal reports whether a host is plainly this machine or on its own networks.
+func (h Host) isLocal() bool {
+	if h.Addr.IsValid() {
+		return isInward(h.Addr)
+	}
+	hasSuffix := func(suffix string) bool { return strings.HasSuffix(h.Name, suffix) }
+	return !strings.Contains(h.Name, ".") || slices.ContainsFunc([]string{".localhost", ".localdomain", ".local", ".internal", ".arpa"}, hasSuffix)
+}

@@ -14,8 +14,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
-// rulesPolicy is the policy that a refusal by the rules names.
-const rulesPolicy = "network"
+// Policy is the policy that a refusal by the rules names.
+const Policy = "network"
 
 // A Rule is an entry of an allow or deny list: "*", a name, "*.name" or an address, each
 // with an optional ":port", or a network such as 10.0.0.0/8.
@@ -37,14 +37,18 @@ type Layer struct {
 	Allow, Deny []Rule
 	// Narrows is set if Allow grants nothing itself, and only bounds what other layers grant.
 	Narrows bool
-	Source  string
+	// Closed is set if nobody is to be asked about a host, and Quiet lists those about which nobody is.
+	Closed bool
+	Quiet  []Rule
+	Source string
 }
 
 // Rules is a compiled set of layers. A host must be allowed by some layer that grants
 // and by every layer that narrows, and be denied by none. A nil Rules allows nothing.
 type Rules struct {
-	granted, denied []pattern
-	bounds          []bound
+	granted, denied, quiet []pattern
+	bounds                 []bound
+	closed                 bool
 }
 
 type bound struct {
@@ -66,16 +70,35 @@ func Compile(layers ...Layer) (*Rules, error) {
 	for _, layer := range layers {
 		allowed, allowErr := parsePatterns(layer.Allow)
 		denied, denyErr := parsePatterns(layer.Deny)
-		if err := cmp.Or(allowErr, denyErr); err != nil {
+		quiet, quietErr := parsePatterns(layer.Quiet)
+		if err := cmp.Or(allowErr, denyErr, quietErr); err != nil {
 			return nil, err
 		}
+		r.quiet, r.closed = append(r.quiet, quiet...), r.closed || layer.Closed
 		if r.denied = append(r.denied, denied...); layer.Narrows {
 			r.bounds = append(r.bounds, bound{allowed, layer.Source})
 		} else {
 			r.granted = append(r.granted, allowed...)
 		}
 	}
+	r.addLoopback()
 	return r, nil
+}
+
+// addLoopback lets localhost:PORT stand for its addresses too, wherever the name itself is allowed.
+func (r *Rules) addLoopback() {
+	for _, p := range r.granted {
+		if p.name != "localhost" || p.port == 0 || r.JudgeHost(Host{Name: p.name}, p.port).Refusal != nil {
+			continue
+		}
+		for _, address := range []string{"127.0.0.1/32", "::1/128"} {
+			implied := pattern{Rule: p.Rule, network: netip.MustParsePrefix(address), port: p.port}
+			r.granted = append(r.granted, implied)
+			for i := range r.bounds {
+				r.bounds[i].allowed = append(r.bounds[i].allowed, implied)
+			}
+		}
+	}
 }
 
 func parsePatterns(rules []Rule) ([]pattern, error) {
@@ -152,6 +175,8 @@ type Decision struct {
 	// Refusal is nil if Rule allows the host.
 	Refusal *policy.Refusal
 	Rule    Rule
+	// Askable is set if the host is refused only because no rule names it, and a person may be asked.
+	Askable bool
 }
 
 // Judge decides on a host, a host and port, or a URL. A bare host is taken with port 443.
@@ -190,6 +215,7 @@ func (r *Rules) JudgeHost(h Host, port int) Decision {
 	}
 	if !granted {
 		d.Refusal = Refuse(target, "", "%s is not allowed: %s", target, howToAllow(target))
+		d.Askable = r.isAskable(h, port)
 		return d
 	}
 	for _, b := range r.bounds {
@@ -200,6 +226,15 @@ func (r *Rules) JudgeHost(h Host, port int) Decision {
 	}
 	d.Rule = rule
 	return d
+}
+
+func (r *Rules) isAskable(h Host, port int) bool {
+	_, isQuiet := find(r.quiet, h, port)
+	excludes := func(b bound) bool {
+		_, within := find(b.allowed, h, port)
+		return !within
+	}
+	return !r.closed && !isQuiet && !h.isLocal() && !slices.ContainsFunc(r.bounds, excludes)
 }
 
 // naming returns a rule that grants an address as such, rather than through "*".
@@ -228,7 +263,7 @@ func howToAllow(target string) string {
 // Refuse returns a refusal of target in the name of the network rules.
 func Refuse(target, rule, format string, args ...any) *policy.Refusal {
 	return &policy.Refusal{
-		Kind: policy.Denied, Reason: fmt.Sprintf(format, args...), Policy: rulesPolicy,
+		Kind: policy.Denied, Reason: fmt.Sprintf(format, args...), Policy: Policy,
 		Scope: policy.OneOperand, Operand: target, Rule: rule,
 	}
 }

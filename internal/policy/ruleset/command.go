@@ -50,6 +50,8 @@ type CommandLayer struct {
 	// Allow is nil if the layer allows every command.
 	Allow *AllowList
 	Rules []CommandRule
+	// Unasked holds whole commands, word for word, about which the layer does not ask.
+	Unasked []string
 }
 
 // Commands is compiled command rules. It is safe for concurrent use. A nil value has no rules.
@@ -66,6 +68,7 @@ type compiledList struct {
 type compiledRule struct {
 	*CommandRule
 	pattern *cmdmatch.Pattern
+	unasked []*cmdmatch.Pattern
 }
 
 // CompileCommands checks every pattern. A command must pass all the layers.
@@ -83,6 +86,14 @@ func CompileCommands(layers ...CommandLayer) (*Commands, error) {
 			}
 			c.lists = append(c.lists, list)
 		}
+		var unasked []*cmdmatch.Pattern
+		for _, text := range layer.Unasked {
+			pattern, err := cmdmatch.Parse(text)
+			if err != nil {
+				return nil, fmt.Errorf("ask !%s: %w", text, err)
+			}
+			unasked = append(unasked, pattern)
+		}
 		for _, rule := range layer.Rules {
 			if rule.Effect != rules.Deny && rule.Effect != rules.Ask {
 				return nil, fmt.Errorf("%s: a command rule can only deny or ask", &rule)
@@ -91,7 +102,7 @@ func CompileCommands(layers ...CommandLayer) (*Commands, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", &rule, err)
 			}
-			c.rules = append(c.rules, compiledRule{&rule, pattern})
+			c.rules = append(c.rules, compiledRule{&rule, pattern, unasked})
 		}
 	}
 	return c, nil
@@ -140,7 +151,9 @@ func (c *Commands) Judge(q CommandQuery) CommandDecision {
 		if rule.Effect == rules.Deny {
 			return CommandDecision{Deny: rule.CommandRule}
 		}
-		d.Asks = append(d.Asks, rule.CommandRule)
+		if !slices.ContainsFunc(rule.unasked, func(p *cmdmatch.Pattern) bool { return p.Is(q.Argv) }) {
+			d.Asks = append(d.Asks, rule.CommandRule)
+		}
 	}
 	return d
 }

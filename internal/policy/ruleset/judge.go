@@ -126,6 +126,16 @@ func (s *Set) Judge(q Query) Decision {
 	return d
 }
 
+// Covering returns the rules whose patterns cover a path, also where another rule wins.
+func (s *Set) Covering(q Query) (covering []*rules.PathRule) {
+	var memory scratch
+	at, _ := s.scan(q, &memory)
+	for _, e := range at.matched {
+		covering = append(covering, e.rule)
+	}
+	return covering
+}
+
 // scan runs the automaton over q.Path. It stops at a directory that is hidden whole.
 func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
 	namesFrom := 0

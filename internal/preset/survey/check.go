@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
@@ -19,10 +20,13 @@ const maxShown = 10
 
 // A Report says what a configuration comes to.
 type Report struct {
-	Name    string   `json:"name"`
-	Project string   `json:"project"`
-	File    string   `json:"file,omitempty"`
-	Profile string   `json:"profile,omitempty"`
+	Name    string `json:"name"`
+	Project string `json:"project"`
+	File    string `json:"file,omitempty"`
+	Profile string `json:"profile,omitempty"`
+	// Root is where relative patterns start, and Tools sums up the permissions, if there are any.
+	Root    string   `json:"root"`
+	Tools   string   `json:"tools,omitempty"`
 	Presets []string `json:"presets"`
 	Mounts  []Mount  `json:"mounts"`
 	// Paths holds every path rule that was written, and those of the presets that match.
@@ -51,10 +55,7 @@ type PathRule struct {
 	Count   int      `json:"count"`
 	Matches []string `json:"matches"`
 
-	// alone is the rule compiled by itself, so that it counts where another one wins. It is
-	// nil for a preset's rule.
-	alone *ruleset.Set
-	last  string
+	last string
 }
 
 // Check reports on the default profile of a workspace, of which view is a session's.
@@ -74,33 +75,46 @@ func Check(s *config.Settings, view *dispatcher.View, backends []mounts.Mount) (
 		r.Mounts = append(r.Mounts, Mount{m.Prefix, m.Backend, m.Mode.String()})
 	}
 	slices.SortFunc(r.Mounts, func(a, b Mount) int { return strings.Compare(a.Prefix, b.Prefix) })
+	probes := map[bool][]rules.PathRule{}
+	written := map[string]*PathRule{} // by the source that its probe is given
+	listed := map[Rule]bool{}
 	for _, layer := range layers {
-		if err := r.addPaths(layer, s.Roots()); err != nil {
-			return nil, err
+		for _, rule := range layer.Paths {
+			if listed[describe(&rule)] { // an exception stands in each layer that it carves out of
+				continue
+			}
+			listed[describe(&rule)] = true
+			pattern, isException := strings.CutPrefix(rule.Pattern, "!")
+			crosses, key := s.Roots().StarCrossesSlash && !isException && rule.Effect != rules.Show, strconv.Itoa(len(written))
+			// The empty braces keep a second "!" from being read as an exception again.
+			probes[crosses] = append(probes[crosses], rules.PathRule{Effect: rules.Deny, Pattern: "{}" + pattern, Base: rule.Base, Source: key})
+			written[key] = &PathRule{Rule: describe(&rule), Matches: []string{}}
+			r.Paths = append(r.Paths, written[key])
 		}
 		r.addOthers(layer)
 	}
-	if err := r.match(view, backends); err != nil {
+	var sets []*ruleset.Set
+	for crosses, list := range probes {
+		roots := s.Roots()
+		roots.StarCrossesSlash = crosses
+		set, err := ruleset.Compile(roots, ruleset.Layer{Paths: list})
+		if err != nil {
+			return nil, err
+		}
+		sets = append(sets, set)
+	}
+	err = r.match(view, backends, func(q ruleset.Query) {
+		for _, set := range sets {
+			for _, probe := range set.Covering(q) {
+				written[probe.Source].note(q.Path)
+			}
+		}
+	})
+	if err != nil {
 		return nil, err
 	}
 	r.addNotes(s, view.Policy().Paths)
 	return r, nil
-}
-
-func (r *Report) addPaths(layer config.Layer, roots ruleset.Roots) error {
-	for _, rule := range layer.Paths {
-		pattern, isException := strings.CutPrefix(rule.Pattern, "!")
-		own := roots
-		own.StarCrossesSlash = roots.StarCrossesSlash && !isException && rule.Effect != rules.Show
-		// The empty braces keep a second "!" from being read as an exception again.
-		probe := rules.PathRule{Effect: rules.Deny, Pattern: "{}" + pattern, Base: rule.Base}
-		alone, err := ruleset.Compile(own, ruleset.Layer{Paths: []rules.PathRule{probe}})
-		if err != nil {
-			return err
-		}
-		r.Paths = append(r.Paths, &PathRule{Rule: describe(&rule), Matches: []string{}, alone: alone})
-	}
-	return nil
 }
 
 func describe(rule *rules.PathRule) Rule {
@@ -129,19 +143,14 @@ func (r *Report) addOthers(layer config.Layer) {
 	}
 }
 
-func (r *Report) match(view *dispatcher.View, backends []mounts.Mount) error {
+func (r *Report) match(view *dispatcher.View, backends []mounts.Mount, noteWritten func(ruleset.Query)) error {
 	w, err := newWalker(backends...)
 	if err != nil {
 		return err
 	}
-	written := r.Paths
 	w.visit = func(name string, attr mounts.Attr) bool {
 		q := ruleset.Query{Path: name, Dir: attr.Mode&(fs.ModeDir|fs.ModeSymlink) != 0}
-		for _, rule := range written {
-			if rule.alone.Judge(q).Read.Deny != nil {
-				rule.note(name)
-			}
-		}
+		noteWritten(q)
 		d := view.Policy().Paths.Judge(q)
 		for _, rule := range append([]*rules.PathRule{d.Hidden}, d.Write.Asks...) {
 			if rule != nil && strings.HasPrefix(rule.Source, preset.Source("")) {
@@ -180,8 +189,10 @@ func (r *Report) addNotes(s *config.Settings, set *ruleset.Set) {
 		note("under run, no rule applies in %s, and nothing there is logged: it is direct (%s)", dir.Text, dir.Source)
 	}
 	isException := func(rule rules.PathRule) bool { return strings.HasPrefix(rule.Pattern, "!") }
-	if !s.File.Trusted && len(s.Presets) > 0 && slices.ContainsFunc(s.File.Paths, isException) {
-		note(`the file is not trusted, so its "!" patterns do not reach into the presets: run "mirage-mount trust" if they should`)
+	for _, level := range s.Stack {
+		if !level.Trusted && len(s.Presets) > 0 && slices.ContainsFunc(level.Paths, isException) {
+			note(`%s is not trusted, so its "!" patterns do not reach into the presets: run "mirage-mount trust" if they should`, level.Name)
+		}
 	}
 	if spared := Spared(s, set); len(spared) > 0 {
 		note("%s %s", SparedAsTracked, some(s.Project, spared))

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/growing"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitdir"
@@ -52,7 +53,7 @@ type Guard struct {
 	opts     Options
 	files    *hostFS
 	host     gitconfig.Host
-	sites    []*Site
+	sites    growing.List[*Site]
 	gitDirs  gitDirs
 	marks    marks
 	survey   survey
@@ -84,21 +85,17 @@ func New(opts Options) *Guard {
 	return g
 }
 
-// Add returns the border of a mount. It must come before any other call.
-func (g *Guard) Add(prefix, root string) *Site {
-	s := &Site{guard: g, prefix: prefix, root: root}
-	g.sites = append(g.sites, s)
-	return s
+// Care says how a mount is guarded beyond its patterns.
+type Care struct {
+	// Searched has it searched for links, and Git its repositories guarded.
+	Searched, Git bool
 }
 
-// Search has the mount that holds a directory searched for links, and with git set guards its
-// repositories. It must come before [Guard.Start].
-func (g *Guard) Search(dir string, git bool) {
-	for _, s := range g.sites {
-		if s.root != "" && posix.Holds(dir, s.prefix) {
-			s.git, s.searched = git, true
-		}
-	}
+// Add returns the border of a mount. One that comes late is searched after the next [Guard.Bind].
+func (g *Guard) Add(prefix, root string, care Care) *Site {
+	s := &Site{guard: g, prefix: prefix, root: root, git: care.Git && root != "", searched: care.Searched && root != ""}
+	g.sites.Add(s)
+	return s
 }
 
 // Bind sets the rules of a profile. A path awaits review if it does so under any profile.
@@ -138,7 +135,7 @@ func join(dir, name string) string {
 
 // siteOf returns the site that shows a path of the host, and the name there.
 func (g *Guard) siteOf(hostPath string) (site *Site, name string) {
-	for _, s := range g.sites {
+	for _, s := range g.sites.All() {
 		inner, ok := posix.Within(s.root, hostPath)
 		if ok && s.root != "" && (site == nil || len(s.root) > len(site.root)) {
 			site, name = s, inner
@@ -288,7 +285,7 @@ type Reason struct {
 func (g *Guard) Why(name string) Reason {
 	g.survey.await()
 	site := &Site{guard: g, prefix: "/"} // where there is no mount, the rules alone speak
-	for _, s := range g.sites {
+	for _, s := range g.sites.All() {
 		if posix.Holds(s.prefix, name) && len(s.prefix) >= len(site.prefix) {
 			site = s
 		}

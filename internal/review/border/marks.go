@@ -83,7 +83,7 @@ func (g *Guard) mark(name string, m mark) string {
 			g.marks.add(link, mark{kinds: aside.AllKinds, why: "it is a link on the way to a review path"})
 		}
 	}
-	for _, s := range g.sites {
+	for _, s := range g.sites.All() {
 		if s.root != "" && (within(s.root, target) || within(target, s.root)) {
 			g.marks.add(target, m)
 			break

@@ -100,15 +100,11 @@ func (s *survey) await() {
 
 func (s *survey) run() {
 	s.mu.Lock()
-	for _, site := range s.guard.sites {
-		if site.searched {
-			s.enqueue(site.root, true)
-		}
-	}
+	s.enqueueSites()
 	if repo, ok := s.guard.projectRepo(); ok {
 		s.noteWorkTree(repo.WorkTree)
 	}
-	if slices.ContainsFunc(s.guard.sites, func(site *Site) bool { return site.git }) {
+	if slices.ContainsFunc(s.guard.sites.All(), func(site *Site) bool { return site.git }) {
 		s.markNames(s.guard.namedBy(gitindex.Repo{}))
 	}
 	first, most := awaitedDirs, maxDirs
@@ -158,6 +154,7 @@ func (s *survey) refresh() {
 		}
 	}
 	if settingsChanged {
+		s.enqueueSites()
 		for repo := range s.repos {
 			s.markNames(s.guard.namedBy(repo))
 		}
@@ -169,6 +166,14 @@ func (s *survey) refresh() {
 		s.followLinks()
 	}
 	s.next.Store(time.Now().Add(recheckTime).UnixNano())
+}
+
+func (s *survey) enqueueSites() {
+	for _, site := range s.guard.sites.All() {
+		if site.searched {
+			s.enqueue(site.root, true)
+		}
+	}
 }
 
 func (s *survey) enqueue(dir string, urgent bool) {

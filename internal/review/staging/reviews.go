@@ -25,6 +25,8 @@ func (r review) layer(s *stage.FS) *layer {
 
 // AddReviews has the set manage what a mount keeps aside, which stays the caller's to close.
 func (s *Set) AddReviews(prefix string, kept *aside.FS) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	r := review{prefix, kept}
 	s.reviews = append(s.reviews, r)
 	// Every process locks them in the same order.

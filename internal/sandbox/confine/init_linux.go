@@ -141,6 +141,10 @@ func (k *keeper) perform(request message) (reply message, err error) {
 		reply.fds, err = k.openServed()
 	case opOpenProcess:
 		reply.fds, err = openProcess(request.PID)
+	case opExtend:
+		err = failed(Step("show "+request.Entries[0].Path), k.root.extend(request.Entries[0], k.ruleset.Load()))
+	case opDetach:
+		err = failed(Step("unbind "+request.Path), k.root.detach(request.Path))
 	case opWait:
 		reply.Status, err = k.children.wait(request.PID)
 	case opSignal:
@@ -157,6 +161,7 @@ func (k *keeper) build(entries []Entry) (err error) {
 	if k.served, err = openPlain(unix.AT_FDCWD, servedAt); err != nil {
 		return failed(StepFUSE, err)
 	}
+	k.root.served = k.served
 	if err := k.root.build(entries); err != nil {
 		return err
 	}

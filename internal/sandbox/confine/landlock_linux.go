@@ -3,10 +3,13 @@ package confine
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 )
 
 // minLandlock is the first version that lets a file move between directories.
@@ -14,7 +17,14 @@ const minLandlock = 2
 
 // A ruleset repeats the sandbox's layout to Landlock. Nothing outside the new root can then be
 // opened, even through a descriptor, and no socket in a read-only directory can be reached.
-type ruleset struct{ fd int }
+type ruleset struct {
+	fd       int
+	writable []string
+}
+
+func (r *ruleset) letsWrite(name string) bool {
+	return slices.ContainsFunc(r.writable, func(dir string) bool { return posix.Holds(dir, name) })
+}
 
 // LandlockVersion returns the kernel's version of Landlock, or why a sandbox cannot use it.
 func LandlockVersion() (int, error) {
@@ -36,6 +46,7 @@ func newRuleset(entries []Entry) (*ruleset, error) {
 		landlock.RWFiles("/dev").WithIoctlDev(),
 		writable(memoryDirs()...),
 	}
+	dirs := memoryDirs()
 	for _, e := range entries {
 		if e.Kind != Memory && !e.Writable {
 			continue
@@ -44,7 +55,7 @@ func newRuleset(entries []Entry) (*ruleset, error) {
 			continue // It lies in RunDir.
 		}
 		if isDir(e.Path) {
-			rules = append(rules, writable(e.Path))
+			rules, dirs = append(rules, writable(e.Path)), append(dirs, e.Path)
 		} else {
 			rules = append(rules, landlock.RWFiles(e.Path))
 		}
@@ -54,7 +65,7 @@ func newRuleset(entries []Entry) (*ruleset, error) {
 	if err == nil && fd < 0 {
 		err = errors.New("this kernel cannot enforce the rules")
 	}
-	return &ruleset{fd: fd}, err
+	return &ruleset{fd, dirs}, err
 }
 
 // enforce binds the calling thread.

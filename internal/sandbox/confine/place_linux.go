@@ -82,7 +82,7 @@ func readDir(dir int) ([]os.DirEntry, error) {
 // the file itself would go stale when the host replaces it, and a plain link could be replaced inside.
 func (r *root) serveFile(name string, attributes uint64) error {
 	view, link := r.spare(), r.spare()
-	if err := r.bind(unix.AT_FDCWD, servedAt+path.Dir(name), view, attributes); err != nil {
+	if err := r.bind(r.served, "."+path.Dir(name), view, attributes); err != nil {
 		return err
 	}
 	if err := r.add(Entry{Kind: Link, Path: link, Source: path.Join(view, path.Base(name))}); err != nil {

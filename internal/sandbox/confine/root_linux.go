@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,6 +46,9 @@ type root struct {
 	spares int
 	// inMemory holds the mount of each Memory entry.
 	inMemory []int
+	// served is the root of the FUSE filesystem.
+	served    int
+	extending sync.Mutex
 }
 
 // build adds the entries and makes r the only root there is.
@@ -57,7 +61,7 @@ func (r *root) build(entries []Entry) error {
 		}
 	}
 	const step = "leave the host's root"
-	if err := seal(r.fd); err != nil {
+	if err := errors.Join(r.keepServed(), seal(r.fd)); err != nil {
 		return failed(step, err)
 	}
 	if err := unix.Fchdir(r.fd); err != nil {
@@ -73,7 +77,7 @@ func seal(mount int) error {
 	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
-func (r *root) add(e Entry) error {
+func attributesOf(e Entry) uint64 {
 	attributes := uint64(readOnly)
 	if e.Writable {
 		attributes = harmless
@@ -81,9 +85,13 @@ func (r *root) add(e Entry) error {
 	if e.NoExec {
 		attributes |= unix.MOUNT_ATTR_NOEXEC
 	}
-	switch e.Kind {
+	return attributes
+}
+
+func (r *root) add(e Entry) error {
+	switch attributes := attributesOf(e); e.Kind {
 	case Served:
-		return r.bind(unix.AT_FDCWD, servedAt+e.Path, e.Path, attributes)
+		return r.bind(r.served, "."+e.Path, e.Path, attributes)
 	case Host:
 		return r.bind(unix.AT_FDCWD, e.Source, e.Path, attributes)
 	case Memory:

@@ -88,7 +88,8 @@ func (r *root) addResolver() error {
 	if _, err := os.Lstat(name); errors.Is(err, unix.ENOENT) {
 		return nil
 	}
-	return r.put(name, []byte("nameserver "+Resolver+"\n"))
+	// A look-up may wait 20 seconds for a person.
+	return r.put(name, []byte("nameserver "+Resolver+"\noptions timeout:25\n"))
 }
 
 // maskRootsOwn closes what uid 0 could read as the owner, and no other user can, in the

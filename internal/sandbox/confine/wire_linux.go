@@ -26,6 +26,8 @@ const (
 	opOpenProcess
 	opOpenServed
 	opCap
+	opExtend
+	opDetach
 )
 
 // A message is a request to the init, or its reply with the same ID.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/growing"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -19,12 +20,12 @@ import (
 
 // hostFS is the directories beneath the views, at the host's paths. It follows no link and
 // has nothing else, so no file that the inside writes can lead us to another of the host's.
-type hostFS struct{ views []*FS }
+type hostFS struct{ views growing.List[*FS] }
 
 var _ afero.Fs = (*hostFS)(nil)
 
 func (h *hostFS) find(name string) (*FS, string) {
-	for _, f := range h.views {
+	for _, f := range h.views.All() {
 		if inner, ok := posix.Within(f.root, name); ok {
 			return f, inner
 		}
@@ -92,7 +93,7 @@ func (h *hostFS) Chtimes(name string, atime, mtime time.Time) error {
 }
 
 func (h *hostFS) Rename(oldname, newname string) error {
-	for _, f := range h.views {
+	for _, f := range h.views.All() {
 		from, hasOld := posix.Within(f.root, oldname)
 		if to, hasNew := posix.Within(f.root, newname); hasOld && hasNew {
 			return f.disk.Rename(from, to)

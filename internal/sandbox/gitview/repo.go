@@ -106,7 +106,7 @@ func (r *repo) rules() *ruling {
 	}
 	tops := r.set.mainWorktrees(r)
 	key := slices.Concat([]string{memoryFormat, rules.ID, r.dir}, tops)
-	for _, f := range r.set.files.views {
+	for _, f := range r.set.files.views.All() {
 		if slices.ContainsFunc(tops, f.overlaps) {
 			key = append(key, f.prefix, f.root)
 		}

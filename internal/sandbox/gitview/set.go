@@ -82,10 +82,13 @@ func New(opts Options) *Set {
 }
 
 // Over returns the view of a directory that is mounted at prefix. The directory stays the caller's to
-// close, after the set. No view may be in use meanwhile.
+// close, after the set. Before the first rules, no view may be in use meanwhile.
 func (s *Set) Over(prefix string, dir *disk.FS) *FS {
 	f := &FS{set: s, disk: dir, prefix: prefix, root: dir.Root()}
-	s.files.views, s.project = append(s.files.views, f), sync.OnceValue(s.findProject)
+	s.files.views.Add(f)
+	if s.rules.Load() == nil {
+		s.project = sync.OnceValue(s.findProject)
+	}
 	return f
 }
 
@@ -129,7 +132,7 @@ func (s *Set) findProject() gitindex.Repo {
 // hostPath returns the host's name for a path of the workspace.
 func (s *Set) hostPath(name string) string {
 	var best *FS
-	for _, f := range s.files.views {
+	for _, f := range s.files.views.All() {
 		if posix.Holds(f.prefix, name) && (best == nil || len(f.prefix) > len(best.prefix)) {
 			best = f
 		}
@@ -145,7 +148,7 @@ func (s *Set) hostPath(name string) string {
 // covered, but for the files that tell git how to treat what is inside.
 func (s *Set) cover(rules *Rules, name string, dir bool) (cover history.Cover) {
 	inside := false
-	for _, f := range s.files.views {
+	for _, f := range s.files.views.All() {
 		if inner, ok := posix.Within(f.root, name); ok {
 			inside, cover = true, cover|rules.Judge(f.outer(inner), dir)
 		}
@@ -164,7 +167,7 @@ func (s *Set) cover(rules *Rules, name string, dir bool) (cover history.Cover) {
 var directions = []string{".gitignore", ".gitattributes", ".gitmodules", ".mailmap"}
 
 func (s *Set) leadsIn(dir string) bool {
-	return slices.ContainsFunc(s.files.views, func(f *FS) bool { return posix.Holds(dir, f.root) })
+	return slices.ContainsFunc(s.files.views.All(), func(f *FS) bool { return posix.Holds(dir, f.root) })
 }
 
 func (s *Set) isOwn(rules *Rules, name string, attr mounts.Attr) bool {

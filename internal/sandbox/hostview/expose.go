@@ -1,6 +1,7 @@
 package hostview
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,96 +17,112 @@ import (
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
-const exposeSource = "--expose"
+// ExposeFlag is the source of what the command line exposes.
+const ExposeFlag = "--expose"
 
-// An exposure is a host path that the person asked for.
-type exposure struct {
-	path  string // with links resolved
-	isDir bool
-	mode  mounts.Mode
+// An Exposure is a host path that the person asked for, with its links resolved.
+type Exposure struct {
+	config.Exposure
+	IsDir bool
 }
 
-func (v *View) parseExposures() ([]exposure, error) {
-	var list []exposure
-	for _, text := range v.Expose {
-		e, err := v.parseExposure(text)
-		if err == nil && slices.ContainsFunc(list, func(other exposure) bool { return other.path == e.path }) {
+// Writable reports whether it may be changed from inside.
+func (e Exposure) Writable() bool { return e.Mode >= mounts.Write && !e.ReadOnly }
+
+// Resolve is for what is exposed while the workspace is open. It also returns the view's RunsOutside for those paths.
+// Calls must not overlap.
+func (v *View) Resolve(list []config.Exposure) (_ []Exposure, runsOutside []string, err error) {
+	now := newView(Request{Settings: v.Settings, Taken: v.Taken, Roots: slices.Concat(v.changeable, v.changeableLate), Expose: list})
+	now.host, now.chosen = v.host, v.chosen
+	resolved, err := now.parseExposures()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, e := range resolved {
+		v.exposedLate.Add(e.Path)
+		if e.Writable() && !slices.Contains(v.changeableLate, e.Path) {
+			v.changeableLate = append(v.changeableLate, e.Path)
+		}
+	}
+	err = now.guardAgentsOnTheHost()
+	return resolved, now.RunsOutside, err
+}
+
+// parseExposures lets a later source replace an earlier one's word on a path.
+func (v *View) parseExposures() (list []Exposure, err error) {
+	for _, wanted := range v.Expose {
+		e, err := v.parseExposure(wanted)
+		isSame := func(other Exposure) bool { return other.Path == e.Path }
+		if i := slices.IndexFunc(list, isSame); err == nil && i >= 0 && list[i].Source == e.Source {
 			err = errors.New("it is exposed twice: keep one")
 		}
-		if err != nil {
-			return nil, config.Errorf(exposeSource, "%s: %w", text, err)
+		switch {
+		case err != nil && wanted.Optional:
+		case err != nil:
+			return nil, config.Errorf(wanted.Source, "%s: %w", wanted.Path, err)
+		default:
+			list = append(slices.DeleteFunc(list, isSame), e)
 		}
-		if list = append(list, e); e.mode > mounts.Read {
-			v.changeable = append(v.changeable, e.path)
+		if err == nil && e.Writable() {
+			v.changeable = append(v.changeable, e.Path)
 		}
 	}
 	return list, nil
 }
 
-func (v *View) parseExposure(text string) (e exposure, err error) {
-	name, mode := splitMode(text)
-	if name = v.inHome(name); name == "" {
+func (v *View) parseExposure(wanted config.Exposure) (e Exposure, err error) {
+	e.Exposure = wanted
+	name := v.inHome(wanted.Path)
+	if name == "" {
 		return e, errors.New("it names no path")
 	}
 	if !path.IsAbs(name) {
 		name = path.Join(v.Settings.WorkDir, name)
 	}
-	name, e.mode = path.Clean(name), mode
-	if e.path, err = filepath.EvalSymlinks(name); errors.Is(err, fs.ErrNotExist) {
-		return e, errors.New("there is no such path: write PATH, PATH:rw or PATH:rwx for one that exists")
+	name = path.Clean(name)
+	if e.Path, err = filepath.EvalSymlinks(name); errors.Is(err, fs.ErrNotExist) {
+		return e, errors.New("there is no such path: write PATH, PATH:rx, PATH:rw or PATH:rwx for one that exists")
 	} else if err != nil {
 		return e, err
 	}
 	switch {
-	case withinAny(v.Taken, e.path):
-		return e, fmt.Errorf("%s is in the workspace already", e.path)
-	case Reserved(e.path) || e.path == "/tmp":
-		return e, fmt.Errorf("the sandbox needs its own %s: expose something further down", e.path)
+	case withinAny(v.Taken, e.Path):
+		return e, fmt.Errorf("%s is in the workspace already", e.Path)
+	case Reserved(e.Path) || e.Path == "/tmp":
+		return e, fmt.Errorf("the sandbox needs its own %s: expose something further down", e.Path)
 	}
-	links, target := v.trace(name)
-	if target == "" && name != e.path {
+	links, target := v.follow(name)
+	if target == "" && name != e.Path {
 		return e, errors.New("it leads through a link that a program in the sandbox could have made: name the target itself")
 	}
 	v.links = append(v.links, links...)
-	e.isDir = isDir(e.path)
+	e.IsDir = isDir(e.Path)
 	return e, nil
-}
-
-func splitMode(text string) (name string, mode mounts.Mode) {
-	if i := strings.LastIndexByte(text, ':'); i >= 0 {
-		if text[i+1:] == "ro" {
-			return text[:i], mounts.Read
-		}
-		if mode, err := mounts.ParseMode(text[i+1:]); err == nil {
-			return text[:i], mode
-		}
-	}
-	return text, mounts.Read
 }
 
 // exposeFile shows one file: by itself in a private HOME, and elsewhere through a window on its
 // directory. A directory has a window of its own.
-func (v *View) exposeFile(e exposure, homeIsPrivate bool) error {
-	if e.isDir {
+func (v *View) exposeFile(e Exposure, homeIsPrivate bool) error {
+	if e.IsDir {
 		return nil
 	}
-	if homeIsPrivate && posix.Holds(v.home, e.path) && !v.mounted(e.path) {
-		v.Parts = append(v.Parts, Part{Kind: ExposedFile, Path: e.path, Source: e.path, Mode: e.mode})
+	if homeIsPrivate && posix.Holds(v.home, e.Path) && !v.mounted(e.Path) {
+		v.Parts = append(v.Parts, Part{Kind: ExposedFile, Path: e.Path, Source: e.Path, Mode: e.Mode})
 		return nil
 	}
-	if dir := path.Dir(e.path); !v.narrowWindow(dir) {
-		return config.Errorf(exposeSource, "%s: a single file of %s cannot be exposed: put it in a directory and expose that", e.path, dir)
+	if dir := path.Dir(e.Path); !v.narrowWindow(dir) {
+		return config.Errorf(e.Source, "%s: a single file of %s cannot be exposed: put it in a directory and expose that", e.Path, dir)
 	}
-	v.rule(rules.PathRule{Effect: rules.Show, Mode: e.mode, Source: exposeSource}, e.path)
+	v.rule(rules.PathRule{Effect: rules.Show, Mode: e.Mode, Source: cmp.Or(e.Source, ExposeFlag)}, e.Path)
 	return nil
 }
 
 // parseDevices takes character devices, and directories of them. A block device would lead around the rules.
-func parseDevices(names []string) (entries []confine.Entry, err error) {
+func parseDevices(names []config.Entry) (entries []confine.Entry, err error) {
 	for _, name := range names {
-		found, err := devicesAt(name)
+		found, err := devicesAt(name.Text)
 		if err != nil {
-			return nil, config.Errorf("--device", "%s: %w", name, err)
+			return nil, config.Errorf(name.Source, "%s: %w", name.Text, err)
 		}
 		entries = append(entries, found...)
 	}

@@ -130,3 +130,19 @@ func mayBind(e confine.Entry, set *ruleset.Set) bool {
 		return e.Kind != confine.Link && (d.WayIn || !set.Beneath(query).Allows())
 	})
 }
+
+// Outruled returns what was bound or copied in from the host, and would not be under these rules.
+func (v *View) Outruled(f Fittings, set *ruleset.Set) (names []string) {
+	for _, e := range f.Entries {
+		if e.Kind == confine.Host && !e.Writable && !mayBind(e, set) && mayBind(e, v.own) {
+			names = append(names, e.Path)
+		}
+	}
+	in, _ := v.intake() // the fittings were made from it
+	for _, c := range in.copies {
+		if e := (confine.Entry{Kind: confine.Host, Path: c.Path, Source: c.Source}); !mayBind(e, set) && mayBind(e, v.own) {
+			names = append(names, c.Path)
+		}
+	}
+	return names
+}

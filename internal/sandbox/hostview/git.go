@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/git/objectdb"
@@ -30,7 +31,7 @@ const expiry = `HEAD.lock worktrees/*/HEAD.lock worktrees/*/logs worktrees/*/ref
 // addGitDir mounts what the project's repository has outside it: its git directory, if the project is a linked
 // worktree, a submodule or below the top level, and the objects that it borrows. It returns the .git file
 // to expose, if there is one above the project.
-func (v *View) addGitDir() (pointers []exposure) {
+func (v *View) addGitDir() (pointers []Exposure) {
 	repo, ok := RepoOf(v.Settings.Project)
 	if !ok || v.Settings.WholeTree {
 		return nil
@@ -43,7 +44,7 @@ func (v *View) addGitDir() (pointers []exposure) {
 	}
 	v.addLenders(path.Join(repo.CommonDir, "objects"))
 	if pointer := path.Join(repo.WorkTree, ".git"); !v.mounted(pointer) && !isDir(pointer) {
-		return []exposure{{path: pointer, mode: mounts.Read}}
+		return []Exposure{{Exposure: config.Exposure{Path: pointer, Mode: mounts.Read}}}
 	}
 	return nil
 }

@@ -198,10 +198,13 @@ func (v *View) HasPrivateHome() bool { return v.private != nil }
 // A Stray is something that was made in the private HOME where a person would look for it on the host.
 type Stray struct{ Inside, OnHost string }
 
-// Strays returns those that were made since the start.
+// Strays returns those that were made since the start, but for the ways to what was exposed meanwhile.
 func (v *View) Strays() (strays []Stray) {
 	if v.private != nil {
 		for _, inner := range v.private.Made() {
+			if holdsAny(v.home+inner, v.exposedLate.All()) {
+				continue
+			}
 			strays = append(strays, Stray{v.Settings.Home + inner, v.private.Dir() + inner})
 		}
 	}

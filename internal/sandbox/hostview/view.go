@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/growing"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
@@ -37,8 +38,9 @@ type Request struct {
 	Home, Staged bool
 	// Program is the program that the workspace is opened to run, or "".
 	Program string
-	// Expose holds PATH, PATH:rw and PATH:rwx, and Devices the paths of device nodes.
-	Expose, Devices []string
+	Expose  []config.Exposure
+	// Devices holds the paths of device nodes.
+	Devices []config.Entry
 }
 
 // A Window is a host directory to be mounted at its own path.
@@ -54,6 +56,8 @@ type Window struct {
 // A View is what one workspace gets of the host. It must be closed.
 type View struct {
 	Windows []Window
+	// Exposures is Expose as it was resolved.
+	Exposures []Exposure
 	// Parts holds the private HOME and what is mounted in it, outer ones first.
 	Parts []Part
 	// Layer hides what the windows are not meant to show, and keeps tools from being changed.
@@ -75,6 +79,9 @@ type View struct {
 	secrets func() *ruleset.Set
 	// changeable lists the host's paths that a program in the sandbox may have written.
 	changeable []string
+	// changeableLate lists more of them, which were exposed since.
+	changeableLate []string
+	exposedLate    growing.List[string]
 	// narrow lists the directories that are hidden but for what is shown in them.
 	narrow []string
 	// links lists the symbolic links on the way to what is exposed.
@@ -128,16 +135,15 @@ func (v *View) open() (err error) {
 	if v.devices, err = parseDevices(v.Devices); err != nil {
 		return err
 	}
-	exposures, err := v.parseExposures()
-	if err != nil {
+	if v.Exposures, err = v.parseExposures(); err != nil {
 		return err
 	}
-	for _, e := range exposures {
-		if e.isDir {
-			v.Windows = append(v.Windows, Window{Dir: e.path, Mode: e.mode, exposed: true})
+	for _, e := range v.Exposures {
+		if e.IsDir {
+			v.Windows = append(v.Windows, Window{Dir: e.Path, Mode: e.Mode, exposed: true})
 		}
 	}
-	exposures = append(exposures, v.addGitDir()...)
+	exposures := slices.Concat(v.Exposures, v.addGitDir())
 	isPrivate := v.Home && v.canBePrivate()
 	for _, e := range exposures {
 		if err := v.exposeFile(e, isPrivate); err != nil {

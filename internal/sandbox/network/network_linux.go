@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -47,6 +48,12 @@ type Bridge struct {
 
 	mu    sync.Mutex
 	names map[string]netip.Addr
+	// forwarded has the listeners inside, and published those on the host by what asked for them.
+	forwarded map[netip.AddrPort]net.Listener
+	published map[string]net.Listener
+	// addresses holds those that the rules name. labels counts the ones given to the loopback interface.
+	addresses []netip.AddrPort
+	labels    int
 }
 
 func loopback() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
@@ -63,6 +70,7 @@ type Sandbox struct {
 // Open starts to serve.
 func Open(inside Namespace, gate *netgate.Gate, s Sandbox) (*Bridge, error) {
 	b := &Bridge{Sandbox: s, inside: inside, gate: gate.As(netgate.Origin{Scope: s.Scope}), names: map[string]netip.Addr{}}
+	b.forwarded, b.published = map[netip.AddrPort]net.Listener{}, map[string]net.Listener{}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	if err := b.open(); err != nil {
 		b.Close()
@@ -72,10 +80,8 @@ func Open(inside Namespace, gate *netgate.Gate, s Sandbox) (*Bridge, error) {
 }
 
 func (b *Bridge) open() error {
-	for i, address := range b.gate.Rules().Addresses() {
-		if err := b.forwardAddress(i, address); err != nil {
-			return fmt.Errorf("cannot lead %s out of the sandbox: %w", address, err)
-		}
+	if err := b.Follow(); err != nil {
+		return err
 	}
 	listener, err := b.listen(netip.AddrPortFrom(loopback(), 0))
 	if err != nil {
@@ -84,6 +90,28 @@ func (b *Bridge) open() error {
 	b.proxy = listener.Addr()
 	b.serving.Go(func() { _ = b.gate.Serve(b.ctx, listener) }) // If it fails, connections are refused.
 	return b.startResolver()
+}
+
+// Follow listens at the addresses that the rules now name, and gives up those that they no longer do.
+func (b *Bridge) Follow() (failures error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	named := b.gate.Rules().Addresses()
+	for _, address := range b.addresses {
+		if listener := b.forwarded[address]; listener != nil && !slices.Contains(named, address) {
+			listener.Close()
+			delete(b.forwarded, address)
+		}
+	}
+	b.addresses = named
+	for _, address := range named {
+		err := b.forwardAddress(address)
+		lacksIPv6 := errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EADDRNOTAVAIL)
+		if err != nil && (!lacksIPv6 || address.Addr().Is4()) {
+			failures = errors.Join(failures, fmt.Errorf("cannot lead %s out of the sandbox: %w", address, err))
+		}
+	}
+	return failures
 }
 
 // Env returns the variables that lead programs to the proxy.
@@ -107,13 +135,14 @@ func (b *Bridge) Close() {
 
 // forwardAddress serves an allowed address at that same address inside. An IPv6 one other
 // than ::1 can be reached only through the proxy.
-func (b *Bridge) forwardAddress(number int, address netip.AddrPort) error {
+func (b *Bridge) forwardAddress(address netip.AddrPort) error {
 	switch ip := address.Addr(); {
 	case ip.IsLoopback():
 	case !ip.Is4() || !ip.IsGlobalUnicast():
 		return nil
 	default:
-		err := b.addAddress(fmt.Sprintf("lo:a%d", number), ip)
+		b.labels++
+		err := b.addAddress(fmt.Sprintf("lo:a%d", b.labels), ip)
 		if err != nil && !errors.Is(err, unix.EEXIST) {
 			return err
 		}
@@ -135,11 +164,17 @@ func (b *Bridge) addAddress(label string, ip netip.Addr) error {
 }
 
 // forward hands each connection to an address inside to the gate, as one to that port of host.
+//
+// Preconditions: b.mu is held.
 func (b *Bridge) forward(address netip.AddrPort, host string) error {
+	if b.forwarded[address] != nil {
+		return nil
+	}
 	listener, err := b.listen(address)
 	if err != nil {
 		return err
 	}
+	b.forwarded[address] = listener
 	b.accept(listener, func(conn net.Conn) {
 		_ = b.gate.Splice(b.ctx, conn, host, int(address.Port())) // The gate records how it ended.
 	})
@@ -148,12 +183,15 @@ func (b *Bridge) forward(address netip.AddrPort, host string) error {
 
 func (b *Bridge) accept(listener net.Listener, serve func(net.Conn)) {
 	b.serving.Go(func() {
-		context.AfterFunc(b.ctx, func() { listener.Close() })
+		defer context.AfterFunc(b.ctx, func() { listener.Close() })()
 		defer listener.Close()
 		for b.ctx.Err() == nil {
-			if conn, err := listener.Accept(); err == nil {
+			switch conn, err := listener.Accept(); {
+			case err == nil:
 				b.serving.Go(func() { serve(conn) })
-			} else if !errors.Is(err, net.ErrClosed) {
+			case errors.Is(err, net.ErrClosed):
+				return
+			default:
 				time.Sleep(acceptPause)
 			}
 		}
@@ -179,6 +217,7 @@ func (b *Bridge) socket(kind int, address netip.AddrPort, prepare func(fd int, a
 
 func (b *Bridge) listen(address netip.AddrPort) (net.Listener, error) {
 	file, err := b.socket(unix.SOCK_STREAM, address, func(fd int, address unix.Sockaddr) error {
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) // An earlier listener's connections may linger.
 		if err := unix.Bind(fd, address); err != nil {
 			return err
 		}

@@ -14,8 +14,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Publish opens a port of the sandbox on the host's loopback. It takes PORT, or HOSTPORT:PORT.
-func (b *Bridge) Publish(ports string) error {
+// Publish opens these ports of the sandbox on the host's loopback, and no others. Each is PORT, or HOSTPORT:PORT.
+func (b *Bridge) Publish(wanted []string) (failures error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for ports, listener := range b.published {
+		if !slices.Contains(wanted, ports) {
+			listener.Close()
+			delete(b.published, ports)
+		}
+	}
+	for _, ports := range wanted {
+		if b.published[ports] == nil {
+			failures = errors.Join(failures, b.publish(ports))
+		}
+	}
+	return failures
+}
+
+func (b *Bridge) publish(ports string) error {
 	hostText, insideText, two := strings.Cut(ports, ":")
 	if !two {
 		insideText = hostText
@@ -33,6 +50,7 @@ func (b *Bridge) Publish(ports string) error {
 	if err != nil {
 		return fmt.Errorf("cannot publish port %d: %w: choose the host's port with HOSTPORT:%d", port, err, port)
 	}
+	b.published[ports] = listener
 	b.accept(listener, func(outer net.Conn) {
 		defer outer.Close()
 		b.CatchUp()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
@@ -19,6 +18,7 @@ import (
 const (
 	// maxNames bounds the listeners that a wildcard rule can lead to.
 	maxNames     = 1024
+	maxQueries   = 1024
 	maxQuerySize = 1500
 	answerTTL    = 3600
 )
@@ -35,16 +35,21 @@ func (b *Bridge) startResolver() error {
 	}
 	context.AfterFunc(b.ctx, func() { conn.Close() })
 	b.serving.Go(func() {
-		query := make([]byte, maxQuerySize)
+		places := make(chan struct{}, maxQueries)
 		for {
+			query := make([]byte, maxQuerySize)
 			n, from, err := conn.ReadFrom(query)
 			if errors.Is(err, net.ErrClosed) {
 				return
 			}
-			resolve := func(name string) (netip.Addr, dnsmessage.RCode) { return b.resolve(name, from) }
-			if reply := answer(query[:n], resolve); reply != nil {
-				_, _ = conn.WriteTo(reply, from) // The client asks again if it cares.
-			}
+			places <- struct{}{}
+			b.serving.Go(func() { // It may wait for a person.
+				resolve := func(name string) (netip.Addr, dnsmessage.RCode) { return b.resolve(name, from) }
+				if reply := answer(query[:n], resolve); reply != nil {
+					_, _ = conn.WriteTo(reply, from) // The client asks again if it cares.
+				}
+				<-places
+			})
 		}
 	})
 	return nil
@@ -80,42 +85,29 @@ func answer(query []byte, resolve func(name string) (netip.Addr, dnsmessage.RCod
 	return packed
 }
 
-// resolve gives an allowed name an address, and listens there on the ports that the rules
-// mention for it, and on those of the web if they allow them.
+// resolve gives an allowed name an address, and listens there on the ports that the gate names.
 func (b *Bridge) resolve(name string, from net.Addr) (netip.Addr, dnsmessage.RCode) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if address, ok := b.names[name]; ok {
-		return address, dnsmessage.RCodeSuccess
+	gate := b.gate
+	if listed, others := gate.Rules().Ports(name); len(listed) == 0 && !others && strings.Contains(name, ".") {
+		gate = gate.As(netgate.Origin{Scope: b.scopeOf(from)})
 	}
-	ports, others := b.gate.Rules().Ports(name)
-	if others {
-		ports = slices.Compact(slices.Sorted(slices.Values(append(ports, 80, 443))))
-	}
+	ports := gate.AdmitLookup(b.ctx, name)
 	if len(ports) == 0 {
-		b.noteRefusal(name, from)
 		return netip.Addr{}, dnsmessage.RCodeNameError
 	}
-	number := len(b.names) + 1
-	if number > maxNames {
-		return netip.Addr{}, dnsmessage.RCodeServerFailure
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	address, known := b.names[name]
+	if !known {
+		number := len(b.names) + 1
+		if number > maxNames {
+			return netip.Addr{}, dnsmessage.RCodeServerFailure
+		}
+		address = netip.AddrFrom4([4]byte{127, 77, byte(number >> 8), byte(number)})
+		b.names[name] = address
 	}
-	address := netip.AddrFrom4([4]byte{127, 77, byte(number >> 8), byte(number)})
-	b.names[name] = address
 	for _, port := range ports {
 		_ = b.forward(netip.AddrPortFrom(address, uint16(port)), name) // A server inside may have the port.
 	}
 	return address, dnsmessage.RCodeSuccess
-}
-
-// noteRefusal has the gate refuse, and so record, the connection that a look-up was for. A name
-// without a dot is mostly the machine's own.
-func (b *Bridge) noteRefusal(name string, from net.Addr) {
-	if !strings.Contains(name, ".") {
-		return
-	}
-	gate := b.gate.As(netgate.Origin{Scope: b.scopeOf(from)})
-	if conn, err := gate.DialContext(b.ctx, "tcp", net.JoinHostPort(name, "443")); err == nil {
-		conn.Close()
-	}
 }

@@ -82,6 +82,8 @@ func (l *Log) word(what string, news []*refused) string {
 // remedy says what a person could do.
 func (g *group) remedy() string {
 	switch fix := g.fix(); {
+	case g.refusal.Kind == policy.Pending && g.askID != "" && len(g.subjects) > 1:
+		return `The user can list these with "mirage-mount asks" in another terminal and allow them, and you can then try again.`
 	case g.refusal.Kind == policy.Pending && g.askID != "":
 		return fmt.Sprintf("The user can allow it with \"mirage-mount allow %s\" in another terminal, and you can then try again.", g.askID)
 	case g.refusal.Kind == policy.Pending:
@@ -89,9 +91,9 @@ func (g *group) remedy() string {
 	case g.refusal.Kind == policy.Failed:
 		return "The user can mend that policy."
 	case g.refusal.Reason == unlisted:
-		return "The user can allow it by starting again with: " + fix
+		return "The user can allow it under network.allowed_domains in mirage.local.yaml, or with: " + fix
 	case fix != "":
-		return "The user can change that rule and start again, or do it themselves."
+		return "The user can change that rule, or do it themselves."
 	}
 	return "The user can do it themselves, outside the sandbox."
 }

@@ -92,7 +92,7 @@ func (g *group) relative(name string) string {
 
 func (c cause) why() string {
 	why := c.refusal.Reason
-	if c.refusal.Kind == policy.Pending {
+	if c.refusal.Kind == policy.Pending && c.refusal.Reason != unlisted {
 		why = strings.TrimSuffix("needs approval, "+why, ", no standing approval")
 	}
 	switch {

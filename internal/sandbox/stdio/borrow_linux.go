@@ -40,6 +40,9 @@ func Borrow() (giveBack func()) {
 
 // shareTerminal calls start, once nobody has borrowed the terminal, with the writer to paint it through.
 func (s *Streams) shareTerminal(host io.Writer, start func(screen io.Writer) error) error {
+	if s.elsewhere {
+		return start(host)
+	}
 	m := &modes{host: host, set: map[int]bool{}}
 	onTerminal.Lock()
 	defer onTerminal.Unlock()
@@ -48,7 +51,7 @@ func (s *Streams) shareTerminal(host io.Writer, start func(screen io.Writer) err
 }
 
 func (s *Streams) leaveTerminal() {
-	if s.terminal != nil {
+	if s.terminal != nil && !s.elsewhere {
 		onTerminal.Lock()
 		defer onTerminal.Unlock()
 		delete(onTerminal.streams, s)

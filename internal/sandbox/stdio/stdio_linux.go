@@ -27,6 +27,8 @@ type Streams struct {
 
 	catchUp     func() // may be nil
 	noClipboard bool
+	typed       func()
+	elsewhere   bool
 
 	terminal *terminal // nil if none of the streams is one
 	input    *input    // nil if nothing is copied in
@@ -47,12 +49,16 @@ type Sandbox struct {
 	CatchUp func()
 	// NoClipboard keeps programs from writing the clipboard even just after a key.
 	NoClipboard bool
+	// Typed, unless it is nil, is called at each key.
+	Typed func()
+	// Elsewhere is set if the streams are another process's, whose terminal is not ours to borrow.
+	Elsewhere bool
 }
 
 // Connect starts to copy. A nil stream stands for /dev/null. Call [Streams.Finish] when the
 // program has ended or failed to start.
 func Connect(box Sandbox, stdin *os.File, stdout, stderr io.Writer) (*Streams, error) {
-	s := &Streams{catchUp: box.CatchUp, noClipboard: box.NoClipboard}
+	s := &Streams{catchUp: box.CatchUp, noClipboard: box.NoClipboard, typed: box.Typed, elsewhere: box.Elsewhere}
 	err := s.connectTerminal(box.OpenTerminal, stdin, stdout, stderr)
 	if err == nil {
 		err = errors.Join(s.connectInput(stdin), s.connectOutput(1, stdout))
@@ -129,6 +135,7 @@ func (s *Streams) connectTerminal(open OpenTerminal, stdin *os.File, stdout, std
 	if s.terminal, err = newTerminal(open, host, uses[0] && uses[1]); err != nil {
 		return err
 	}
+	s.terminal.typed = s.typed
 	for i, used := range uses {
 		if used {
 			s.Files[i] = s.terminal.slave

@@ -22,6 +22,7 @@ type terminal struct {
 	// whole is set if the host's is put in raw mode, so that the sandbox's does all the work.
 	whole    bool
 	presence *escape.Presence
+	typed    func() // may be nil
 
 	mu    sync.Mutex
 	found *term.State // the host's mode, while we have changed it
@@ -96,7 +97,11 @@ func (t *terminal) ended() (more bool) {
 	return err == nil
 }
 
-func (t *terminal) passing(input []byte) { t.presence.Hear(input) }
+func (t *terminal) passing(input []byte) {
+	if t.presence.Hear(input); t.typed != nil && t.presence.JustActed() {
+		t.typed()
+	}
+}
 
 func (*terminal) stopped(int) {}
 
