@@ -41,7 +41,7 @@ func (t *transfer) connect(ctx context.Context, plainHTTP bool) error {
 	if _, unresolved := errors.AsType[*net.DNSError](err); err != nil && (upstream == nil || !unresolved) {
 		return err
 	}
-	if upstream != nil {
+	if t.proxied = upstream != nil; t.proxied {
 		err = t.connectUpstream(ctx, upstream, plainHTTP)
 	} else {
 		err = t.dialFirst(ctx, addresses)
@@ -142,7 +142,7 @@ func (t *transfer) connectUpstream(ctx context.Context, upstream *url.URL, plain
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	if t.Conn = conn; upstream.Scheme == "https" {
-		t.Conn = tls.Client(conn, &tls.Config{ServerName: upstream.Hostname(), RootCAs: hostRoots()})
+		t.Conn = tls.Client(conn, &tls.Config{ServerName: upstream.Hostname(), RootCAs: t.gate.roots()})
 	}
 	switch {
 	case strings.HasPrefix(upstream.Scheme, "socks5"):

@@ -6,21 +6,32 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"strings"
+	"sync"
 )
 
-// forward sends a client's plain request through the gate, and relays the response.
-func (g *Gate) forward(w http.ResponseWriter, r *http.Request, client *bufferedConn) {
+const copySize = 128 << 10
+
+// copyBuffers is shared, since most replies are small.
+var copyBuffers = &bufferPool{sync.Pool{New: func() any { return new([copySize]byte) }}}
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) Get() []byte  { return p.pool.Get().(*[copySize]byte)[:] }
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*[copySize]byte)(b)) }
+
+// forward sends a client's request through the gate, and relays the response.
+func forward(w http.ResponseWriter, r *http.Request, client *bufferedConn, upstream http.RoundTripper) {
 	_ = http.NewResponseController(w).EnableFullDuplex()      // HTTP/1 has it
 	w.Header()["Content-Type"], w.Header()["Date"] = nil, nil // or net/http would add its own
 	whole := false
 	var body io.Closer = http.NoBody
 	defer func() {
-		if body.Close(); !whole {
-			client.abort() // so that a break does not look like the end
+		if body.Close(); !whole && r.ProtoMajor == 1 {
+			client.abort() // so that a break does not look like the end; HTTP/2 resets the one stream
 		}
 	}()
 	proxy := httputil.ReverseProxy{
-		Transport: &Transport{Gate: g}, Rewrite: asSent, FlushInterval: -1, ErrorLog: unlogged,
+		Transport: upstream, Rewrite: asSent, FlushInterval: -1, ErrorLog: unlogged, BufferPool: copyBuffers,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { answerFailure(w, err) },
 		ModifyResponse: func(resp *http.Response) (err error) {
 			switch body = resp.Body; {
@@ -50,9 +61,13 @@ func asSent(r *httputil.ProxyRequest) {
 	}
 	out.Header.Del("Expect") // our own server answers it
 	// After an upgrade to h2c, further requests would pass the hooks unseen.
-	if !strings.EqualFold(out.Header.Get("Upgrade"), "websocket") {
-		out.Header.Del("Upgrade")
-		out.Header.Set("Connection", "close")
+	if isWebSocket(out.Header) {
+		return
+	}
+	out.Header.Del("Upgrade")
+	out.Header.Set("Connection", "close")
+	if r.In.TLS != nil {
+		out.Header.Del("Connection") // its pool keeps the connection
 	}
 }
 

@@ -3,14 +3,19 @@ package netgate
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
@@ -40,6 +45,8 @@ type Options struct {
 	Uplink   Uplink
 	// Asks has a person asked about a host that no rule names.
 	Asks bool
+	// Authority is needed where the policy has requests read. Without it, TLS to such a host is refused.
+	Authority Authority
 }
 
 // Origin says on whose behalf a gate connects.
@@ -55,6 +62,8 @@ type Gate struct {
 	origin Origin
 	// client, if set, is the connection that is being served.
 	client net.Conn
+	// roots returns the user's own, or nil for the system's.
+	roots func() *x509.CertPool
 }
 
 // New returns a gate. With no policy it refuses everything.
@@ -72,13 +81,13 @@ func New(opts Options) *Gate {
 	if up.Proxy == nil {
 		up.Proxy = func(u *url.URL) (*url.URL, error) { return httpproxy.FromEnvironment().ProxyFunc()(u) }
 	}
-	return &Gate{opts: opts}
+	return &Gate{opts: opts, roots: sync.OnceValue(hostRoots)}
 }
 
 // As returns the same gate for another origin. It is cheap.
-func (g *Gate) As(origin Origin) *Gate { return &Gate{opts: g.opts, origin: origin} }
+func (g *Gate) As(origin Origin) *Gate { return &Gate{opts: g.opts, origin: origin, roots: g.roots} }
 
-func (g *Gate) serving(client net.Conn) *Gate { return &Gate{g.opts, g.origin, client} }
+func (g *Gate) serving(client net.Conn) *Gate { return &Gate{g.opts, g.origin, client, g.roots} }
 
 // named adds to a caller the process behind the client, if its connection can tell. That is slow.
 func (g *Gate) named(caller policy.Caller) policy.Caller {
@@ -118,24 +127,29 @@ type request struct {
 	patience time.Duration
 }
 
+// requestFor returns what the gate is asked for, if it is one that the gate can send.
+func requestFor(req *http.Request) (request, error) {
+	if req.URL.Scheme != "http" && req.URL.Scheme != "https" || req.URL.Opaque != "" || req.Method == http.MethodConnect {
+		return request{}, errors.New("the gate sends only plain requests for http and https URLs")
+	}
+	if req.Method != "" && !httpguts.ValidHeaderFieldName(req.Method) {
+		return request{}, fmt.Errorf("%.20q is not a method", req.Method)
+	}
+	port, err := netrules.PortOf(req.URL)
+	return request{name: req.URL.Hostname(), port: port, http: req}, err
+}
+
 // open judges a request and connects. The caller must end the transfer.
 func (g *Gate) open(ctx context.Context, r request) (*transfer, error) {
-	t, err := g.admit(ctx, r)
+	t, err := g.approach(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	if r.patience > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, r.patience)
-		defer cancel()
-	}
-	if err := t.connect(ctx, r.http != nil && r.http.URL.Scheme == "http"); err != nil {
-		return nil, cmp.Or(t.end(err), err)
-	}
-	return t, nil
+	return t, t.open(ctx, r)
 }
 
-func (g *Gate) admit(ctx context.Context, r request) (*transfer, error) {
+// approach puts a request to the rules on hosts, and to nothing else yet.
+func (g *Gate) approach(ctx context.Context, r request) (*transfer, error) {
 	h, err := netrules.ParseHost(r.name)
 	if err == nil {
 		_, err = netrules.ParsePort(strconv.Itoa(r.port))
@@ -143,28 +157,60 @@ func (g *Gate) admit(ctx context.Context, r request) (*transfer, error) {
 	if err != nil {
 		return nil, &net.AddrError{Err: err.Error()}
 	}
-	t := &transfer{gate: g, policy: g.opts.Policy.Load(), host: h, ctx: context.WithoutCancel(ctx), started: time.Now()}
+	t := &transfer{gate: g, policy: g.opts.Policy.Load(), host: h, site: h, ctx: context.WithoutCancel(ctx), started: time.Now()}
 	t.about = policy.NetworkContext{Scope: g.origin.Scope, Host: h.Name, Port: r.port, Line: g.origin.Line, Mount: g.origin.Mount}
-	d := t.policy.Network.JudgeHost(h, r.port)
-	var refusal *policy.Refusal
 	if r.http != nil {
 		t.about.Method, t.about.URL = cmp.Or(r.http.Method, http.MethodGet), publicURL(r.http.URL, h)
-		refusal = t.judgeHostHeader(r.http.Host)
 	}
-	if refusal != nil || !d.Askable || !g.opts.Asks {
-		refusal = cmp.Or(d.Refusal, refusal)
-	} else {
-		refusal = t.askAboutHost(ctx, d.Refusal, t.target())
+	d := t.policy.Network.JudgeHost(h, r.port)
+	if d.Askable && g.opts.Asks && (r.http == nil || t.judgeHostHeader(r.http) == nil) {
+		d.Refusal = t.askAboutHost(ctx, d.Refusal, t.target())
 	}
+	if d.Refusal != nil {
+		return nil, t.refuse(d.Refusal)
+	}
+	t.swap = t.policy.Secrets.For(h, r.port)
+	return t, nil
+}
+
+// open admits the request that t approached with, and connects. If it fails, the transfer has ended.
+func (t *transfer) open(ctx context.Context, r request) error {
+	if err := t.admit(ctx, r.http); err != nil {
+		return err
+	}
+	if r.patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.patience)
+		defer cancel()
+	}
+	if err := t.connect(ctx, r.http != nil && r.http.URL.Scheme == "http"); err != nil {
+		return cmp.Or(t.end(err), err)
+	}
+	return nil
+}
+
+// admit puts a request, or with nil a tunnel, to the rules on requests and to the hooks.
+func (t *transfer) admit(ctx context.Context, req *http.Request) error {
+	refusal := t.judgeRequest(req)
 	if refusal == nil {
 		refusal = t.settle(ctx, policy.PreNetwork, t.policy.Hooks.PreNetwork(ctx, t.about))
 	}
 	if refusal != nil {
-		t.about.Caller = g.named(t.about.Caller)
-		t.record(refusal)
-		return nil, refusal
+		return t.refuse(refusal)
 	}
-	return t, nil
+	return nil
+}
+
+// refuse records the refusal of a transfer that was never admitted, and returns it.
+func (t *transfer) refuse(refusal *policy.Refusal) error {
+	t.about.Caller = t.gate.named(t.about.Caller)
+	t.record(refusal)
+	return refusal
+}
+
+// withoutPort spells a host for a URL.
+func withoutPort(h netrules.Host) string {
+	return strings.TrimSuffix(net.JoinHostPort(h.Name, ""), ":")
 }
 
 // publicURL leaves out credentials, query and fragment.

@@ -2,6 +2,7 @@ package netgate
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log"
@@ -75,42 +76,58 @@ func (g *Gate) serveClient(ctx context.Context, client *bufferedConn) {
 		}
 		return
 	}
-	serveHTTP(ctx, client, func(w http.ResponseWriter, r *http.Request) {
+	serveHTTP(ctx, client, oneRequest, func(w http.ResponseWriter, r *http.Request) {
 		switch dawdling.Stop(); {
 		case r.Method == http.MethodConnect:
 			g.serveConnect(ctx, w, r, client)
 		case r.URL.Host == "":
 			answerFailure(w, &net.AddrError{Err: "this is a proxy: ask for a whole URL"})
 		default:
-			g.forward(w, r, client)
+			forward(w, r, client, &Transport{Gate: g})
 		}
 	})
 }
 
-// serveHTTP has net/http serve one connection, and returns when the handler is done with it.
-func serveHTTP(ctx context.Context, client net.Conn, handle http.HandlerFunc) {
-	done, hijacked := make(chan struct{}), false // only the connection's goroutine uses hijacked
+// A stay says for how long a connection is served.
+type stay bool
+
+const (
+	// oneRequest is for the proxy's own port, where an idle client would keep its place from others.
+	oneRequest   stay = false
+	manyRequests stay = true
+)
+
+// serveHTTP has net/http serve one connection, and returns when every handler is done with it.
+func serveHTTP(ctx context.Context, client net.Conn, how stay, handle http.HandlerFunc) {
+	var handling sync.RWMutex
+	over := false
+	done := make(chan struct{})
+	finish := sync.OnceFunc(func() { close(done) })
 	server := &http.Server{
 		MaxHeaderBytes: httpreply.MaxHead, ErrorLog: unlogged, DisableGeneralOptionsHandler: true, Protocols: new(http.Protocols),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if hijacked = state == http.StateHijacked; state == http.StateClosed {
-				close(done)
+			if state == http.StateHijacked || state == http.StateClosed {
+				finish()
 			}
 		},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			defer func() {
-				if hijacked {
-					close(done)
-				}
-			}()
-			handle(w, r)
+			handling.RLock()
+			defer handling.RUnlock()
+			if !over { // an HTTP/2 stream may start as its connection ends
+				handle(w, r)
+			}
 		}),
 	}
+	_, secure := client.(*tls.Conn)
 	server.Protocols.SetHTTP1(true)
-	server.SetKeepAlivesEnabled(false)         // an idle client would keep its place from others
+	server.Protocols.SetHTTP2(secure)
+	server.SetKeepAlivesEnabled(how == manyRequests)
 	_ = server.Serve(&soleListener{client, 0}) // it fails when it asks for a second connection
 	<-done
+	handling.Lock()
+	defer handling.Unlock()
+	over = true
 }
 
 // A soleListener gives out one connection.
@@ -131,18 +148,19 @@ func (*soleListener) Close() error     { return nil }
 
 func (g *Gate) serveConnect(ctx context.Context, w http.ResponseWriter, r *http.Request, client *bufferedConn) {
 	port, _ := strconv.Atoi(r.URL.Port()) // the gate refuses port 0
-	t, err := g.open(ctx, request{name: r.URL.Hostname(), port: port})
+	serve, err := g.accept(ctx, request{name: r.URL.Hostname(), port: port})
 	if err != nil {
 		answerFailure(w, err)
 		return
 	}
 	_, unread, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		_ = t.end(err) // nobody is left to tell
+		client.abort()
+		_ = serve(ctx, client) // which ends at once; nobody is left to tell
 		return
 	}
 	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n") // if it is gone, the relay says so
-	_ = t.relay(ctx, &bufferedConn{client.Conn, unread.Reader})
+	_ = serve(ctx, &bufferedConn{client.Conn, unread.Reader})
 }
 
 // answerFailure repeats the text in a header, as few clients show the body of a failed CONNECT.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
 	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -23,11 +25,17 @@ type transfer struct {
 	gate   *Gate
 	policy *inforce.Policy // the one in force when it began, which judges all of it
 	// ctx is never cancelled: PostNetwork runs even for a request that was.
-	ctx     context.Context
-	about   policy.NetworkContext
-	host    netrules.Host
-	started time.Time
-	address string
+	ctx   context.Context
+	about policy.NetworkContext
+	// site is the host by the name that its certificate must have: localhost, where host is its address.
+	host, site netrules.Host
+	started    time.Time
+	address    string
+	// swap is nil unless a secret may go to the host. scrubber is set once its request is ready.
+	swap     *standin.Swap
+	scrubber *standin.Scrubber
+	// proxied is set if the connection leads through the upstream proxy.
+	proxied bool
 	// upstream is set if the connection leads to an HTTP proxy that expects whole URLs.
 	upstream *url.URL
 
@@ -111,32 +119,71 @@ func (t *transfer) record(refusal *policy.Refusal) {
 	t.gate.opts.Recorder.Record(event)
 }
 
-// judgeHostHeader keeps a request from asking a server that many sites share for one that
-// is not allowed. A server that was chosen by its address may be asked for anything.
-func (t *transfer) judgeHostHeader(header string) *policy.Refusal {
-	if header == "" || t.host.Addr.IsValid() {
+// judgeRequest decides on a request, or with nil on a tunnel, to a host that is allowed.
+func (t *transfer) judgeRequest(req *http.Request) *policy.Refusal {
+	if req == nil {
+		if source, limited := t.policy.Network.LimitsRequests(t.host, t.about.Port); limited {
+			return netrules.Refuse(t.target(), source, "only the listed HTTP requests may go to %s, and no other traffic", t.target())
+		}
 		return nil
 	}
-	name, _, _ := netrules.SplitPort(header) // only the name selects a site
+	if refusal := t.judgeHostHeader(req); refusal != nil {
+		return refusal
+	}
+	_, refusal := t.policy.Network.JudgeRequest(t.host, t.about.Port, req)
+	return refusal
+}
+
+// isGuarded reports whether a host has secrets or rules on requests, which hold only if it is asked for by its own name.
+func (t *transfer) isGuarded(h netrules.Host) bool {
+	_, limited := t.policy.Network.LimitsRequests(h, t.about.Port)
+	return limited || t.policy.Secrets.For(h, t.about.Port) != nil
+}
+
+// judgeHostHeader keeps a request from asking a server that many sites share for one that
+// is not allowed. A server that was chosen by its address may be asked for any that is not guarded.
+func (t *transfer) judgeHostHeader(req *http.Request) *policy.Refusal {
+	if req.Host == "" {
+		return nil
+	}
+	name, port, portErr := netrules.SplitPort(req.Host)
 	other, err := netrules.ParseHost(name)
-	if err != nil {
+	isOpened := req.Context().Value(onOpened{}) != nil
+	if isOpened || t.isGuarded(t.host) || err == nil && t.isGuarded(other) {
+		if cmp.Or(err, portErr) != nil || !other.Same(t.host) || port != 0 && port != t.about.Port {
+			return netrules.Refuse(t.target(), "", "a request to %s names another host, %.80q", t.target(), req.Host)
+		}
+		t.site = other
+		return nil
+	}
+	switch {
+	case t.host.Addr.IsValid():
+		return nil
+	case err != nil:
 		return netrules.Refuse(t.target(), "", "in the Host header, %v", err)
 	}
 	if other == t.host {
 		return nil
 	}
-	return t.policy.Network.JudgeHost(other, t.about.Port).Refusal
+	return t.policy.Network.JudgeHost(other, t.about.Port).Refusal // only the name selects a site
 }
 
-// judgeServerName decides on the name in a TLS handshake. It must be the host itself or,
-// where that is an address, a name that the rules allow.
+// judgeServerName decides on the name in a tunnel's TLS handshake. It must be the host itself or,
+// where that is an address, a name that the rules allow and that is not guarded.
 func (t *transfer) judgeServerName(name string) *policy.Refusal {
 	other, err := netrules.ParseHost(name)
-	switch {
-	case name == "" || other == t.host:
-		return nil
-	case err == nil && t.host.Addr.IsValid() && t.policy.Network.JudgeHost(other, t.about.Port).Refusal == nil:
+	if name == "" || other == t.host {
 		return nil
 	}
+	if err != nil || !t.host.Addr.IsValid() || t.isGuarded(other) {
+		return t.refuseServerName(name)
+	}
+	if t.policy.Network.JudgeHost(other, t.about.Port).Refusal != nil {
+		return t.refuseServerName(name)
+	}
+	return nil
+}
+
+func (t *transfer) refuseServerName(name string) *policy.Refusal {
 	return netrules.Refuse(t.target(), "", "a TLS handshake with %s names another host, %.80q", t.target(), name)
 }

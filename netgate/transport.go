@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -16,14 +14,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/mirage-mount/mirage-mount/internal/base/httpreply"
-	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 )
 
 // A Transport sends HTTP/1.1 requests through a gate. Each has a connection of its own,
-// so its bytes are counted exactly, and each redirect is judged afresh.
+// so its bytes are counted exactly, and each redirect is judged afresh. Stand-ins are swapped for their
+// secrets unless TLS changes how the server's certificate is checked.
 //
 // A transfer ends when its response body is read to the end or closed. Read or Close
 // then returns the refusal of a PostNetwork hook, if there is one.
@@ -40,15 +36,26 @@ var _ http.RoundTripper = (*Transport)(nil)
 // RoundTrip judges and sends one request. If the server agrees to an upgrade, the body is an
 // io.ReadWriteCloser, as with an http.Transport.
 func (tr *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x, err := tr.Send(req)
+	x, err := tr.start(req)
 	if err != nil {
 		return nil, err
 	}
-	resp, _, err := httpreply.Read(x, req)
-	if err == nil && httpreply.Upgraded(resp) {
-		resp.Body = upgraded{resp.Body, x.(*exchange)}
+	return x.read(x, req)
+}
+
+// read returns the response, concealed, that comes from source.
+func (x *exchange) read(source httpreply.Source, req *http.Request) (*http.Response, error) {
+	resp, _, err := httpreply.Read(source, req)
+	if err != nil {
+		return nil, x.transfer.concealError(err)
 	}
-	return resp, err
+	if httpreply.Upgraded(resp) {
+		resp.Body = upgraded{resp.Body, x}
+	}
+	if err := x.transfer.conceal(resp); err != nil {
+		return nil, err
+	}
+	return resp, nil
 }
 
 type upgraded struct {
@@ -60,7 +67,24 @@ type upgraded struct {
 // refusal of a PostNetwork hook. Of an httptrace.ClientTrace it calls GotConn, then TLSHandshakeDone
 // and the hooks of Request.Write.
 func (tr *Transport) Send(req *http.Request) (httpreply.Source, error) {
+	x, err := tr.start(req)
+	switch {
+	case err != nil:
+		return nil, err
+	case x.transfer.scrubber != nil:
+		return x.concealed(req), nil
+	}
+	return x, nil
+}
+
+func (tr *Transport) start(req *http.Request) (*exchange, error) {
 	t, conn, err := tr.connect(req)
+	out := req.Clone(req.Context())
+	if err == nil {
+		if err = t.disclose(out, tr.isFitForSecrets(t, req)); err != nil {
+			err = cmp.Or(t.end(err), err)
+		}
+	}
 	if err != nil {
 		if req.Body != nil {
 			req.Body.Close()
@@ -70,23 +94,26 @@ func (tr *Transport) Send(req *http.Request) (httpreply.Source, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	x := &exchange{transfer: t, conn: conn, ctx: ctx, cancel: cancel}
 	context.AfterFunc(ctx, func() { _ = x.End(context.Cause(ctx)) }) // whoever reads next gets the result
-	go x.send(req)
+	go x.send(out)
 	return x, nil
 }
 
+// isFitForSecrets reports whether the user's own roots have vouched for the server, or it is on this machine.
+func (tr *Transport) isFitForSecrets(t *transfer, req *http.Request) bool {
+	if req.URL.Scheme == "http" {
+		return t.staysOnThisMachine()
+	}
+	return tr.TLS == nil || !tr.TLS.InsecureSkipVerify && tr.TLS.RootCAs == nil && tr.TLS.Time == nil
+}
+
 func (tr *Transport) connect(req *http.Request) (*transfer, net.Conn, error) {
-	if req.URL.Scheme != "http" && req.URL.Scheme != "https" || req.URL.Opaque != "" || req.Method == http.MethodConnect {
-		return nil, nil, errors.New("the gate sends only plain requests for http and https URLs")
-	}
-	if req.Method != "" && !httpguts.ValidHeaderFieldName(req.Method) {
-		return nil, nil, fmt.Errorf("%.20q is not a method", req.Method)
-	}
-	port, err := netrules.PortOf(req.URL)
+	r, err := requestFor(req)
 	if err != nil {
 		return nil, nil, err
 	}
+	r.patience = tr.ConnectTimeout
 	ctx := req.Context()
-	t, err := tr.Gate.open(ctx, request{name: req.URL.Hostname(), port: port, http: req, patience: tr.ConnectTimeout})
+	t, err := tr.Gate.open(ctx, r)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -119,7 +146,7 @@ func (tr *Transport) handshake(ctx context.Context, t *transfer) (*tls.Conn, err
 	config := cmp.Or(tr.TLS.Clone(), new(tls.Config))
 	config.ServerName, config.NextProtos = t.host.Name, []string{"http/1.1"}
 	if config.RootCAs == nil {
-		config.RootCAs = hostRoots()
+		config.RootCAs = t.gate.roots()
 	}
 	if tr.ConnectTimeout > 0 {
 		var cancel context.CancelFunc
@@ -161,12 +188,11 @@ func (x *exchange) Write(p []byte) (int, error) {
 }
 
 // send runs beside the reading of the response, which may come before the request is through.
-func (x *exchange) send(req *http.Request) {
-	t := x.transfer
-	out := req.Clone(req.Context())
+func (x *exchange) send(out *http.Request) {
+	t, asked := x.transfer, out.URL.Host
 	// An upstream proxy must get the host that was judged, in the spelling that was judged.
-	out.URL.Host = strings.TrimSuffix(net.JoinHostPort(t.host.Name, req.URL.Port()), ":")
-	if out.Host == req.URL.Host || t.upstream != nil {
+	out.URL.Host = strings.TrimSuffix(net.JoinHostPort(t.host.Name, out.URL.Port()), ":")
+	if out.Host == asked || t.upstream != nil {
 		out.Host = out.URL.Host
 	}
 	send := out.Write
@@ -189,7 +215,7 @@ func (x *exchange) End(cause error) error {
 		x.transfer.hangUp()
 		x.sending.Lock()
 		x.sending.Unlock() //nolint:staticcheck // it only waits for the write that the hang-up broke
-		x.refusal = x.transfer.end(cause)
+		x.refusal = x.transfer.end(x.transfer.concealError(cause))
 	})
 	return x.refusal
 }

@@ -50,15 +50,32 @@ func (c *bufferedConn) abort() {
 
 // tunnel connects, lets answer tell the client how that went, and relays.
 func (g *Gate) tunnel(ctx context.Context, client *bufferedConn, name string, port int, answer func(error)) error {
-	t, err := g.open(ctx, request{name: name, port: port})
+	serve, err := g.accept(ctx, request{name: name, port: port})
 	if answer(err); err != nil {
 		return err
 	}
-	return t.relay(ctx, client)
+	return serve(ctx, client)
+}
+
+// accept judges a client's wish for a connection, and returns what serves it. That must be called.
+func (g *Gate) accept(ctx context.Context, r request) (serve func(context.Context, *bufferedConn) error, err error) {
+	t, err := g.approach(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if t.opens() {
+		return t.serveOpened, nil
+	}
+	return t.relay, t.open(ctx, r)
 }
 
 // relay passes bytes both ways until both sides have finished, and ends the transfer.
 func (t *transfer) relay(ctx context.Context, client *bufferedConn) error {
+	return t.relayAfter(ctx, client, nil)
+}
+
+// relayAfter is relay that reads nothing of the client's until free, unless that is nil, is closed.
+func (t *transfer) relayAfter(ctx context.Context, client *bufferedConn, free <-chan struct{}) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	stop := context.AfterFunc(ctx, func() {
@@ -74,7 +91,12 @@ func (t *transfer) relay(ctx context.Context, client *bufferedConn) error {
 		}
 		_ = closeWrite(to) // if it is gone, the other direction says so
 	}
-	directions.Go(func() { relay(func() error { return t.sendChecked(client) }, t.Conn) })
+	directions.Go(func() {
+		if free != nil {
+			<-free
+		}
+		relay(func() error { return t.sendChecked(client) }, t.Conn)
+	})
 	directions.Go(func() { relay(func() error { return pipe(client, t) }, client) })
 	directions.Wait()
 

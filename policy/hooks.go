@@ -103,3 +103,9 @@ type HookFilter interface {
 type CallFilter interface {
 	TakesCall(Call) bool
 }
+
+// A RequestReader is a policy whose network hooks must see the method and URL of real programs'
+// requests too. If it says so, the gate opens TLS to every host. It is asked once, at registration.
+type RequestReader interface {
+	ReadsRequests() bool
+}

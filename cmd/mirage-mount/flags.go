@@ -54,6 +54,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "stage", Usage: "keep every change aside until it is applied", Category: workspaceCategory, DisableDefaultText: true},
 		&cli.StringSliceFlag{Name: "allow-net", Usage: "allow connections to `HOST`, or HOST:PORT", Category: workspaceCategory},
 		&cli.StringSliceFlag{Name: "limit", Usage: "limit a sandbox's memory, processes, cpu, disk or time, as `KEY=VALUE`", Category: workspaceCategory},
+		&cli.StringSliceFlag{Name: "credential", Usage: "give a variable a stand-in that works at one host: `NAME@HOST`", Category: workspaceCategory},
 		&cli.StringSliceFlag{Name: "preset", Usage: "add the preset `NAME`", Category: workspaceCategory},
 		&cli.BoolFlag{
 			Name: "no-presets", Usage: "drop the default presets, and the file's", Category: workspaceCategory, DisableDefaultText: true,
@@ -102,6 +103,7 @@ func workspaceOptions(c *cli.Context) assembly.Options {
 		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AllowNet: c.StringSlice("allow-net"), AskWait: c.Duration("ask-wait"),
 	}
 	opts.Limits, opts.NoStage = c.StringSlice("limit"), c.IsSet("stage") && !opts.Stage
+	opts.Credentials = c.StringSlice("credential")
 	opts.PermissionMode, opts.PermissionRules = permission.Mode(c.String("permission-mode")), permissionRules(c)
 	for _, flag := range ruleFlags {
 		name := ruleFlagName(flag.effect)

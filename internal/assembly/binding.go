@@ -63,7 +63,7 @@ func (w *Workspace) seatOf(profile string) (*seat, error) {
 
 func (w *Workspace) compile(from source, profile string) (b *binding, err error) {
 	b = &binding{}
-	b.Permissions = from.checker
+	b.Permissions, b.Secrets = from.checker, from.secrets
 	if b.profile, b.layers, err = from.settings.Layers(profile); err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (w *Workspace) compile(from source, profile string) (b *binding, err error)
 	if b.Hooks, err = w.policiesOf(from, profile); err != nil {
 		return nil, err
 	}
-	if b.Network, err = w.compileNetwork(b.layers); err != nil {
+	if b.Network, err = w.compileNetwork(b.layers, b.Secrets); err != nil {
 		return nil, &config.Error{Err: err}
 	}
 	if b.pathLayers, err = w.pathLayers(from, b.layers); err == nil {

@@ -60,8 +60,8 @@ func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 			list = append(list, t.throughWindows(name, rule)...)
 		}
 	}
-	secret := rules.PathRule{Effect: rules.Deny, Reason: "it holds a mount's credentials", Source: guardSource}
-	for _, file := range settings.File.Credentials.Files {
+	secret := rules.PathRule{Effect: rules.Deny, Reason: "it holds credentials", Source: guardSource}
+	for _, file := range settings.CredentialFiles() {
 		for _, name := range host.names(file, pin) {
 			list = append(list, t.throughWindows(name, secret)...)
 		}

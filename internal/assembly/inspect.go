@@ -8,8 +8,10 @@ import (
 	"io/fs"
 	"maps"
 	"net"
+	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/afero"
 
@@ -107,25 +109,47 @@ type NetVerdict struct {
 	Outcome dispatcher.Outcome `json:"outcome"`
 	Host    string             `json:"host"`
 	Port    int                `json:"port"`
-	Rule    string             `json:"rule,omitempty"`
-	Reason  string             `json:"reason,omitempty"`
+	// Request is the method and path, if a request was asked about.
+	Request string `json:"request,omitempty"`
+	Rule    string `json:"rule,omitempty"`
+	Reason  string `json:"reason,omitempty"`
 	// AllowedPorts lists other ports on which a refused host is allowed.
 	AllowedPorts []int `json:"allowed_ports,omitempty"`
 	// Asks is set if run and sh would ask about it.
 	Asks bool `json:"asks,omitempty"`
+	// Limited says where the host's requests are listed, if only those pass.
+	Limited string `json:"limited_by,omitempty"`
+	// Credentials names the secrets that the host gets.
+	Credentials []string `json:"credentials,omitempty"`
 }
 
-// ExplainNet puts a host, a host and port, or a URL to the rules. It fails only if target is none of them.
-func (s *Session) ExplainNet(target string) (NetVerdict, error) {
-	rules := s.Gate().Rules()
-	d, err := rules.Judge(target)
+// ExplainNet puts a host, a host and port, or a URL to the rules, and with a method that request. It fails only
+// if target is none of them.
+func (s *Session) ExplainNet(method, target string) (NetVerdict, error) {
+	p := s.seat.slot.Load()
+	d, err := p.Network.Judge(target)
 	if err != nil {
 		return NetVerdict{}, err
 	}
 	v := NetVerdict{Outcome: dispatcher.Allowed, Host: d.Host, Port: d.Port, Rule: d.Rule.String()}
+	host, _ := netrules.ParseHost(d.Host) // it is normalised
+	if d.Refusal == nil {
+		v.Limited, _ = p.Network.LimitsRequests(host, d.Port)
+		v.Credentials = p.Secrets.Names(host, d.Port)
+	} else {
+		v.AllowedPorts, _ = p.Network.Ports(d.Host)
+	}
+	if method != "" {
+		req, err := http.NewRequest(strings.ToUpper(method), target, nil)
+		if err != nil || req.URL.Host == "" {
+			return NetVerdict{}, errors.New("write a method and a whole URL, such as GET https://api.example.com/items")
+		}
+		v.Request = req.Method + " " + cmp.Or(req.URL.EscapedPath(), "/")
+		rule, refusal := p.Network.JudgeRequest(host, d.Port, req)
+		v.Rule, d.Refusal = cmp.Or(rule.String(), v.Rule), cmp.Or(d.Refusal, refusal)
+	}
 	if d.Refusal != nil {
 		v.Outcome, v.Rule, v.Reason = dispatcher.Denied, d.Refusal.Rule, d.Refusal.Reason
-		v.AllowedPorts, _ = rules.Ports(d.Host)
 		v.Asks = d.Askable
 	}
 	if answer, ok := s.answerOn(d); ok && answer.Outcome == approval.Allow {

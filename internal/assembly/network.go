@@ -1,8 +1,10 @@
 package assembly
 
 import (
+	"github.com/mirage-mount/mirage-mount/internal/broker"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/netgate"
 )
 
@@ -24,29 +26,38 @@ func allowNet(patterns []string) *config.Network {
 	return network
 }
 
-// compileNetwork lets the file's top level and the flags grant. A profile, or a file further
-// up, only narrows.
-func (w *Workspace) compileNetwork(layers []config.Layer) (*netrules.Rules, error) {
-	all := []netrules.Layer{{Allow: w.tree.host.Hosts()}}
+// compileNetwork lets the file's top level and the flags grant, also by naming a host for a secret or
+// listing its requests. A profile, or a file further up, only narrows.
+func (w *Workspace) compileNetwork(layers []config.Layer, secrets standin.Set) (*netrules.Rules, error) {
+	implied := w.tree.host.Hosts()
+	for _, secret := range secrets {
+		implied = append(implied, secret.Hosts.Grants()...)
+	}
+	var all []netrules.Layer
+	for _, layer := range layers {
+		n, grants := layer.Network, !layer.Profile && layer.Base == ""
+		if n == nil {
+			continue
+		}
+		own := netrules.Layer{Allow: broker.Rules(n.Allowed), Deny: broker.Rules(n.Denied), Source: n.Source, Narrows: n.HasAllowed && !grants}
+		own.Closed = n.Off
+		for _, requests := range n.Requests {
+			host := netrules.Rule{Pattern: requests.Host.Text, Source: requests.Host.Source}
+			own.Requests = append(own.Requests, netrules.Requests{Host: host, Allowed: broker.Rules(requests.Allowed)})
+			hosts, err := netrules.CompileHosts(host)
+			if err != nil {
+				return nil, err
+			}
+			if grants {
+				implied = append(implied, hosts.Grants()...)
+			}
+		}
+		all = append(all, own)
+	}
+	builtIn := netrules.Layer{Allow: implied}
 	_, quiet := w.tree.host.Agents()
 	for _, pattern := range quiet {
-		all[0].Quiet = append(all[0].Quiet, netrules.Rule{Pattern: pattern})
+		builtIn.Quiet = append(builtIn.Quiet, netrules.Rule{Pattern: pattern})
 	}
-	for _, layer := range layers {
-		if n := layer.Network; n != nil {
-			all = append(all, netrules.Layer{
-				Allow: networkRules(n.Allowed), Deny: networkRules(n.Denied), Source: n.Source, Closed: n.Off,
-				Narrows: n.HasAllowed && (layer.Profile || layer.Base != ""),
-			})
-		}
-	}
-	return netrules.Compile(all...)
-}
-
-func networkRules(entries []config.Entry) []netrules.Rule {
-	rules := make([]netrules.Rule, len(entries))
-	for i, entry := range entries {
-		rules[i] = netrules.Rule{Pattern: entry.Text, Source: entry.Source}
-	}
-	return rules
+	return netrules.Compile(append([]netrules.Layer{builtIn}, all...)...)
 }

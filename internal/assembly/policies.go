@@ -42,5 +42,5 @@ func loadScript(s config.Script) (policy.Policy, error) {
 		return script.Starlark(s.Name.Text, source)
 	}
 	argv := append(slices.Clip(s.Interpreter), s.Path)
-	return script.Program{Name: s.Name.Text, Argv: argv, Env: s.Env, Hooks: s.Hooks, Calls: s.Calls}.Policy()
+	return script.Program{Name: s.Name.Text, Argv: argv, Env: s.Env, Hooks: s.Hooks, Calls: s.Calls, Requests: s.Requests}.Policy()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -18,6 +19,7 @@ import (
 type source struct {
 	settings *config.Settings
 	guard    ruleset.Layer
+	secrets  standin.Set
 	checker  *checker.Checker // nil unless permissions are configured
 	// presets are the layers that every profile shares.
 	presets []ruleset.Layer
@@ -31,6 +33,9 @@ type source struct {
 func (w *Workspace) sourceOf(settings *config.Settings, presets []ruleset.Layer, exposed []hostview.Exposure) (from source, err error) {
 	from = source{settings: settings, scripts: settings, presets: presets, exposed: exposed}
 	if from.guard, err = w.tree.guard(settings); err != nil {
+		return from, err
+	}
+	if from.secrets, err = w.broker.read(settings); err != nil {
 		return from, err
 	}
 	from.checker, err = w.newChecker(settings.Permissions)

@@ -113,7 +113,7 @@ func (w *Workspace) variables(b *binding) []shell.Var {
 			vars = append(vars, shell.Var{Name: v.Name, Value: v.Value, Export: v.Export, ReadOnly: v.ReadOnly})
 		}
 	}
-	return vars
+	return withStandIns(vars, b.Secrets)
 }
 
 // commandLimits lists the limits of the profile, then of each mount, then of the file.

@@ -68,6 +68,10 @@ type Options struct {
 	Publish []string
 	// Limits holds each KEY=VALUE that limits a sandbox.
 	Limits []string
+	// Credentials holds NAME@HOST, for secrets in this process's environment.
+	Credentials []string
+	// Serves is set if lines will run although there is no HOME. Only then, or with one, are secrets read.
+	Serves bool
 	// Devices lists the device nodes that real programs get.
 	Devices []string
 	// Program names the real program that the workspace is opened to run. It has a private HOME even in a
@@ -93,6 +97,7 @@ type Workspace struct {
 	// gate lacks only the policy, which depends on the profile.
 	gate      netgate.Options
 	shells    shells
+	broker    secretKeeper
 	watchlist *preset.Watchlist
 	// allSeats is for those who must not wait for mu.
 	allSeats growing.List[*seat]
@@ -131,7 +136,7 @@ func (opts Options) pinnedTo(s *config.Settings) Options {
 func (opts Options) request() config.Request {
 	r := config.Request{
 		Dir: opts.Dir, File: opts.File, Text: opts.Config, NoFile: opts.OnlyMounts, Profile: opts.Profile, Name: opts.Name,
-		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(), Opens: true,
+		Presets: opts.Presets, NoPresets: opts.NoPresets, DefaultPresets: preset.Defaults(), Opens: true, Credentials: opts.Credentials,
 	}
 	r.Limits, r.Flags.Paths = opts.Limits, slices.Clone(opts.Rules)
 	if opts.PermissionMode != "" || len(opts.PermissionRules) > 0 {
@@ -169,11 +174,12 @@ func (w *Workspace) open(opts Options) (err error) {
 	}
 	w.openAsks(opts.AskWait, all)
 	w.coded, w.tools = slices.Clone(opts.Policies), maps.Clone(opts.ToolClasses)
+	w.broker.open(opts, w.tree.host)
 	if w.source, err = w.sourceOf(w.settings, presets, w.tree.host.Exposures); err != nil {
 		return err
 	}
 	w.dispatcher = dispatcher.New(w.tree.plain.Table(), all)
-	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink, Asks: opts.AsksAboutHosts}
+	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink, Asks: opts.AsksAboutHosts, Authority: &w.broker.authority}
 	if err := w.openShell(opts, all); err != nil {
 		return err
 	}

@@ -20,6 +20,15 @@ func (c Credentials) InVariable(pair string) bool {
 	return slices.Contains(c.Variables, name)
 }
 
+// CredentialFiles returns the host paths of the files that hold a mount's credentials, or that a secret is read from.
+func (s *Settings) CredentialFiles() []string {
+	files := slices.Clone(s.File.Credentials.Files)
+	for _, secret := range s.File.Secrets {
+		files = append(files, secret.files()...)
+	}
+	return files
+}
+
 // secretInto reads a credential into a variable.
 func secretInto(text *string) func(value) {
 	return func(v value) {

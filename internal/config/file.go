@@ -36,6 +36,7 @@ type File struct {
 	Mode        mounts.Mode
 	Mounts      []Mount
 	Credentials Credentials
+	Secrets     []Secret
 	Profiles    map[string]*Profile
 	// DefaultProfile is the value of "profile".
 	DefaultProfile Entry
@@ -103,6 +104,7 @@ func (f *File) keys() keys {
 		"workspace_id":       trusted(func(v value) { f.WorkspaceID = v.entry() }),
 		"default_session_id": trusted(func(v value) { f.DefaultSessionID = v.entry() }),
 
+		"credentials":  trusted(f.readSecrets),
 		"permissions":  f.readPermissions,
 		"policies":     trusted(func(v value) { f.Policies = append(f.Policies, readScripts(v, "")...) }),
 		"route_policy": trusted(func(v value) { f.RoutePolicy = append(f.RoutePolicy, readScripts(v, policy.PreExecute)...) }),

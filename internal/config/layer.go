@@ -130,6 +130,7 @@ type Network struct {
 	Allowed    []Entry
 	HasAllowed bool
 	Denied     []Entry
+	Requests   []Requests
 	// Off is set by "network: false".
 	Off    bool
 	Source string
@@ -145,6 +146,7 @@ func (l *Layer) readNetwork(v value) {
 		v.fields(keys{
 			"allowed_domains": trusted(func(v value) { network.Allowed, network.HasAllowed = v.entries(), true }),
 			"denied_domains":  func(v value) { network.Denied = v.entries() },
+			"requests":        network.readRequests,
 		})
 	case v.boolean():
 		trusted(func(v value) { network.Allowed, network.HasAllowed = []Entry{{"*", v.source()}}, true })(v)

@@ -37,6 +37,8 @@ type Request struct {
 	Limits []string
 	// Flags adds to the file.
 	Flags Layer
+	// Credentials holds NAME@HOST.
+	Credentials []string
 	// Permissions is nil unless a flag gives a mode or a tool rule.
 	Permissions *Permissions
 }

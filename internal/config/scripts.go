@@ -20,6 +20,8 @@ type Script struct {
 	// Hooks and Calls are those of a program. Starlark says for itself which it takes.
 	Hooks []policy.Hook
 	Calls []policy.Call
+	// Requests is set for a program whose network hooks must see those of real programs.
+	Requests bool
 }
 
 // IsStarlark reports whether the script runs in this process.
@@ -59,9 +61,10 @@ func readScriptsByHook(v value) (scripts []Script) {
 func readScript(v value, hook policy.Hook) (s Script) {
 	var runtime string
 	known := keys{
-		"script":  func(v value) { s.Name, s.Path = v.entry(), v.hostPath() },
-		"runtime": func(v value) { runtime = v.choice("monty", "python", "python3", "node", "sh") },
-		"calls":   func(v value) { s.Calls = readCalls(v) },
+		"script":   func(v value) { s.Name, s.Path = v.entry(), v.hostPath() },
+		"runtime":  func(v value) { runtime = v.choice("monty", "python", "python3", "node", "sh") },
+		"calls":    func(v value) { s.Calls = readCalls(v) },
+		"requests": func(v value) { s.Requests = v.boolean() },
 		"env": func(v value) {
 			for name, text := range v.pairs() {
 				s.Env = append(s.Env, name+"="+text.str())
@@ -80,7 +83,7 @@ func readScript(v value, hook policy.Hook) (s Script) {
 	switch {
 	case s.Path == "":
 		v.fail(`a policy needs a file: add "script: guard.star"`)
-	case s.IsStarlark() && (hook != "" || runtime != "" || s.Hooks != nil || s.Calls != nil || s.Env != nil):
+	case s.IsStarlark() && (hook != "" || runtime != "" || s.Hooks != nil || s.Calls != nil || s.Requests || s.Env != nil):
 		v.fail(`a Starlark file names its own hooks and calls: list it by its name alone, under "policies"`)
 	case hook != "":
 		s.Hooks = []policy.Hook{hook}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
+	"github.com/mirage-mount/mirage-mount/internal/broker"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/mounts"
@@ -23,6 +24,8 @@ type Config struct {
 	Backends []mounts.Mount
 	Gate     *netgate.Gate
 	Host     *hostview.View
+	// Authority is the gate's.
+	Authority *broker.Authority
 	// IsGuest is set if the private HOME is another profile's.
 	IsGuest bool
 	// OwnRules compiles the path rules without the presets and the sandbox's own.

@@ -63,7 +63,7 @@ func (s *Signals) catch() {
 // can wait for a person; a signal to end stops that. NamedEnv is as for [hostview.View.Environ].
 // The error may be a [*policy.Refusal] or a [*StartError].
 func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error) {
-	caller := policy.Caller{Door: policy.DoorExec}
+	caller, args := policy.Caller{Door: policy.DoorExec}, s.scrubbed(args)
 	dir := s.config.View.Session().State.Dir()
 	if s.config.View.Policy().JudgesCommands() {
 		ctx, stop := untilEnded()
@@ -103,7 +103,7 @@ func (s *Sandbox) streamsTo(catchUp func()) stdio.Sandbox {
 func (s *Sandbox) jobEnv(named []string) []string {
 	set, passed := s.config.Env()
 	kept, given := s.config.Host.Environ(slices.Concat(passed, named))
-	return s.environment(kept, s.ownEnv(), []string{"PWD=" + s.config.View.Session().State.Dir()}, set, given)
+	return s.environment(kept, s.ownEnv(), []string{"PWD=" + s.config.View.Session().State.Dir()}, set, given, s.standIns())
 }
 
 // Notices returns what the person should be told before the job starts.

@@ -31,6 +31,8 @@ type Sandbox struct {
 	bridge   *network.Bridge
 	fittings hostview.Fittings
 	guard    *limits.Guard
+	// trust is nil unless programs are to trust the gate's authority.
+	trust *trust
 	// jobEnded is set once the job, and all that it left running, is gone.
 	jobEnded  bool
 	leaveSlot func()
@@ -77,6 +79,7 @@ func (s *Sandbox) open() (err error) {
 }
 
 func (s *Sandbox) build() error {
+	s.trust = s.config.startTrust()
 	entries, err := s.plan()
 	if err != nil {
 		return err
@@ -93,6 +96,10 @@ func (s *Sandbox) build() error {
 	if err != nil {
 		return err
 	}
+	if entries, err = s.trust.addTo(entries); err != nil {
+		return err
+	}
+	entries = append(entries, s.config.coverSources(entries)...)
 	if err := s.box.Build(entries); err != nil {
 		return err
 	}
@@ -190,13 +197,16 @@ func (s *Sandbox) wordsOf(e confine.Exec) []string {
 }
 
 // ownEnv returns the variables by which programs find the caches, settings and proxy.
-func (s *Sandbox) ownEnv() []string { return slices.Concat(s.fittings.Env, s.bridge.Env()) }
+func (s *Sandbox) ownEnv() []string {
+	return slices.Concat(s.fittings.Env, s.bridge.Env(), s.trust.env())
+}
 
 // environment joins lists of NAME=value, of which the last counts, and drops the hidden variables.
+// Wherever a secret stands, its stand-in does.
 func (s *Sandbox) environment(lists ...[]string) []string {
 	var env []string
 	at := map[string]int{}
-	for _, pair := range slices.Concat(lists...) {
+	for _, pair := range s.scrubbed(slices.Concat(lists...)) {
 		name, _, _ := strings.Cut(pair, "=")
 		if i, known := at[name]; known {
 			env[i] = pair

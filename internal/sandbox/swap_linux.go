@@ -28,6 +28,9 @@ func (s *Sandbox) Swapped() error {
 	if s.publishes {
 		failures = append(failures, s.bridge.Publish(now.Published))
 	}
+	if s.trust == nil && now.OpensTLS() {
+		failures = append(failures, errors.New("programs that were started with no credential or request rule do not trust the gate, so TLS to those hosts fails"))
+	}
 	if s.unjudged.Load() && now.JudgesCommands() {
 		failures = append(failures, errors.New("the rules on commands do not bind the programs that were started without any, nor what those run"))
 	}

@@ -18,6 +18,7 @@ import (
 // A Query asks a live workspace what its session would meet. One field is set, but for Write, Dir and Runtime.
 type Query struct {
 	Path, Host, Line string
+	Method           string
 	Write, Check     bool
 	Dir, Runtime     string
 }
@@ -53,7 +54,7 @@ func serveQuery(w http.ResponseWriter, r *http.Request, session *assembly.Sessio
 		report, err := session.Check()
 		answer(w, report, err)
 	case q.Host != "":
-		verdict, err := session.ExplainNet(q.Host)
+		verdict, err := session.ExplainNet(q.Method, q.Host)
 		answer(w, verdict, err)
 	case q.Path != "":
 		verdict, err := session.ExplainPath(q.Dir, q.Path, q.Write)

@@ -30,6 +30,8 @@ type Chain struct {
 	takers   map[slot][]policy.Policy
 	approver Approver
 	timeout  time.Duration
+	// readsRequests is set if a policy is a policy.RequestReader.
+	readsRequests bool
 }
 
 // A slot is a hook and, for the file hooks, one kind of call.
@@ -68,6 +70,9 @@ func New(opts Options, policies ...policy.Policy) (*Chain, error) {
 		for _, s := range slots {
 			c.takers[s] = append(c.takers[s], p)
 		}
+		if reader, ok := p.(policy.RequestReader); ok && reader.ReadsRequests() {
+			c.readsRequests = true
+		}
 	}
 	return c, nil
 }
@@ -93,6 +98,9 @@ func slotsOf(p policy.Policy) []slot {
 
 // Has reports whether any policy takes the hook.
 func (c *Chain) Has(hook policy.Hook) bool { return len(c.at(slot{hook: hook})) > 0 }
+
+// ReadsRequests reports whether any policy asks to see each request that is sent over TLS.
+func (c *Chain) ReadsRequests() bool { return c != nil && c.readsRequests }
 
 // Taker returns the name of the first policy whose PreVFS or PostVFS takes the call.
 func (c *Chain) Taker(call policy.Call) (name string, ok bool) {

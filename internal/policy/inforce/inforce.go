@@ -14,6 +14,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
@@ -27,6 +28,7 @@ type Policy struct {
 	Commands *ruleset.Commands
 	Vars     *ruleset.Vars
 	Network  *netrules.Rules
+	Secrets  standin.Set
 	Hooks    *chain.Chain
 	// Permissions is nil unless they are configured. It is also the last of Hooks.
 	Permissions *checker.Checker
@@ -37,6 +39,11 @@ type Policy struct {
 // JudgesCommands reports whether the policy could refuse to start some program.
 func (p *Policy) JudgesCommands() bool {
 	return !p.Commands.Empty() || p.Hooks.Has(policy.PreCommand) || p.Paths.BindsCommands()
+}
+
+// OpensTLS reports whether the gate must read the requests to some host.
+func (p *Policy) OpensTLS() bool {
+	return len(p.Secrets) > 0 || p.Network.HasRequests() || p.Hooks.ReadsRequests()
 }
 
 // A Dependent has built something on the policy that outlasts a call.

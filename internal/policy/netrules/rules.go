@@ -1,4 +1,4 @@
-// Package netrules compiles the rules on hosts, and gives each host the one spelling that they see.
+// Package netrules compiles the rules on hosts and requests, and gives each host the one spelling that they see.
 package netrules
 
 import (
@@ -41,6 +41,8 @@ type Layer struct {
 	Closed bool
 	Quiet  []Rule
 	Source string
+	// Requests limits what may be asked of some hosts. It grants none of them.
+	Requests []Requests
 }
 
 // Rules is a compiled set of layers. A host must be allowed by some layer that grants
@@ -49,6 +51,8 @@ type Rules struct {
 	granted, denied, quiet []pattern
 	bounds                 []bound
 	closed                 bool
+	// sites holds those of each layer that has any.
+	sites [][]site
 }
 
 type bound struct {
@@ -71,10 +75,14 @@ func Compile(layers ...Layer) (*Rules, error) {
 		allowed, allowErr := parsePatterns(layer.Allow)
 		denied, denyErr := parsePatterns(layer.Deny)
 		quiet, quietErr := parsePatterns(layer.Quiet)
-		if err := cmp.Or(allowErr, denyErr, quietErr); err != nil {
+		sites, sitesErr := compileSites(layer.Requests)
+		if err := cmp.Or(allowErr, denyErr, quietErr, sitesErr); err != nil {
 			return nil, err
 		}
 		r.quiet, r.closed = append(r.quiet, quiet...), r.closed || layer.Closed
+		if len(sites) > 0 {
+			r.sites = append(r.sites, sites)
+		}
 		if r.denied = append(r.denied, denied...); layer.Narrows {
 			r.bounds = append(r.bounds, bound{allowed, layer.Source})
 		} else {

@@ -22,13 +22,16 @@ type scripted struct {
 	name  string
 	hooks []policy.Hook
 	// calls is nil for all.
-	calls  []policy.Call
-	answer func(context.Context, question) ([]policy.Action, error)
+	calls []policy.Call
+	// requests is set if its network hooks must see those of real programs.
+	requests bool
+	answer   func(context.Context, question) ([]policy.Action, error)
 }
 
 var _ interface {
 	policy.HookFilter
 	policy.CallFilter
+	policy.RequestReader
 	policy.PreExecuteHook
 	policy.PostExecuteHook
 	policy.PreCommandHook
@@ -43,6 +46,7 @@ var _ interface {
 } = (*scripted)(nil)
 
 func (s *scripted) Name() string                    { return s.name }
+func (s *scripted) ReadsRequests() bool             { return s.requests }
 func (s *scripted) TakesHook(hook policy.Hook) bool { return slices.Contains(s.hooks, hook) }
 func (s *scripted) TakesCall(call policy.Call) bool {
 	return s.calls == nil || slices.Contains(s.calls, call)

@@ -35,6 +35,8 @@ type Program struct {
 	Hooks []policy.Hook
 	// Calls narrows the file hooks, unless it is nil.
 	Calls []policy.Call
+	// Requests is as for [policy.RequestReader].
+	Requests bool
 }
 
 // Policy returns the policy that runs the program. It gets the context as JSON on standard input,
@@ -48,7 +50,7 @@ func (p Program) Policy() (policy.Policy, error) {
 		return nil, fmt.Errorf("the hook %s cannot run: %w", p.Name, err)
 	}
 	p.Argv = append([]string{found}, p.Argv[1:]...)
-	return &scripted{name: p.Name, hooks: p.Hooks, calls: p.Calls, answer: p.answer}, nil
+	return &scripted{name: p.Name, hooks: p.Hooks, calls: p.Calls, requests: p.Requests, answer: p.answer}, nil
 }
 
 func (p Program) answer(ctx context.Context, q question) ([]policy.Action, error) {

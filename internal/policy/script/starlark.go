@@ -24,6 +24,9 @@ const maxSteps = 1_000_000
 // callsVariable lists the file calls that a script takes.
 const callsVariable = "vfs_calls"
 
+// requestsVariable is True in a script that must see each request of a real program.
+const requestsVariable = "network_requests"
+
 // Starlark loads a file whose functions are named after hooks, such as pre_vfs. name stands for the
 // file in refusals and errors.
 func Starlark(name string, source []byte) (policy.Policy, error) {
@@ -46,6 +49,13 @@ func Starlark(name string, source []byte) (policy.Policy, error) {
 	}
 	if s.calls, err = file.calls(); err != nil {
 		return nil, fmt.Errorf("%s: %s: %w", name, callsVariable, err)
+	}
+	if value, given := globals[requestsVariable]; given {
+		asks, ok := value.(starlark.Bool)
+		if !ok {
+			return nil, fmt.Errorf("%s: %s must be True or False", name, requestsVariable)
+		}
+		s.requests = bool(asks)
 	}
 	return s, nil
 }

@@ -376,6 +376,15 @@ func (s *store) copyIn(file afero.File, item string) error {
 	return copyFile(file, files, s.privateName(item))
 }
 
+// copyInWhole keeps the index of a pack from landing with half of that, as they come side by side.
+func (s *store) copyInWhole(file afero.File, item string) error {
+	if parentOf(item) == "pack" {
+		s.landing.Lock()
+		defer s.landing.Unlock()
+	}
+	return s.copyIn(file, item)
+}
+
 // receive moves a file of the host's into the store.
 func (s *store) receive(source, item string, fromStage bool) error {
 	host := &s.set.files
@@ -396,7 +405,7 @@ func (s *store) receive(source, item string, fromStage bool) error {
 		return err
 	}
 	defer file.Close()
-	if err := s.copyIn(file, item); err != nil {
+	if err := s.copyInWhole(file, item); err != nil {
 		return err
 	}
 	// A merge that failed in the stage has left such a copy, and no commit can name it.

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -115,14 +114,11 @@ func uses(project, manifests string) bool {
 
 // ask returns what a program prints, or "" if it is missing or fails.
 func (v *View) ask(ctx context.Context, program string, args ...string) string {
-	dirs := v.searchPath()
-	file := lookPath(dirs, program)
-	if _, target := v.trace(file); target == "" {
+	cmd, err := v.Command(ctx, append([]string{program}, args...)...)
+	if err != nil {
 		return ""
 	}
-	cmd := exec.CommandContext(ctx, file, args...)
-	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = append(os.Environ(), "PATH="+strings.Join(dirs, ":"), "GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0")
+	cmd.Env = append(cmd.Env, "GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0")
 	out, err := cmd.Output()
 	if err != nil {
 		return ""
