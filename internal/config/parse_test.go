@@ -78,7 +78,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	equal(t, "whole tree and checked", f.WholeTree() && f.Checked, true)
 	equal(t, "env", f.Env, []Var{{"N", "007", false, true, at(6)}, {"R", "x", true, false, at(6)}})
 	equal(t, "limits", f.Limits, Limits{WholeLine: {policy.Limit{Timeout: 30 * time.Second, Fail: true}, true, at(7)}})
-	equal(t, "network", *f.Network, Network{[]Entry{{"*.example.com:443", at(8)}}, true, []Entry{{"bad.example.com", at(8)}}, false, at(8)})
+	equal(t, "network", *f.Network, Network{[]Entry{{"*.example.com:443", at(8)}}, true, []Entry{{"bad.example.com", at(8)}}, nil, false, at(8)})
 	equal(t, "runtimes", f.Runtimes, []Runtime{{Name: Entry{"workspace", at(9)}}, {Entry{"sandbox", at(9)}, []Entry{{"go", at(9)}}}})
 	equal(t, "max_memory", f.MaxMemory, 1<<30)
 
