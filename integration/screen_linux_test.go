@@ -23,7 +23,10 @@ func (p *project) pane(command string) pane {
 	must(p.t, err)
 	n := pane{p, filepath.Join(dir, "tmux")}
 	n.tmux("new-session", "-d", "-x", "80", "-y", "24", "bash", "-c", command+`; echo "ended $?"; read`)
-	p.t.Cleanup(func() { p.finish(p.command("tmux", "-S", n.socket, "kill-server")) })
+	p.t.Cleanup(func() {
+		p.finish(p.command("tmux", "-S", n.socket, "kill-server"))
+		p.awaitEnds()
+	})
 	return n
 }
 
@@ -170,6 +173,7 @@ func TestAskingAtThePrompt(t *testing.T) {
 	screen.press("rm Space free Enter", answerKeys, "Tool: rm", "rm free", "think twice")
 	screen.press("a", "$ rm free\nproject $")
 	screen.press("ls Enter", "db  mirage.yaml")
+	screen.press("exit Enter", "ended 0")
 }
 
 func TestAnOpenScreenHoldsTheFirstCallOfAShortCommand(t *testing.T) {
@@ -183,4 +187,14 @@ func TestAnOpenScreenHoldsTheFirstCallOfAShortCommand(t *testing.T) {
 		screen.press("a", "No ask is waiting")
 		held.ends(t, true)
 	}
+}
+
+// awaitEnds gives the runs that have lost their terminal the time to write their records.
+func (p *project) awaitEnds() {
+	for deadline := time.Now().Add(2 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if locks, _ := os.ReadDir(filepath.Join(p.Root, "state/mirage-mount/scratch")); len(locks) == 0 {
+			break
+		}
+	}
+	time.Sleep(50 * time.Millisecond)
 }

@@ -82,7 +82,9 @@ func (h *hearing) changes() []policy.Change {
 
 // event names only the program, since arguments may hold credentials or file content.
 func (h *hearing) event() policy.Event {
-	return policy.Event{Caller: h.about.Caller, Action: "command", Resource: h.about.Command, Path: h.deniedPath}
+	caller := h.about.Caller
+	caller.Argv = h.cmd.Args // which no log has
+	return policy.Event{Caller: caller, Action: "command", Resource: h.about.Command, Path: h.deniedPath}
 }
 
 // settle gives the final word on a verdict, and records it if it is a refusal. The subject is

@@ -103,14 +103,16 @@ func wrapping(command *cli.Command) *cli.Command {
 
 // report prints an error and returns the status for it.
 func report(err error) int {
-	if err == nil {
-		return exitOK
-	}
-	exit, hasStatus := errors.AsType[*exitError](err)
-	if !hasStatus || exit.err != nil {
+	if exit, hasStatus := errors.AsType[*exitError](err); err != nil && (!hasStatus || exit.err != nil) {
 		warnAll(err)
 	}
-	if hasStatus {
+	return statusFor(err)
+}
+
+func statusFor(err error) int {
+	if err == nil {
+		return exitOK
+	} else if exit, hasStatus := errors.AsType[*exitError](err); hasStatus {
 		return exit.status
 	}
 	_, inConfig := errors.AsType[*config.Error](err)

@@ -117,8 +117,17 @@ func workspaceOptions(c *cli.Context) assembly.Options {
 // workingOptions is workspaceOptions for a command that runs lines, and so needs a HOME.
 func workingOptions(c *cli.Context) assembly.Options {
 	opts := workspaceOptions(c)
-	opts.Home = true
+	opts.Home, opts.Command = true, typed(c)
 	return opts
+}
+
+// typed returns a command as a list of runs shows it. The flags are left out, since one may set a secret.
+func typed(c *cli.Context) []string {
+	words := []string{c.Command.Name}
+	if c.IsSet("c") {
+		words = append(words, "-c", c.String("c"))
+	}
+	return append(words, c.Args().Slice()...)
 }
 
 // lookingOptions is workspaceOptions for a command that changes nothing.
@@ -148,7 +157,8 @@ func withSession(opts assembly.Options, use func(*assembly.Workspace, *assembly.
 		warnOfPending(ws, opts, false)
 	}
 	warnList("these files were changed and can run outside the workspace, so look at them first:", ws.Root(), ws.Flagged())
-	if closeErr := ws.Close(); closeErr != nil {
+	run, closeErr := ws.End(statusFor(err))
+	if tellOfChanges(ws, opts, run); closeErr != nil {
 		if exit, ok := errors.AsType[*exitError](err); ok && exit.err == nil {
 			return closeErr
 		}

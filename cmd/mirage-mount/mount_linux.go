@@ -48,7 +48,9 @@ func mount(c *cli.Context) error {
 	signal.Notify(stop, endingSignals()...)
 	outliveClosedPipes()
 
-	status := report(withSession(workspaceOptions(c), func(ws *assembly.Workspace, session *assembly.Session) error {
+	opts := workspaceOptions(c)
+	opts.Command = typed(c)
+	status := report(withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
 		return at.Serve(session, stop, func() error { return sayMounted(ws, session, at.Instance, parent) })
 	}))
 	if err := at.Close(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"text/tabwriter"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
@@ -61,6 +62,18 @@ func shortPath(root, name string) string {
 		return strings.TrimPrefix(inner, "/")
 	}
 	return name
+}
+
+// printTable aligns rows, and lets no cell act on the terminal.
+func printTable(rows [][]string) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = safetext.Line(cell)
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
 }
 
 func printJSON(value any) error {

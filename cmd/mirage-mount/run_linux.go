@@ -11,7 +11,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/sandbox"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
-	"github.com/mirage-mount/mirage-mount/internal/sandbox/refusals"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
@@ -48,14 +47,13 @@ func runSandboxed(c *cli.Context) error {
 	defer box.Close()
 	signals := sandbox.CatchSignals()
 
-	var refused refusals.Log
 	opts := workspaceOptions(c)
-	opts.Program, opts.Expose, opts.Devices, opts.Recorder = c.Args().First(), c.StringSlice("expose"), c.StringSlice("device"), &refused
-	opts.Publish, opts.AsksAboutHosts = c.StringSlice("publish"), true
+	opts.Program, opts.Expose, opts.Devices = c.Args().First(), c.StringSlice("expose"), c.StringSlice("device")
+	opts.Publish, opts.AsksAboutHosts, opts.Command = c.StringSlice("publish"), true, typed(c)
 	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
 		warnOfTrackedSecrets(ws, session)
 		signals.Wait()
-		config := session.Sandbox()
+		config, refused := session.Sandbox(), ws.Refusals()
 		s, err := sandbox.Open(box, config)
 		if err != nil {
 			return err
@@ -69,7 +67,7 @@ func runSandboxed(c *cli.Context) error {
 			if err != nil {
 				return 0, err
 			}
-			defer agenthook.Serve(hooks, session, &refused)()
+			defer agenthook.Serve(hooks, session, refused)()
 			defer settleDrafts(session)
 			session.ReceiveAt(s)
 			return runJob(c, ws, s, signals)

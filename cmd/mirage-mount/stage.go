@@ -31,11 +31,17 @@ func applyCommand() *cli.Command {
 		Name:      "apply",
 		Usage:     "put staged changes into the real files",
 		ArgsUsage: "[PATH...]",
-		Description: describe("Without a path it takes them all. If the host has changed one of the files meanwhile,\nit changes nothing.",
-			"mirage-mount apply src/ go.mod"),
-		Flags: workspaceFlags(switchFlag("force", "overwrite files that the host has changed")),
+		Description: describe("Without a path it takes them all. They are merged with what you have changed meanwhile.\nIf the two overlap, it changes nothing.",
+			"mirage-mount apply src/ go.mod", "mirage-mount apply --branch agent/login"),
+		Flags: workspaceFlags(switchFlag("force", "overwrite files that cannot be merged"),
+			&cli.StringFlag{Name: "branch", Usage: "commit them to a new branch `NAME`, and leave your files and HEAD alone"}),
 		Action: onStage(func(s stages) error {
-			return s.change(staging.Request{Action: staging.ActionApply, Paths: s.operands()})
+			if !s.c.IsSet("branch") {
+				return s.change(staging.Request{Action: staging.ActionApply, Paths: s.operands()})
+			} else if s.c.Args().Present() {
+				return usageError(s.c, "a branch takes all the changes: discard those that you do not want first")
+			}
+			return s.change(staging.Request{Action: staging.ActionBranch, Name: s.c.String("branch")})
 		}),
 	}
 }
@@ -95,16 +101,21 @@ func (s stages) change(request staging.Request) error {
 	clearBar()
 	warnList("these files have changed on the host meanwhile:", "/", reply.Conflicts)
 	switch changes := staging.Count(reply.Count, "change"); {
+	case reply.Branch != "":
+		say("made the branch %s", reply.Branch)
 	case reply.Count+reply.Discarded == 0 && err == nil:
 		say("nothing is staged")
 	case reply.Count == 0:
 	case request.Action == staging.ActionUndo:
 		say("took %s back into the stage", changes)
 	default:
-		say(`applied %s ("%s undo" reverses that)`, changes, program)
+		say(`applied %s ("%s undo%s" reverses that)`, changes, program, identityArgs(workspaceOptions(s.c)))
 	}
 	if reply.Discarded > 0 {
 		say("discarded %s", staging.Count(reply.Discarded, "change"))
+	}
+	for _, side := range reply.SideRefs {
+		warn("commits from the stage are kept on %s, since %s", side.Name, side.Why)
 	}
 	warnOfCommits(reply.Commits, "")
 	return err

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/review/runs"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 )
 
@@ -18,32 +20,51 @@ func init() { register("diff", diffCommand) }
 
 func diffCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "diff",
-		Usage: "show the staged changes, as a patch that git apply takes",
+		Name:      "diff",
+		Usage:     "show the staged changes, or those of a run, as a patch that git apply takes",
+		ArgsUsage: "[PATH...]",
 		Description: describe("Files that can run outside the workspace come first. What git ignores, and .git itself,\nare summed up.",
-			"mirage-mount diff --stat"),
+			"mirage-mount diff --stat", "mirage-mount diff --run last src/"),
 		Flags: workspaceFlags(jsonFlag(),
 			switchFlag("stat", "print a line for each file"),
 			switchFlag("all", "show the files that git ignores too"),
+			&cli.StringFlag{Name: "run", Usage: "show what the run with this `ID` changed"},
 		),
-		Action: noOperands(onStage(printDiff)),
+		Action: func(c *cli.Context) error {
+			if c.IsSet("run") {
+				return withRun(c, c.String("run"), printDiffOfRun)
+			}
+			return onStage(func(s stages) error { return printDiff(c, s.desk, s.operands(), "nothing is staged") })(c)
+		},
 	}
 }
 
-func printDiff(s stages) error {
-	request := staging.Request{Action: staging.ActionPatch, All: s.c.Bool("all")}
-	if s.c.Bool("stat") || s.c.Bool("json") {
+func printDiffOfRun(c *cli.Context, settings *config.Settings, past *runs.Past) error {
+	names, err := hostPaths(settings, c.Args().Slice())
+	if err != nil {
+		return err
+	}
+	var paths [][]byte
+	for _, name := range names {
+		paths = append(paths, []byte(name))
+	}
+	return printDiff(c, past.Changes(settings.Project), paths, "no file changed")
+}
+
+func printDiff(c *cli.Context, desk staging.Desk, paths [][]byte, none string) error {
+	request := staging.Request{Action: staging.ActionPatch, All: c.Bool("all"), Paths: paths}
+	if c.Bool("stat") || c.Bool("json") {
 		request.Action = staging.ActionReport
 	}
-	reply, err := s.ask(request)
+	reply, err := desk.Do(c.Context, request, nil)
 	out := bufio.NewWriter(os.Stdout)
 	switch {
 	case err != nil:
 		return err
-	case s.c.Bool("json"):
+	case c.Bool("json"):
 		return printJSON(reply.Report.WithoutExact())
-	case s.c.Bool("stat"):
-		printStat(out, reply.Report)
+	case c.Bool("stat"):
+		printStat(out, reply.Report, none)
 	case term.IsTerminal(unix.Stdout):
 		showPatch(out, string(reply.Patch), os.Getenv("NO_COLOR") == "")
 	default:
@@ -53,11 +74,11 @@ func printDiff(s stages) error {
 	return out.Flush()
 }
 
-func printStat(out *bufio.Writer, r staging.Report) {
+func printStat(out *bufio.Writer, r staging.Report, none string) {
 	const maxWidth = 60
 	var width, insertions, deletions int
 	for _, f := range r.Files {
-		width = min(max(width, len(f.Path)), maxWidth)
+		width = min(max(width, len(safetext.Line(f.Path))), maxWidth)
 	}
 	for _, f := range r.Files {
 		amount := fmt.Sprintf("+%d -%d", f.Insertions, f.Deletions)
@@ -67,14 +88,14 @@ func printStat(out *bufio.Writer, r staging.Report) {
 		if warning := f.Warning(); warning != "" {
 			amount += "  ! " + warning
 		}
-		printLine(out, "%s %-*s  %s", f.Kind, width, f.Path, amount)
+		printLine(out, "%s %-*s  %s", f.Kind, width, safetext.Line(f.Path), amount)
 		insertions, deletions = insertions+f.Insertions, deletions+f.Deletions
 	}
 	notes := r.Notes()
 	if len(r.Files) > 0 {
 		notes = append(notes, fmt.Sprintf("%s, +%d -%d", staging.Count(len(r.Files), "file"), insertions, deletions))
 	} else if len(notes) == 0 {
-		notes = append(notes, "nothing is staged")
+		notes = append(notes, none)
 	}
 	for _, note := range notes {
 		printLine(out, "%s", note)

@@ -23,7 +23,7 @@ func init() { register("review", reviewCommand) }
 func reviewCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "review",
-		Usage:       "accept or reject staged changes file by file, on a full screen",
+		Usage:       "accept or reject staged changes by file or by hunk, on a full screen",
 		Description: describe("What you accept is applied, what you reject is discarded, and the rest stays staged.", "mirage-mount review"),
 		Flags:       workspaceFlags(switchFlag("force", "overwrite files that the host has changed")),
 		Action: noOperands(func(c *cli.Context) error {
@@ -45,22 +45,28 @@ func review(s stages) error {
 		say("nothing is staged")
 		return nil
 	}
-	var shown []screen.ReviewItem
-	for _, item := range items {
-		shown = append(shown, screen.ReviewItem{Kind: item.Kind, Name: item.Name, Warning: item.Warning, Load: item.Load})
-	}
-	verdicts, err := screen.Review(s.c.Context, shown, screen.Options{Input: os.Stdin, Output: os.Stdout})
+	verdicts, err := screen.Review(s.c.Context, onScreen(items), screen.Options{Input: os.Stdin, Output: os.Stdout})
 	if err != nil {
 		return err
 	}
 	chosen := map[screen.Verdict][]staging.Shown{}
-	for i, verdict := range verdicts {
-		chosen[verdict] = append(chosen[verdict], items[i].Shown...)
+	for _, item := range verdicts {
+		chosen[item.Verdict] = append(chosen[item.Verdict], item.Subject...)
 	}
 	if len(chosen[screen.Accepted])+len(chosen[screen.Rejected]) == 0 {
 		return nil
 	}
 	return s.change(staging.Request{Action: staging.ActionDecide, Accepted: chosen[screen.Accepted], Rejected: chosen[screen.Rejected]})
+}
+
+func onScreen(items []staging.Item) (shown []screen.ReviewItem[[]staging.Shown]) {
+	for _, item := range items {
+		shown = append(shown, screen.ReviewItem[[]staging.Shown]{
+			Subject: item.Shown, Kind: item.Kind, Name: item.Name, Warning: item.Warning, Load: item.Load,
+			Split: func() []screen.ReviewItem[[]staging.Shown] { return onScreen(item.Parts()) },
+		})
+	}
+	return shown
 }
 
 // offerReview ends a run. It keeps the program's status, whatever happens.

@@ -48,6 +48,9 @@ func onSnapshot(c *cli.Context, action staging.Action, done string) error {
 		return usageError(c, "give the name of one snapshot")
 	}
 	return onStage(func(s stages) error {
+		if action != staging.ActionDeleteSnapshot && s.desk.IsForUnstaged(c.Bool("stage")) {
+			return staging.ErrNotStaged
+		}
 		_, err := s.ask(staging.Request{Action: action, Name: c.Args().First()})
 		if err == nil {
 			say("%s the snapshot %s", done, c.Args().First())

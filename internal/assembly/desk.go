@@ -1,14 +1,18 @@
 package assembly
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/review/runs"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/internal/state"
@@ -36,8 +40,10 @@ func OpenWhenFree(ctx context.Context, opts Options, peers Peers) (_ *Workspace,
 		}
 		desks, findErr := peers(settings.Dirs, settings.ID)
 		for _, desk := range desks {
-			if _, refused := desk.Do(ctx, staging.Request{Action: staging.ActionSnapshots}, nil); refused == nil {
+			if refused := probe(ctx, desk); refused == nil {
 				return nil, desk, err
+			} else if errors.Is(refused, errSilent) {
+				return nil, nil, fmt.Errorf("%s has the stage open and %w: if it is stopped, as by Ctrl-Z, bring it back with fg", holderOf(settings), errSilent)
 			}
 		}
 		if findErr != nil || waited >= stageWait {
@@ -47,6 +53,31 @@ func OpenWhenFree(ctx context.Context, opts Options, peers Peers) (_ *Workspace,
 		time.Sleep(pause)
 		waited += pause
 	}
+}
+
+var errSilent = errors.New("does not answer")
+
+// probe fails unless a desk has the stage. One that is busy with it answers all the same.
+func probe(ctx context.Context, desk staging.Desk) error {
+	const patience = 1500 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := desk.Do(ctx, staging.Request{Action: staging.ActionProbe}, nil)
+	if err != nil && ctx.Err() != nil {
+		return errSilent
+	}
+	return err
+}
+
+func holderOf(s *config.Settings) string {
+	instances, _ := s.Dirs.Instances() // it is only for a message
+	var names []string
+	for _, i := range instances {
+		if i.Name == s.ID {
+			names = append(names, fmt.Sprintf("%q (process %d)", "mirage-mount "+i.Command, i.PID))
+		}
+	}
+	return cmp.Or(strings.Join(names, " or "), "another mirage-mount")
 }
 
 func (opts Options) identify() (*config.Settings, error) {
@@ -68,7 +99,20 @@ type Desk struct {
 func OpenDesk(ctx context.Context, opts Options, peers Peers) (*Desk, error) {
 	opts.Stage, opts.forDesk = true, true
 	d := &Desk{opts: opts, peers: peers}
-	return d, d.reach(ctx)
+	err := d.reach(ctx)
+	if d.makesRoom(err) {
+		err = d.reach(ctx)
+	}
+	return d, err
+}
+
+// makesRoom reports whether a failure was for want of space, and there is some now. A live process sends only its text.
+func (d *Desk) makesRoom(failure error) bool {
+	if failure == nil || !strings.Contains(failure.Error(), syscall.ENOSPC.Error()) {
+		return false
+	}
+	dirs, err := state.Find()
+	return err == nil && dirs.FreeReserve()
 }
 
 // Desk returns the desk of an open workspace.
@@ -92,6 +136,9 @@ func (d *Desk) reach(ctx context.Context) error {
 func (d *Desk) Do(ctx context.Context, request staging.Request, progress staging.Progress) (staging.Reply, error) {
 	for {
 		reply, err := d.current.Do(ctx, request, progress)
+		if request.Action == staging.ActionDiscard && d.makesRoom(err) {
+			continue
+		}
 		if !errors.Is(err, staging.ErrEnded) {
 			if request.Action.ChangesFiles() {
 				d.refreshPeers(ctx)
@@ -119,6 +166,22 @@ func (d *Desk) refreshPeers(ctx context.Context) {
 		asked.Go(func() { _, _ = desk.Do(ctx, staging.Request{Action: staging.ActionRefresh}, nil) })
 	}
 	asked.Wait()
+}
+
+// IsForUnstaged reports whether the workspace is used with no stage, so that a checkpoint of that would protect nothing.
+// One that has had no run yet is, unless it has a stage.
+func (d *Desk) IsForUnstaged(askedToStage bool) bool {
+	if d.own == nil || askedToStage || d.settings.File.Stage {
+		return false
+	}
+	if pending, _ := d.own.Stages().Pending(true); pending.Staged > 0 { // the action itself reports a failure
+		return false
+	}
+	if last, err := HistoryOf(d.settings).Find(runs.Last); err == nil {
+		return !last.Staged
+	}
+	kept, _ := d.own.Stages().Snapshots()
+	return len(kept) == 0
 }
 
 // Paths turns names that a person typed into paths of the workspace.

@@ -20,7 +20,7 @@ import (
 // withGitView puts the git view over a mount, if that is a directory of the host.
 func (t *tree) withGitView(m mounts.Mount) mounts.Mount {
 	if dir, ok := m.FS.(*disk.FS); ok {
-		m.FS = t.git.Over(m.Prefix, dir)
+		m.FS = t.git.Over(m.Prefix, t.withHistory(dir, m.Mode))
 	}
 	return m
 }
@@ -31,7 +31,7 @@ func (t *tree) windowWithGitView(w hostview.Window, dir *disk.FS) mounts.Mount {
 	switch {
 	case w.Repository:
 		repo, _ := hostview.RepoOf(t.settings.Project)
-		m.FS = t.git.OverRepository(w.Dir, dir, repo)
+		m.FS = t.git.OverRepository(w.Dir, t.withHistory(dir, m.Mode), repo)
 	case slices.Contains(t.host.Exposed(), w.Dir):
 		m = t.withGitView(m)
 	}

@@ -43,7 +43,7 @@ func (w *Workspace) sourceOf(settings *config.Settings, presets []ruleset.Layer,
 }
 
 // fixedKeys are read only when a workspace opens.
-var fixedKeys = strings.Fields(`asks cache command_limits default_session_id devices direct env limits max_body_bytes max_env max_memory
+var fixedKeys = strings.Fields(`asks cache command_limits default_session_id devices direct env history limits max_body_bytes max_env max_memory
 	mode mounts presets read runtimes shell stage terminal workspace_id`)
 
 // Reload puts the configuration in force as it is now, under the flags that the workspace was opened with.

@@ -22,6 +22,9 @@ func (t *tree) openStages(wanted bool) error {
 			return err
 		}
 	}
+	if wanted {
+		t.noteProject()
+	}
 	return nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/preset/catalog"
+	"github.com/mirage-mount/mirage-mount/internal/review/runs"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/gitview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
@@ -42,7 +43,11 @@ type tree struct {
 	host       *hostview.View
 	stages     *staging.Set
 	reviews    reviews
-	closers    []io.Closer
+	// recording is nil unless the workspace is a run.
+	recording *runs.Recording
+	// unrecovered is why a rollback that was cut short could not be ended.
+	unrecovered error
+	closers     []io.Closer
 	// exposed is by path, and unmounted has those of them that await their rules. Once the workspace is open, its lock guards both.
 	exposed   map[string]exposed
 	unmounted []mounts.Mount
@@ -84,12 +89,19 @@ func (t *tree) open(opts Options) (err error) {
 	if err := t.git.BeforeRules(func() error { return t.openStages(opts.Stage) }); err != nil {
 		return err
 	}
+	if opts.Stage && opts.Command != nil {
+		s.Dirs.Reserve()
+	}
 	if err := t.openHost(opts); err != nil {
 		return err
 	}
-	if err := t.git.ClearOldBits(); err != nil {
+	if err := cmp.Or(t.unrecovered, t.git.ClearOldBits()); err != nil {
 		return err
 	}
+	for _, dir := range s.File.Direct {
+		t.recording.Bypassed(path.Join(s.Project, dir.Text))
+	}
+	t.stages.Command = t.host.Command
 	if err := t.keepAside(opts); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/refusals"
 	"github.com/mirage-mount/mirage-mount/internal/state/audit"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
@@ -58,6 +59,8 @@ type Options struct {
 	Config []byte
 	// Home gives a project's workspace its private HOME. One that only looks, or shows only the project, needs none.
 	Home bool
+	// Command makes the workspace a run, with a record and a history. It is what the person typed.
+	Command []string
 	// OneCall is set if the workspace only judges one call of an agent's, which waits for it.
 	OneCall bool
 	// NoStage overrules the configuration's "stage".
@@ -98,6 +101,8 @@ type Workspace struct {
 	gate      netgate.Options
 	shells    shells
 	broker    secretKeeper
+	refused   refusals.Log
+	unsaved   error
 	watchlist *preset.Watchlist
 	// allSeats is for those who must not wait for mu.
 	allSeats growing.List[*seat]
@@ -151,6 +156,9 @@ func (w *Workspace) open(opts Options) (err error) {
 		return config.Errorf("--ask-wait", "a wait cannot be negative")
 	}
 	w.tree = &tree{settings: w.settings}
+	if opts.Command != nil {
+		w.tree.recording = HistoryOf(w.settings).Begin(opts.Command, opts.Stage, w.refused.List)
+	}
 	w.closers = append(w.closers, w.tree)
 	if err := w.tree.open(opts); err != nil {
 		return err
@@ -168,6 +176,9 @@ func (w *Workspace) open(opts Options) (err error) {
 	if w.settings.HasPreset(preset.Protect) {
 		w.watchlist = preset.NewWatchlist(site.Trees)
 		all = append(all, w.watchlist)
+	}
+	if opts.Command != nil {
+		all = append(all, &w.refused, w.tree.recording)
 	}
 	if opts.Recorder != nil {
 		all = append(all, opts.Recorder)

@@ -54,6 +54,8 @@ type File struct {
 	Asks     Asks
 	// Resources is the value of "limits".
 	Resources Resources
+	// History is nil if the key is absent.
+	History *History
 	// NoClipboard keeps programs from writing the terminal's clipboard.
 	NoClipboard bool
 	// Permissions is nil if the key is absent.
@@ -97,6 +99,7 @@ func (f *File) keys() keys {
 		"runtimes":           trusted(f.readRuntimes),
 		"shell":              trusted(f.Shell.read),
 		"limits":             f.Resources.read,
+		"history":            trusted(f.readHistory),
 		"terminal":           f.readTerminal,
 		"max_memory":         trusted(func(v value) { f.MaxMemory = v.size() }),
 		"max_env":            trusted(func(v value) { f.MaxEnv = v.size() }),

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
@@ -25,6 +26,8 @@ type Change struct {
 	Before, After *mounts.Attr
 	// Conflict is set if the base has changed here since the stage first touched the path.
 	Conflict bool
+	// Then describes, for a conflict, the file that the base had at that time. Its size is negative if that is not known.
+	Then *mounts.Attr
 	// Carried is set if nobody named the file: it came or went with a directory that moved.
 	// It is the file's path in the base.
 	Carried string
@@ -40,24 +43,8 @@ func (s *FS) Changes() ([]Change, error) {
 	if err := cmp.Or(c.compare("/", s.root), c.others.Wait()); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(c.changes, func(a, b Change) int { return inTreeOrder(a.Path, b.Path) })
+	slices.SortFunc(c.changes, func(a, b Change) int { return posix.InTreeOrder(a.Path, b.Path) })
 	return c.changes, nil
-}
-
-// inTreeOrder compares paths name by name.
-func inTreeOrder(a, b string) int {
-	for i := range min(len(a), len(b)) {
-		switch {
-		case a[i] == b[i]:
-		case a[i] == '/':
-			return -1
-		case b[i] == '/':
-			return 1
-		default:
-			return cmp.Compare(a[i], b[i])
-		}
-	}
-	return cmp.Compare(len(a), len(b))
 }
 
 type comparison struct {
@@ -117,7 +104,13 @@ func (c *comparison) describe(name string, n *node) (change Change, differs bool
 		return Change{Path: name}, false, nil
 	}
 	change = Change{Path: name, Before: before, Conflict: changed || before != nil && !touched}
-	if _, named := c.stamps[text(name)]; n == nil && !named {
+	then, named := c.stamps[text(name)]
+	if changed && named {
+		change.Then = then.attr()
+	} else if changed {
+		change.Then = &mounts.Attr{Mode: before.Mode, Size: -1}
+	}
+	if n == nil && !named {
 		change.Carried = name
 	} else if n != nil {
 		after, err := c.attr(n)

@@ -170,13 +170,10 @@ func (s *FS) copyOf(n *node, keep int64) (m meta, content afero.File, err error)
 		target, err = s.target(n)
 		m.Target = text(target)
 	case 0:
-		if m.Blob, content, err = s.newBlob(); err != nil {
+		if m.Blob, content, err = s.filledBlob(n, attr, min(keep, attr.Size)); err != nil {
 			break
 		}
-		if keep > 0 {
-			err = s.copyContent(content, n, min(keep, attr.Size))
-		}
-		if err = errors.Join(err, content.(capability.AttrSetter).Chtimes(attr.Atime, attr.Mtime)); err != nil {
+		if err = content.(capability.AttrSetter).Chtimes(attr.Atime, attr.Mtime); err != nil {
 			s.removeBlob(m.Blob)
 			return m, nil, errors.Join(err, content.Close())
 		}
@@ -208,11 +205,15 @@ func (s *FS) copyContent(blob afero.File, n *node, size int64) (err error) {
 		}
 		defer source.Close()
 	}
+	return copyBytes(blob, source, size)
+}
+
+func copyBytes(blob, source afero.File, size int64) error {
 	to := blob.(capability.HostFile).HostFile()
 	if host, ok := source.(capability.HostFile); ok && host.HostFile() != nil {
 		return backend.CopySparse(to, host.HostFile(), size)
 	}
-	_, err = io.Copy(to, io.NewSectionReader(source, 0, size))
+	_, err := io.Copy(to, io.NewSectionReader(source, 0, size))
 	return err
 }
 

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/spf13/afero"
+
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
@@ -188,4 +190,35 @@ func (p *plan) container(name string) (m meta) {
 	}
 	m.Origin, m.Own, m.Xattrs = text(name), false, nil
 	return m
+}
+
+// Rewrite replaces the content of a staged file.
+func (e Editor) Rewrite(name string, content []byte) error {
+	s := e.s
+	return s.replace(func() error {
+		n, err := s.find(name)
+		if err == nil {
+			n, err = s.own(n, 0)
+		}
+		if err != nil {
+			return err
+		}
+		return afero.WriteFile(s.blobs, blobName(n.Blob), content, 0o600)
+	})
+}
+
+// OnTouch has the stage call keep just before it first changes or removes a file of the base, while no other
+// call on it runs. A later [Change] has the same description as Then.
+func (s *FS) OnTouch(keep func(name string, then mounts.Attr)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onTouch = keep
+}
+
+func (s *FS) tellOfTouches(r *record) {
+	for name, then := range r.Stamps {
+		if s.onTouch != nil && !then.Absent {
+			s.onTouch(string(name), *then.attr())
+		}
+	}
 }

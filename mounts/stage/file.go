@@ -49,9 +49,7 @@ func (f *file) shared(op string, ready func(*node) bool, quick, slow func(*node)
 		return backend.PathError(op, f.name, quick(f.node))
 	}
 	f.fs.mu.RUnlock()
-	f.fs.mu.Lock()
-	defer f.fs.mu.Unlock()
-	return f.visit(op, slow)
+	return f.fs.restarting(func() error { return f.visit(op, slow) })
 }
 
 func (f *file) change(op string, write func(*node) error) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 )
@@ -217,6 +219,7 @@ func (s *FS) load() (records int, err error) {
 // commit logs a record and applies it. What a failed write leaves has no newline, so it is
 // ignored, and the next record overwrites it.
 func (s *FS) commit(r *record) error {
+	s.tellOfTouches(r)
 	r.Serial = s.serial
 	line, err := json.Marshal(r)
 	if err != nil {
@@ -298,4 +301,19 @@ func (s *FS) sweep() {
 		})
 	}
 	removers.Wait()
+}
+
+// Holds reports whether the stage that is kept in dir has anything in it, and when that last changed. It need not be open.
+func Holds(dir string) (changed time.Time, holds bool) {
+	const smallLog = 1 << 16
+	info, err := os.Stat(filepath.Join(dir, logName))
+	if err != nil {
+		return changed, false
+	}
+	snapshots, _ := os.ReadDir(filepath.Join(dir, snapshotDir))
+	if info.Size() > smallLog || len(snapshots) > 0 {
+		return info.ModTime(), true
+	}
+	t, _, _, err := (&FS{dir: dir}).readLog(logName)
+	return info.ModTime(), err != nil || len(t.stamps) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(t.nodes)), func(n *node) bool { return n.Own })
 }

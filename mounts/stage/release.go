@@ -15,7 +15,7 @@ import (
 //
 // It returns a directory of the host, and a function that names the file there with a path's content
 // and times. That gives "" if the content is still needed, or more than its permission bits would
-// have to be set. The caller may set those, and nothing else.
+// have to be set. The caller may set those and the times, and nothing else.
 func (e Editor) Release() (dir string, fileOf func(name string) string, err error) {
 	s := e.s
 	if s.partial {

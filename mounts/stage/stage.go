@@ -61,6 +61,8 @@ type FS struct {
 	// compactedSize is what logSize was when the log was loaded or last rewritten.
 	compactedSize int64
 	watchers      map[*watcher]struct{}
+	ahead         ahead
+	onTouch       func(name string, then mounts.Attr)
 }
 
 var _ interface {
@@ -144,9 +146,7 @@ func (s *FS) Statfs() (capability.Usage, error) { return s.blobs.Statfs() }
 func (s *FS) changing(call func() error) error {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return call()
+	return s.restarting(call)
 }
 
 // inspect calls read on the node at name, and change calls write on it.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/spf13/afero"
 
@@ -71,6 +72,14 @@ func stampOf(a mounts.Attr) stamp {
 		return stamp{Mode: a.Mode}
 	}
 	return stamp{Mode: a.Mode, Ino: a.Ino, Size: a.Size, Mtime: a.Mtime.UnixNano(), Ctime: a.Ctime.UnixNano()}
+}
+
+// attr is nil for a file that was absent.
+func (s stamp) attr() *mounts.Attr {
+	if s.Absent {
+		return nil
+	}
+	return &mounts.Attr{Mode: s.Mode, Ino: s.Ino, Size: s.Size, Mtime: time.Unix(0, s.Mtime), Ctime: time.Unix(0, s.Ctime), Nlink: 1}
 }
 
 // An entry gives a name in a directory to a node. With no node it is a whiteout, or with

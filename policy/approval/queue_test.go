@@ -277,7 +277,7 @@ func TestWebhook(t *testing.T) {
 	}))
 	hook := Webhook(server.URL+"/secret", http.Header{"X-Token": {"t"}})
 	for reply, want := range map[string]string{
-		`{"outcome":"allow","scope":"session"}`: "{allow session  } <nil>", "": "{   } <nil>", "<html>": "not an answer", "redirect": "status 307",
+		`{"outcome":"allow","scope":"session"}`: "{allow session ", "": "false} <nil>", "<html>": "not an answer", "redirect": "status 307",
 	} {
 		if answer, err := hook(t.Context(), Request{Resource: reply}); !strings.Contains(fmt.Sprint(answer, err), want) {
 			t.Errorf("%q gave %v, %v", reply, answer, err)

@@ -53,8 +53,14 @@ func shown(t *testing.T, about chain.Subject, overlay bool) (*approver, *approva
 }
 
 func (m *approver) apply(cmd tea.Cmd) {
-	if cmd != nil {
-		m.Update(cmd())
+	if cmd == nil {
+		return
+	}
+	msg := cmd()
+	if batch, ok := msg.(tea.BatchMsg); ok {
+		m.apply(batch[0])
+	} else {
+		m.Update(msg)
 	}
 }
 

@@ -1,19 +1,14 @@
 package staging
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/afero"
 
-	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
 
@@ -22,104 +17,78 @@ type ApplyOptions struct {
 	// Force overrides conflicts.
 	Force    bool
 	Progress Progress
+	// adjust, if set, may change each layer's outcomes.
+	adjust func(*landing) error
+}
+
+// Applied is what an apply did.
+type Applied struct {
+	Count    int
+	SideRefs []SideRef
+	// Branch is the one that was made, if any.
+	Branch string
 }
 
 // A ConflictError names the files that changed on the host meanwhile. Nothing was done.
 type ConflictError struct{ Paths []string }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("nothing was done, since the host has changed %d of the files, or is using them: --force overwrites them", len(e.Paths))
+	return fmt.Sprintf("nothing was done, since the host has changed %d of the files in the same places, or is using them: --force overwrites them", len(e.Paths))
 }
 
-// Apply puts changes into the real files, and returns their number.
-func (s *Set) Apply(selection Selection, opts ApplyOptions) (count int, err error) {
+// Apply puts changes into the real files, merged with the host's own.
+func (s *Set) Apply(selection Selection, opts ApplyOptions) (done Applied, err error) {
 	err = s.frozen(func(editors []stage.Editor) error {
-		count, err = s.apply(editors, selection, opts)
+		done, err = s.apply(editors, selection, opts)
 		return err
 	})
-	return count, err
+	return done, err
 }
 
-func (s *Set) apply(editors []stage.Editor, selection Selection, opts ApplyOptions) (count int, err error) {
+func (s *Set) apply(editors []stage.Editor, selection Selection, opts ApplyOptions) (done Applied, err error) {
 	choices, err := s.choose(selection, true)
 	if err != nil {
-		return 0, err
+		return done, err
 	}
+	return s.applyChoices(editors, choices, opts)
+}
+
+func (s *Set) applyChoices(editors []stage.Editor, choices []choice, opts ApplyOptions) (done Applied, err error) {
 	jobs := make([]*job, len(choices))
 	for i, c := range choices {
-		jobs[i] = s.layers[i].planApply(c)
-	}
-	return s.run(jobs, editors, opts)
-}
-
-func (l *layer) planApply(c choice) *job {
-	j := &job{layer: l, keep: c.kept, source: l.stage, sourceName: func(st step) string { return string(st.Path) }}
-	for _, change := range c.taken {
-		j.Steps = append(j.Steps, step{Path: []byte(change.Path), Old: stateOf(change.Before), New: stateOf(change.After)})
-		if change.Conflict {
-			j.conflicts = append(j.conflicts, change.Path)
+		if jobs[i], err = s.layers[i].planApply(c, opts); err != nil {
+			return done, err
 		}
+		done.SideRefs = append(done.SideRefs, jobs[i].sideRefs...)
 	}
-	j.guardDatabases()
-	return j
-}
-
-// Undo takes the last apply out of the real files, back into the stage, and returns the
-// number of changes.
-func (s *Set) Undo(opts ApplyOptions) (count int, err error) {
-	err = s.frozen(func(editors []stage.Editor) error {
-		jobs := make([]*job, len(s.layers))
-		for i, l := range s.layers {
-			replaced, err := disk.Open(filepath.Join(l.dir, replacedName))
-			if jobs[i] = (&job{layer: l}); errors.Is(err, fs.ErrNotExist) {
-				continue
-			} else if err != nil {
-				return err
-			}
-			defer replaced.Close()
-			if err := s.planUndo(jobs[i], replaced); err != nil {
-				return err
+	if done.Count, err = s.run(jobs, editors, opts); err != nil {
+		return Applied{}, err
+	}
+	for i, j := range jobs {
+		if len(j.Steps) == 0 && len(choices[i].taken) > 0 { // the host has them all
+			if err := keepOnly(editors[i], j.keep); err != nil {
+				return done, err
 			}
 		}
-		if count, err = s.run(jobs, editors, opts); err == nil && count == 0 {
-			err = errors.New("there is no apply to undo")
+		if len(choices[i].taken) > 0 {
+			j.tidy(j.keep)
 		}
-		return err
-	})
-	return count, err
+	}
+	return done, nil
 }
 
-func (s *Set) planUndo(j *job, replaced afero.Fs) error {
-	applied, err := j.readJournal(appliedName)
-	if applied == nil {
-		return err
+func (l *layer) planApply(c choice, opts ApplyOptions) (*job, error) {
+	m, err := l.merge(c.taken)
+	if m.kept = c.kept; err == nil && opts.adjust != nil {
+		err = opts.adjust(m)
 	}
-	changes, err := s.changes(j.layer)
+	if err == nil {
+		err = m.divertRefs()
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	j.keep = j.eclipsed
-	for _, c := range changes {
-		j.keep = append(j.keep, c.Path)
-	}
-	slots := map[string]string{}
-	j.Undo, j.source, j.sourceName = true, replaced, func(st step) string { return slots[string(st.Path)] }
-	for i, st := range applied.Steps {
-		name := string(st.Path)
-		now, err := lstat(j.base, name)
-		if err != nil {
-			return err
-		}
-		if !st.New.isStill(now, capability.ReshapingOf(j.base, name)) {
-			j.conflicts = append(j.conflicts, name)
-		}
-		slots[name], j.keep = oldSlot("/", i), append(j.keep, name)
-		j.Steps = append(j.Steps, step{Path: st.Path, Old: stateOf(now), New: st.Old})
-	}
-	j.guardDatabases()
-	slices.Sort(j.keep)
-	j.keep = slices.Compact(j.keep)
-	return nil
+	return m.plan(opts.Force)
 }
 
 // run checks every job before it starts the first.

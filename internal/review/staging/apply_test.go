@@ -59,7 +59,7 @@ func TestHiddenAndUnseenFilesStay(t *testing.T) {
 	f := inRAM(t, "/d/a", "a", "/d/id.key", "secret", "/gone/b", "b")
 	check(t, errors.Join(f.view.Rename("/d", "/e"), f.view.RemoveAll("/gone")))
 	write(t, f.base, "/gone/unseen", "host")
-	patch, err := f.Patch(t.Context(), true)
+	patch, err := f.Patch(t.Context(), Scope{All: true})
 	check(t, err)
 	expect(t, "the patch shows the hidden file", bytes.Contains(patch, []byte("key")), false)
 	check(t, failure(f.Apply(Selection{}, ApplyOptions{Force: true})))
@@ -139,7 +139,7 @@ func TestGitTakesThePatch(t *testing.T) {
 	check(t, errors.Join(v.RemoveAll("/gone"), v.Chmod("/tool", 0o755), v.Remove("/link"), v.SymlinkIfPossible("text", "/link"), v.Remove("/void"), v.Remove("/both")))
 	write(t, v, "/text", "a\r\nB\nc\n", "/binary", "\x00\x01 and enough varied text, which deflates badly, to fill a second line of the literal",
 		"/odd \"\n\xff", "-- x\n", "/empty", "", "/both/inner", "dir\n", "/run.sh", "x\n")
-	patch, err := f.Patch(t.Context(), false)
+	patch, err := f.Patch(t.Context(), Scope{})
 	check(t, err)
 	expect(t, "the flag comes first", strings.HasPrefix(string(patch), "# run.sh: can run outside the workspace, so look at it first\ndiff --git a/run.sh"), true)
 	want := dump(t, v)
@@ -155,7 +155,7 @@ func TestReportFoldsOnlyWhatTheRealFilesIgnore(t *testing.T) {
 	f := inRAM(t, "/.gitignore", "# note\n/build/\n*.log\n!keep.log\n", "/src/.gitignore", "*.o\n", "/src/a.c", "1\n2\n")
 	write(t, f.view, "/build/x/1", "", "/build/2", "", "/build/run.sh", "", "/a.log", "", "/keep.log", "", "/src/a.o", "", "/b.o", "",
 		"/src/a.c", "1\n3\n4\n", "/new/.gitignore", "*\n", "/new/sly", "")
-	r, err := f.Report(t.Context(), false)
+	r, err := f.Report(t.Context(), Scope{})
 	check(t, err)
 	lines := r.Notes()
 	for _, file := range r.Files {

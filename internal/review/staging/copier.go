@@ -1,17 +1,20 @@
 package staging
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -30,22 +33,20 @@ type copyBuffer [256 << 10]byte
 var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
 
 // copy makes name like source, and describes the result. A directory is left empty and open
-// to its owner.
-func (c *copier) copy(source, name string) (*mounts.Attr, error) {
+// to its owner. A zero mtime stands for that of the source.
+func (c *copier) copy(source, name string, mtime time.Time) (*mounts.Attr, error) {
 	info, err := c.from.Stat(source)
 	if err != nil {
 		return nil, err
 	}
 	attr := mounts.AttrOf(info)
-	if linker := as[mounts.HardLinker](c.to); linker != nil && attr.Nlink > 1 && !attr.Mode.IsDir() {
-		err = c.link(linker, source, name, attr)
-	} else if _, onHost := c.to.(capability.Rooted); onHost && isOrdinary(attr) {
+	attr.Mtime = cmp.Or(mtime, attr.Mtime)
+	if _, onHost := c.to.(capability.Rooted); onHost && isOrdinary(attr) && attr.Nlink <= 1 {
 		return c.copyOrdinary(source, name, attr)
-	} else {
-		err = c.create(source, name, attr)
 	}
-	if err != nil {
-		return nil, err
+	made, err := c.write(merge.Of(c.from, source, &attr), name)
+	if err != nil || !c.copyXattrs(source, name) {
+		return made, err
 	}
 	return lstat(c.to, name)
 }
@@ -61,7 +62,7 @@ func isOurs(attr mounts.Attr) bool {
 // copyOrdinary finishes the copy through its descriptor, which is much faster than by its name.
 func (c *copier) copyOrdinary(source, name string, attr mounts.Attr) (*mounts.Attr, error) {
 	var made mounts.Attr
-	err := c.copyContent(source, name, attr.Mode, func(to afero.File) error {
+	err := c.copyContent(merge.Of(c.from, source, &attr), name, attr.Mode, func(to afero.File) error {
 		c.copyXattrs(source, name)
 		if err := ifSupported(to.(capability.AttrSetter).Chtimes(attr.Atime, attr.Mtime)); err != nil {
 			return err
@@ -83,17 +84,17 @@ func ifSupported(err error) error {
 }
 
 // link copies a file with several names for the first of them, and links the others.
-func (c *copier) link(linker mounts.HardLinker, source, name string, attr mounts.Attr) error {
+func (c *copier) link(linker mounts.HardLinker, f *merge.File, name string) error {
 	c.linking.Lock()
 	defer c.linking.Unlock()
-	if first, ok := c.linked[attr.Ino]; ok {
+	if first, ok := c.linked[f.Ino]; ok {
 		return linker.Link(first, name)
 	}
 	if c.linked == nil {
 		c.linked = map[uint64]string{}
 	}
-	c.linked[attr.Ino] = name
-	return c.create(source, name, attr)
+	c.linked[f.Ino] = name
+	return c.create(f, name)
 }
 
 // as returns a backend's capability, or nil.
@@ -102,19 +103,19 @@ func as[T any](fsys afero.Fs) T {
 	return capable
 }
 
-func (c *copier) create(source, name string, attr mounts.Attr) (err error) {
-	mode := attr.Mode
+func (c *copier) create(f *merge.File, name string) (err error) {
+	attr, mode := f.Attr, f.Mode
 	if !c.keepSetID && !mode.IsDir() {
 		mode &^= fs.ModeSetuid | fs.ModeSetgid
 	}
 	switch linker, maker := as[afero.Linker](c.to), as[mounts.NodeMaker](c.to); {
 	case mode.IsRegular():
-		err = c.copyContent(source, name, mode, nil)
+		err = c.copyContent(f, name, mode, nil)
 	case mode.IsDir():
 		err = c.to.Mkdir(name, mode|ownerAll)
 	case mode.Type() == fs.ModeSymlink && linker != nil:
 		var target []byte
-		if target, err = contentOf(c.from, source, &attr); err == nil {
+		if target, err = f.Bytes(); err == nil {
 			err = linker.SymlinkIfPossible(string(target), name)
 		}
 	case maker != nil:
@@ -128,13 +129,12 @@ func (c *copier) create(source, name string, attr mounts.Attr) (err error) {
 	if !isOurs(attr) {
 		_ = c.to.Chown(name, int(attr.UID), int(attr.GID)) // as with cp -p, only root can be sure to
 	}
-	c.copyXattrs(source, name)
 	return ifSupported(c.to.Chtimes(name, attr.Atime, attr.Mtime))
 }
 
 // copyContent calls beforeClose, if it is given, with the new file.
-func (c *copier) copyContent(source, name string, mode fs.FileMode, beforeClose func(afero.File) error) error {
-	from, err := c.from.OpenFile(source, os.O_RDONLY|syscall.O_NONBLOCK, 0) // faster, for a file known to be regular
+func (c *copier) copyContent(f *merge.File, name string, mode fs.FileMode, beforeClose func(afero.File) error) error {
+	from, err := f.Open()
 	if err != nil {
 		return err
 	}
@@ -143,20 +143,24 @@ func (c *copier) copyContent(source, name string, mode fs.FileMode, beforeClose 
 	if err != nil {
 		return err
 	}
-	buffer := copyBuffers.Get().(*copyBuffer)
-	defer copyBuffers.Put(buffer)
-	_, err = io.CopyBuffer(to, from, buffer[:])
+	if kept, isKept := from.(*os.File); isKept && hostFile(to) != nil {
+		err = backend.CopySparse(hostFile(to), kept, f.Size)
+	} else {
+		buffer := copyBuffers.Get().(*copyBuffer)
+		defer copyBuffers.Put(buffer)
+		_, err = io.CopyBuffer(to, from, buffer[:])
+	}
 	if err == nil && beforeClose != nil {
 		err = beforeClose(to)
 	}
 	return errors.Join(err, to.Close())
 }
 
-// copyXattrs copies those that the destination takes.
-func (c *copier) copyXattrs(source, name string) {
+// copyXattrs copies those that the destination takes, and reports whether there were any.
+func (c *copier) copyXattrs(source, name string) bool {
 	from, to := as[mounts.Xattrer](c.from), as[mounts.Xattrer](c.to)
 	if from == nil || to == nil {
-		return
+		return false
 	}
 	attrs, _ := from.ListXattr(source)
 	for _, attr := range attrs {
@@ -164,23 +168,5 @@ func (c *copier) copyXattrs(source, name string) {
 			_ = to.SetXattr(name, attr, value, 0)
 		}
 	}
-}
-
-// contentOf returns what git would store of a file: its bytes, or a link's target.
-func contentOf(fsys afero.Fs, name string, attr *mounts.Attr) ([]byte, error) {
-	if attr != nil && attr.Mode.IsRegular() {
-		file, err := fsys.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // faster, for a file known to be regular
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		content := bytes.NewBuffer(make([]byte, 0, attr.Size+bytes.MinRead))
-		_, err = content.ReadFrom(file)
-		return content.Bytes(), err
-	}
-	if links := as[afero.LinkReader](fsys); attr != nil && attr.Mode.Type() == fs.ModeSymlink && links != nil {
-		target, err := links.ReadlinkIfPossible(name)
-		return []byte(target), err
-	}
-	return nil, nil
+	return len(attrs) > 0
 }

@@ -43,7 +43,7 @@ func isSQLite(fsys afero.Fs, name string) bool {
 
 func (l *layer) isDatabase(database string) bool {
 	return slices.ContainsFunc(append([]string{database}, sqlitefile.Sides(database)...), func(name string) bool {
-		return isSQLite(l.base, name) || isSQLite(l.stage, name)
+		return isSQLite(l.base, name) || l.stage != nil && isSQLite(l.stage, name)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
@@ -89,7 +90,7 @@ func dump(t *testing.T, fsys afero.Fs) string {
 			return err
 		}
 		attr := mounts.AttrOf(info)
-		content, err := contentOf(fsys, name, &attr)
+		content, err := merge.Of(fsys, name, &attr).Bytes()
 		fmt.Fprintf(&b, "%q %v %q\n", name, attr.Mode, content)
 		return err
 	}))

@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -12,13 +13,14 @@ type Item struct {
 	Name, Warning string
 	Shown         []Shown
 	// Load leaves out content that cannot be read.
-	Load func() policy.Change
+	Load   func() policy.Change
+	isFile bool
 }
 
 // Items divides a report, whose content ask will fetch. A .git goes whole, so its flagged files are shown within its item.
 func (r Report) Items(ask func(Request) (Reply, error)) (items []Item) {
 	load := func(f File) policy.Change {
-		reply, _ := ask(Request{Action: ActionContent, File: Shown{f.Exact, f.Version}})
+		reply, _ := ask(Request{Action: ActionContent, File: Shown{Path: f.Exact, Version: f.Version}})
 		return policy.Change{Kind: f.Kind, Path: f.Path, Before: reply.Before, After: reply.After}
 	}
 	inGit := map[string][]File{}
@@ -27,16 +29,16 @@ func (r Report) Items(ask func(Request) (Reply, error)) (items []Item) {
 			inGit[f.Repository] = append(inGit[f.Repository], f)
 			continue
 		}
-		items = append(items, Item{f.Kind, f.Path, f.Warning(), []Shown{{f.Exact, f.Version}}, func() policy.Change { return load(f) }})
+		items = append(items, Item{f.Kind, f.Path, f.Warning(), []Shown{{Path: f.Exact, Version: f.Version}}, func() policy.Change { return load(f) }, true})
 	}
 	summary := func(name, warning, version string, paths [][]byte, text func() []string) {
 		var shown []Shown
 		for _, path := range paths {
-			shown = append(shown, Shown{path, version})
+			shown = append(shown, Shown{Path: path, Version: version})
 		}
 		items = append(items, Item{policy.Modified, name + "/", warning, shown, func() policy.Change {
 			return policy.Change{Kind: policy.Modified, Path: name, Before: []byte{}, After: []byte(strings.Join(text(), "\n") + "\n")}
-		}})
+		}, false})
 	}
 	for _, repository := range r.Repositories {
 		warning := repository.String()
@@ -68,11 +70,37 @@ func (f File) Warning() string {
 	if f.RunsOutside {
 		reasons = append(reasons, "can run outside the workspace")
 	}
-	if f.Conflict {
-		reasons = append(reasons, "has also changed on the host")
+	if f.Conflict || f.Merges {
+		reasons = append(reasons, f.onTheHost())
 	}
 	if f.OldMode != "" && f.NewMode != "" && f.OldMode != f.NewMode {
 		reasons = append(reasons, "mode "+f.OldMode+" becomes "+f.NewMode)
 	}
 	return strings.Join(reasons, "; ")
+}
+
+func (f File) onTheHost() string {
+	if f.Merges {
+		return "will be merged with the host's change"
+	}
+	return "has also changed on the host"
+}
+
+// Parts returns an item for each hunk of a text file, if it has several.
+func (item Item) Parts() (parts []Item) {
+	if !item.isFile {
+		return nil
+	}
+	whole := item.Load()
+	split := SplitChange(whole.Before, whole.After)
+	for n := 1; n <= split.Len() && split.Len() > 1; n++ {
+		part, shown := item, item.Shown[0]
+		shown.Part = n
+		part.Name, part.Shown, part.isFile = fmt.Sprintf("%s %d/%d", item.Name, n, split.Len()), []Shown{shown}, false
+		part.Load = func() policy.Change {
+			return policy.Change{Kind: whole.Kind, Path: whole.Path, Before: whole.Before, After: split.With(func(other int) bool { return other == n })}
+		}
+		parts = append(parts, part)
+	}
+	return parts
 }

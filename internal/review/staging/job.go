@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,10 +12,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
@@ -35,9 +39,13 @@ type job struct {
 	// The rest is needed only to start.
 	source     afero.Fs
 	sourceName func(step) string
-	keep       []string
-	conflicts  []string
-	progress   Progress
+	// given has the new files that are not the source's.
+	given     map[string]*merge.File
+	sideRefs  []SideRef
+	keep      []string
+	conflicts []string
+	progress  Progress
+	began     time.Time
 
 	reporting sync.Mutex
 	done      int
@@ -46,8 +54,8 @@ type job struct {
 // ownerAll is what the work needs of a directory, whatever its mode is to be.
 const ownerAll = 0o700
 
-func (j *job) run(e stage.Editor) error {
-	j.Version, j.Work, j.phase = journalVersion, stage.Reserved+rand.Text()[:12], copying
+func (j *job) run(e editor) error {
+	j.Version, j.Work, j.phase, j.began = journalVersion, stage.Reserved+rand.Text()[:12], copying, time.Now()
 	if err := j.prepare(e); err != nil {
 		return errors.Join(fmt.Errorf("nothing was changed: %w", err), j.abandon(e))
 	}
@@ -59,7 +67,7 @@ func (j *job) run(e stage.Editor) error {
 }
 
 // recover finishes the job that a killed process left, or takes it back.
-func (l *layer) recover(e stage.Editor) error {
+func (l *layer) recover(e editor) error {
 	found, err := l.readJournal(journalName)
 	if found == nil {
 		return err
@@ -72,7 +80,7 @@ func (l *layer) recover(e stage.Editor) error {
 	return err
 }
 
-func (j *job) prepare(e stage.Editor) error {
+func (j *job) prepare(e editor) error {
 	if err := os.RemoveAll(j.phaseFile(j.readPhase())); err != nil {
 		return err
 	}
@@ -91,7 +99,7 @@ func (j *job) prepare(e stage.Editor) error {
 	if err := inParallel(len(j.Steps), func(i int) error { return j.fillSlot(l, &c, i) }); err != nil {
 		return err
 	}
-	if err := errors.Join(e.Prepare(j.keep), j.writeJournal()); err != nil {
+	if err := errors.Join(e.Prepare(j.keep), j.flushSlots(), j.writeJournal()); err != nil {
 		return err
 	}
 	return j.enter(swapping)
@@ -103,9 +111,15 @@ func (j *job) fillSlot(l *linker, c *copier, i int) error {
 	if st.New == nil || !st.swaps() {
 		return nil
 	}
-	made, err := l.link(*st, j.Work, i)
-	if made == nil && err == nil {
-		made, err = c.copy(j.sourceName(*st), newSlot(j.Work, i))
+	name, slot := string(st.Path), newSlot(j.Work, i)
+	var made *mounts.Attr
+	var err error
+	if file, mtime := j.given[name], j.timeFor(*st); file != nil {
+		timed := *file
+		timed.Mtime = cmp.Or(mtime, file.Mtime)
+		made, err = c.write(&timed, slot)
+	} else if made, err = l.link(*st, j.Work, i, mtime); made == nil && err == nil {
+		made, err = c.copy(j.sourceName(*st), slot, mtime)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", j.outer(string(st.Path)), err)
@@ -114,6 +128,15 @@ func (j *job) fillSlot(l *linker, c *copier, i int) error {
 		st.New = stateOf(made)
 	}
 	return nil
+}
+
+// timeFor returns the present, so that make sees a file as changed, or zero if it is to keep its own time. Git reads meaning
+// into the times of its files, and a rollback has chosen them.
+func (j *job) timeFor(st step) time.Time {
+	if _, inGit := j.layout().Locate(string(st.Path)); j.stage == nil || inGit != "" || !st.New.Mode.IsRegular() {
+		return time.Time{}
+	}
+	return j.began
 }
 
 // advance reports that a step is copied, or swapped.
@@ -129,10 +152,10 @@ func (j *job) advance() {
 
 // finish ends a job whose files are all copied. If a swap fails, it returns why, and takes
 // the others back. An error leaves the journal for the next start.
-func (j *job) finish(e stage.Editor) (failure, err error) {
+func (j *job) finish(e editor) (failure, err error) {
 	if j.phase == swapping {
 		next := swapped
-		if failure = j.swapAll(); failure != nil {
+		if failure = cmp.Or(j.swapAll(), j.flushPaths()); failure != nil {
 			next = reverting
 		}
 		if j.retimed.Load() {
@@ -148,7 +171,7 @@ func (j *job) finish(e stage.Editor) (failure, err error) {
 		return nil, j.conclude(e)
 	}
 	restored, err := j.revertAll()
-	if err != nil {
+	if err = cmp.Or(err, j.flushPaths()); err != nil {
 		return failure, fmt.Errorf("cannot take the apply back, and the next start will try again: %w", err)
 	}
 	if err := j.abandon(e); err != nil || j.Undo {
@@ -315,15 +338,15 @@ func (j *job) revertAll() (restored []string, err error) {
 }
 
 // abandon removes the slots first, or the stage would copy all that is linked there.
-func (j *job) abandon(e stage.Editor) error {
-	if err := errors.Join(j.base.RemoveAll(j.Work), e.Abandon()); err != nil {
+func (j *job) abandon(e editor) error {
+	if err := errors.Join(j.base.RemoveAll(j.Work), j.flush([]string{"/"}), e.Abandon()); err != nil {
 		return err
 	}
 	return os.RemoveAll(filepath.Join(j.dir, journalName))
 }
 
 // conclude tells the stage, and keeps an apply's replaced files for an undo.
-func (j *job) conclude(e stage.Editor) error {
+func (j *job) conclude(e editor) error {
 	if err := e.Commit(); err != nil {
 		return err
 	}
@@ -340,7 +363,10 @@ func (j *job) conclude(e stage.Editor) error {
 	if err := j.keepReplaced(); err != nil {
 		return fmt.Errorf("the changes are applied, but the files that they replaced are still in %s: %w", j.outer(j.Work), err)
 	}
-	return os.Rename(filepath.Join(j.dir, journalName), filepath.Join(j.dir, appliedName))
+	if err := j.flush([]string{"/"}); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(filepath.Join(j.dir, journalName), filepath.Join(j.dir, appliedName)), flushState(j.dir))
 }
 
 func (l *layer) forgetApplied() error {
@@ -382,10 +408,13 @@ func (j *job) keepReplaced() error {
 	c := copier{from: j.base, to: to, keepSetID: true}
 	for i, st := range j.Steps {
 		if st.Old != nil && st.swaps() {
-			if _, err := c.copy(oldSlot(j.Work, i), oldSlot("/", i)); err != nil {
+			if _, err := c.copy(oldSlot(j.Work, i), oldSlot("/", i), time.Time{}); err != nil {
 				return err
 			}
 		}
+	}
+	if err := ifSupported(backend.FlushFilesystem(kept)); err != nil {
+		return err
 	}
 	if err = j.base.Rename(j.Work, copied); errors.Is(err, syscall.EXDEV) {
 		err = j.base.Mkdir(copied, ownerAll) // a bucket cannot, but the name alone says that the copy is whole

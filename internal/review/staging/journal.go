@@ -67,6 +67,8 @@ type step struct {
 	Path []byte `json:"path"` // not a string, which JSON would force into UTF-8
 	Old  *state `json:"old,omitempty"`
 	New  *state `json:"new,omitempty"`
+	// Entries is the digest of a new index of git's, which any git command may rewrite without changing it.
+	Entries string `json:"entries,omitempty"`
 }
 
 // swaps is false for a directory that only changes its mode.
@@ -136,7 +138,10 @@ func writeJSON[T any](name string, value T) error {
 	if err := os.WriteFile(name+".new", data, 0o600); err != nil {
 		return errors.Join(err, os.RemoveAll(name+".new"))
 	}
-	return os.Rename(name+".new", name)
+	if err := flushState(name + ".new"); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(name+".new", name), flushState(filepath.Dir(name)))
 }
 
 // The phase is the name of an empty file, so that a full disk cannot keep it from changing.
@@ -156,5 +161,5 @@ func (j *job) enter(next phase) error {
 		return err
 	}
 	j.phase = next
-	return nil
+	return flushState(j.dir)
 }

@@ -1,10 +1,12 @@
 package staging
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
 	"syscall"
+	"time"
 
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
@@ -24,8 +26,9 @@ type linker struct {
 }
 
 // newLinker returns nil unless the racks are directories of the host that give a new file nothing.
-func (j *job) newLinker(e stage.Editor) *linker {
-	if j.Undo {
+func (j *job) newLinker(of editor) *linker {
+	e, isStage := of.(stage.Editor)
+	if j.Undo || !isStage {
 		return nil
 	}
 	l := &linker{base: j.base}
@@ -94,7 +97,7 @@ func (l *linker) close() {
 }
 
 // link fills a step's slot and describes the result, or returns nil if the file has to be copied.
-func (l *linker) link(st step, work string, i int) (*mounts.Attr, error) {
+func (l *linker) link(st step, work string, i int, mtime time.Time) (*mounts.Attr, error) {
 	if l == nil {
 		return nil, nil
 	}
@@ -117,6 +120,9 @@ func (l *linker) link(st step, work string, i int) (*mounts.Attr, error) {
 	if unix.Fchmodat(dir, path.Base(slot), uint32(st.New.Mode), 0) != nil {
 		return nil, l.base.Remove(slot)
 	}
-	made.Mode = st.New.Mode
-	return made, nil
+	times := []unix.Timespec{unix.NsecToTimespec(made.Atime.UnixNano()), unix.NsecToTimespec(cmp.Or(mtime, made.Mtime).UnixNano())}
+	if unix.UtimesNanoAt(dir, path.Base(slot), times, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return nil, l.base.Remove(slot)
+	}
+	return lstat(l.base, slot)
 }

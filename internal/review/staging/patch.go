@@ -20,16 +20,16 @@ import (
 
 // Patch returns the changes as git apply takes them. What a patch cannot hold, and what needs
 // a look first, is in comments at the top.
-func (s *Set) Patch(ctx context.Context, all bool) (patch []byte, err error) {
+func (s *Set) Patch(ctx context.Context, scope Scope) (patch []byte, err error) {
 	err = s.enter(func() (err error) {
-		patch, err = s.patch(ctx, all)
+		patch, err = s.patch(ctx, scope)
 		return err
 	})
 	return patch, err
 }
 
-func (s *Set) patch(ctx context.Context, all bool) ([]byte, error) {
-	files, r, err := s.list(all)
+func (s *Set) patch(ctx context.Context, scope Scope) ([]byte, error) {
+	files, r, err := s.list(scope)
 	if err != nil {
 		return nil, err
 	}
@@ -40,8 +40,8 @@ func (s *Set) patch(ctx context.Context, all bool) ([]byte, error) {
 		if file.RunsOutside {
 			notes = append(notes, file.Path+": can run outside the workspace, so look at it first")
 		}
-		if file.Conflict {
-			notes = append(notes, file.Path+": has also changed on the host")
+		if file.Conflict || file.Merges {
+			notes = append(notes, file.Path+": "+file.onTheHost())
 		}
 		// git apply refuses the paths in a .git, and any beyond the project, so those are shown as comments.
 		var comment bytes.Buffer
@@ -98,10 +98,10 @@ func gitMode(attr *mounts.Attr) string {
 }
 
 func (f listed) writePatch(ctx context.Context, out *bytes.Buffer, name string) error {
-	before, after, tooLarge, err := f.contents()
-	from, to := side{gitMode(f.Before), before}, side{gitMode(f.After), after}
+	before, after, unread, err := f.contents()
+	from, to := side{gitMode(f.from.Attributes()), before}, side{gitMode(f.After), after}
 	switch {
-	case err != nil || tooLarge:
+	case err != nil || unread:
 		return err
 	case from.mode == to.mode && bytes.Equal(before, after):
 		return nil

@@ -9,9 +9,11 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -46,6 +48,8 @@ type File struct {
 	Binary      bool   `json:"binary,omitempty"`
 	RunsOutside bool   `json:"runs_outside,omitempty"`
 	Conflict    bool   `json:"conflict,omitempty"`
+	// Merges is set if the host has changed the file too, in other places.
+	Merges bool `json:"merges,omitempty"`
 	// Version changes whenever either side does.
 	Version string `json:"version"`
 }
@@ -60,33 +64,53 @@ type Folded struct {
 
 // A listed change is one that a report gives by itself.
 type listed struct {
-	stage.Change
+	delta
 	layer       *layer
 	runsOutside bool
 }
 
-// list sorts the changes into those listed, and the summaries of the rest. With all set, git's
-// ignored files are listed too.
-func (s *Set) list(all bool) (files []listed, r Report, err error) {
+// A Scope says what a report is to list.
+type Scope struct {
+	// All lists the files that git ignores one by one.
+	All bool
+	// Paths, if there are any, leave out all that is not at or beneath one.
+	Paths []string
+}
+
+func (scope Scope) holds(name string) bool {
+	return len(scope.Paths) == 0 || slices.ContainsFunc(scope.Paths, func(dir string) bool { return posix.Holds(dir, name) })
+}
+
+func changesOf(deltas []delta) []stage.Change {
+	changes := make([]stage.Change, len(deltas))
+	for i, d := range deltas {
+		changes[i] = d.Change
+	}
+	return changes
+}
+
+// list sorts the changes into those listed, and the summaries of the rest.
+func (s *Set) list(scope Scope) (files []listed, r Report, err error) {
 	r = Report{Files: []File{}, Ignored: []Folded{}, Repositories: []Repository{}}
 	var every []stage.Change
 	for _, l := range s.layers {
-		changes, err := s.changes(l)
+		deltas, err := s.deltas(l)
 		if err != nil {
 			return nil, r, err
 		}
-		ignored, folded, repositories := newIgnorer(l.base, changes), map[string][]stage.Change{}, map[string][]stage.Change{}
+		changes := changesOf(deltas)
+		ignored, folded, repositories := newIgnorer(l.base, changes), map[string][]stage.Change{}, map[string][]delta{}
 		every = append(every, changes...)
 		for i, c := range changes {
-			if i+1 < len(changes) && implied(c, changes[i+1]) {
+			if i+1 < len(changes) && implied(c, changes[i+1]) || !scope.holds(l.outer(c.Path)) {
 				continue
 			}
-			f := listed{c, l, c.After != nil && !isDir(c.After) && s.RunsOutside(l.outer(c.Path))}
+			f := listed{deltas[i], l, c.After != nil && !isDir(c.After) && s.RunsOutside != nil && s.RunsOutside(l.outer(c.Path))}
 			git, dir := l.gitDir(c.Path), ignored.foldInto(c)
 			if git != "" {
-				repositories[git] = append(repositories[git], c)
+				repositories[git] = append(repositories[git], f.delta)
 			}
-			if f.runsOutside || l.partial || git == "" && (dir == "" || all) {
+			if f.runsOutside || l.partial || git == "" && (dir == "" || scope.All || slices.Contains(scope.Paths, l.outer(c.Path))) {
 				files = append(files, f)
 			} else if git == "" {
 				folded[dir] = append(folded[dir], c)
@@ -100,9 +124,9 @@ func (s *Set) list(all bool) (files []listed, r Report, err error) {
 			r.Ignored = append(r.Ignored, sum)
 		}
 		for _, dir := range slices.Sorted(maps.Keys(repositories)) {
-			repository := l.summarize(dir)
+			repository := l.summarize(dir, repositories[dir])
 			repository.Dir, repository.Changes = s.short(l.outer(dir)), len(repositories[dir])
-			repository.Exact, repository.Version = []byte(l.outer(dir)), versionOf(repositories[dir]...)
+			repository.Exact, repository.Version = []byte(l.outer(dir)), versionOf(changesOf(repositories[dir])...)
 			r.Repositories = append(r.Repositories, repository)
 		}
 	}
@@ -120,13 +144,13 @@ func implied(c, next stage.Change) bool {
 
 func (s *Set) describe(f listed) File {
 	file := File{
-		Path: s.short(f.layer.outer(f.Path)), Kind: policy.Modified, RunsOutside: f.runsOutside, Conflict: f.Conflict,
-		OldMode: octal(f.Before), NewMode: octal(f.After), Exact: []byte(f.layer.outer(f.Path)), Version: versionOf(f.Change),
+		Path: s.short(f.layer.outer(f.Path)), Kind: policy.Modified, RunsOutside: f.runsOutside, Conflict: f.overlaps,
+		Merges: f.Conflict && !f.overlaps, OldMode: octal(f.from.Attributes()), NewMode: octal(f.After), Exact: []byte(f.layer.outer(f.Path)), Version: versionOf(f.Change),
 	}
 	if git := f.layer.gitDir(f.Path); git != "" {
 		file.Repository = s.short(f.layer.outer(git))
 	}
-	if f.Before == nil {
+	if f.from == nil {
 		file.Kind = policy.Added
 	} else if f.After == nil {
 		file.Kind = policy.Deleted
@@ -141,16 +165,18 @@ func octal(attr *mounts.Attr) string {
 	return fmt.Sprintf("%06o", posix.UnixMode(attr.Mode))
 }
 
-// contents reads both sides, unless one is too large.
-func (f listed) contents() (before, after []byte, tooLarge bool, err error) {
-	if f.Before != nil && f.Before.Size > maxCompared || f.After != nil && f.After.Size > maxCompared {
+// contents reads both sides, unless one is too large, or was not kept.
+func (d delta) contents() (before, after []byte, unread bool, err error) {
+	if d.from != nil && d.from.Size > maxCompared || d.to != nil && d.to.Size > maxCompared {
 		return nil, nil, true, nil
 	}
-	if before, err = contentOf(f.layer.base, f.Path, f.Before); err == nil {
-		after, err = contentOf(f.layer.stage, f.Path, f.After)
+	if before, err = d.from.Bytes(); err == nil {
+		after, err = d.to.Bytes()
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%s changed while it was being read: try again", f.layer.outer(f.Path))
+	if errors.Is(err, merge.ErrUnknown) {
+		return nil, nil, true, nil
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%s changed while it was being read: try again", d.Path[1:])
 	}
 	return before, after, false, err
 }
@@ -160,16 +186,16 @@ func isBinary(before, after []byte) bool {
 }
 
 // Report lists the changes with their numbers of lines.
-func (s *Set) Report(ctx context.Context, all bool) (r Report, err error) {
+func (s *Set) Report(ctx context.Context, scope Scope) (r Report, err error) {
 	err = s.enter(func() (err error) {
-		r, err = s.report(ctx, all)
+		r, err = s.report(ctx, scope)
 		return err
 	})
 	return r, err
 }
 
-func (s *Set) report(ctx context.Context, all bool) (Report, error) {
-	files, r, err := s.list(all)
+func (s *Set) report(ctx context.Context, scope Scope) (Report, error) {
+	files, r, err := s.list(scope)
 	if err != nil {
 		return r, err
 	}
@@ -181,8 +207,8 @@ func (s *Set) report(ctx context.Context, all bool) (Report, error) {
 }
 
 func (f listed) count(ctx context.Context, file *File) error {
-	before, after, tooLarge, err := f.contents()
-	if file.Binary = tooLarge || isBinary(before, after); file.Binary || err != nil {
+	before, after, unread, err := f.contents()
+	if file.Binary = unread || isBinary(before, after); file.Binary || err != nil {
 		return err
 	}
 	edits, err := linediff.Compare(ctx, linediff.Lines(string(before)), linediff.Lines(string(after)), linediff.Options{})
@@ -193,11 +219,13 @@ func (f listed) count(ctx context.Context, file *File) error {
 	return err
 }
 
-// WithoutExact returns the report without the paths that only a later request needs.
+// WithoutExact returns the report without the paths that only a later request needs. A name that JSON would change keeps its bytes.
 func (r Report) WithoutExact() Report {
 	r.Files, r.Ignored, r.Repositories = slices.Clone(r.Files), slices.Clone(r.Ignored), slices.Clone(r.Repositories)
 	for i := range r.Files {
-		r.Files[i].Exact = nil
+		if utf8.ValidString(r.Files[i].Path) {
+			r.Files[i].Exact = nil
+		}
 	}
 	for i := range r.Ignored {
 		r.Ignored[i].Exact = nil

@@ -1,8 +1,8 @@
 package staging
 
 import (
+	"cmp"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 )
 
 // A Repository sums up the changes in a .git directory.
@@ -33,26 +34,41 @@ func (r Repository) String() string {
 	return r.Dir + ": " + strings.Join(append(parts, r.Refs...), "; ")
 }
 
-// readGitFile takes a file that cannot be read for empty: a summary is all that depends on it.
+// readGitFile takes a file that cannot be read for empty.
 func readGitFile(fsys afero.Fs, name ...string) string {
 	data, _ := gitindex.ReadFile(fsys, path.Join(name...), maxGitFile)
 	return string(data)
 }
 
-func (l *layer) summarize(git string) Repository {
-	r := Repository{Commits: []string{}, Refs: []string{}}
-	known := map[string]bool{}
-	for line := range strings.Lines(readGitFile(l.base, git, "logs/HEAD")) {
-		known[line] = true
+// textOf does likewise: a summary is all that depends on it.
+func textOf(f *merge.File) string {
+	if !f.IsRegular() || f.Size > maxGitFile {
+		return ""
 	}
-	for line := range strings.Lines(readGitFile(l.stage, git, "logs/HEAD")) {
-		if _, action, _ := strings.Cut(line, "\t"); !known[line] && strings.HasPrefix(action, "commit") {
-			_, subject, _ := strings.Cut(action, ": ")
-			r.Commits = append(r.Commits, strings.TrimSpace(subject))
+	data, _ := f.Bytes()
+	return string(data)
+}
+
+func (l *layer) summarize(git string, deltas []delta) Repository {
+	r := Repository{Commits: []string{}, Refs: []string{}}
+	git = strings.TrimSuffix(git, "/")
+	changed := map[string]delta{}
+	for _, d := range deltas {
+		if changed[strings.TrimPrefix(d.Path, git+"/")] = d; strings.HasSuffix(d.Path, "/logs/HEAD") {
+			r.Commits = append(r.Commits, commitsGained(textOf(d.from), textOf(d.to))...)
 		}
 	}
-
-	before, after := readRefs(l.base, git), readRefs(l.stage, git)
+	list, listChanged := changed[merge.PackedRefs]
+	if !listChanged {
+		list.from, _ = merge.At(l.base, git+"/"+merge.PackedRefs)
+		list.to = list.from
+	}
+	before, after := merge.ParsePacked(textOf(list.from)), merge.ParsePacked(textOf(list.to))
+	for ref, d := range changed {
+		if ref == "HEAD" || merge.IsRef(ref) {
+			before[ref], after[ref] = cmp.Or(strings.TrimSpace(textOf(d.from)), before[ref]), cmp.Or(strings.TrimSpace(textOf(d.to)), after[ref])
+		}
+	}
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	names := strings.NewReplacer("refs/heads/", "branch ", "refs/tags/", "tag ", "ref: ", "")
@@ -72,18 +88,16 @@ func (l *layer) summarize(git string) Repository {
 	return r
 }
 
-func readRefs(fsys afero.Fs, git string) map[string]string {
-	refs := map[string]string{"HEAD": strings.TrimSpace(readGitFile(fsys, git, "HEAD"))}
-	for line := range strings.Lines(readGitFile(fsys, git, "packed-refs")) {
-		if id, ref, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(ref, "refs/") {
-			refs[ref] = id
+func commitsGained(oldLog, newLog string) (subjects []string) {
+	known := map[string]bool{}
+	for line := range strings.Lines(oldLog) {
+		known[line] = true
+	}
+	for line := range strings.Lines(newLog) {
+		if _, action, _ := strings.Cut(line, "\t"); !known[line] && strings.HasPrefix(action, "commit") {
+			_, subject, _ := strings.Cut(action, ": ")
+			subjects = append(subjects, strings.TrimSpace(subject))
 		}
 	}
-	_ = afero.Walk(fsys, path.Join(git, "refs"), func(name string, info fs.FileInfo, err error) error {
-		if err == nil && info.Mode().IsRegular() {
-			refs[strings.TrimPrefix(name[len(git):], "/")] = strings.TrimSpace(readGitFile(fsys, name))
-		}
-		return nil
-	})
-	return refs
+	return subjects
 }

@@ -13,13 +13,17 @@ type Action string
 
 // The actions.
 const (
-	ActionReport         Action = "report"
-	ActionPatch          Action = "patch"
-	ActionContent        Action = "content"
-	ActionApply          Action = "apply"
-	ActionDiscard        Action = "discard"
-	ActionDecide         Action = "decide"
-	ActionRefresh        Action = "refresh"
+	ActionReport  Action = "report"
+	ActionPatch   Action = "patch"
+	ActionContent Action = "content"
+	ActionApply   Action = "apply"
+	ActionBranch  Action = "branch"
+	ActionDiscard Action = "discard"
+	ActionDecide  Action = "decide"
+	ActionRefresh Action = "refresh"
+	ActionProbe   Action = "probe"
+	// ActionWithdraw drops whatever awaits review at the very paths.
+	ActionWithdraw       Action = "withdraw"
 	ActionUndo           Action = "undo"
 	ActionSnapshots      Action = "snapshots"
 	ActionSnapshot       Action = "snapshot"
@@ -29,7 +33,7 @@ const (
 
 // ChangesFiles reports whether the action can change what a workspace shows.
 func (a Action) ChangesFiles() bool {
-	return a == ActionApply || a == ActionDiscard || a == ActionDecide || a == ActionUndo
+	return a == ActionApply || a == ActionWithdraw || a == ActionBranch || a == ActionDiscard || a == ActionDecide || a == ActionUndo
 }
 
 // A Request is an action in a form that can be sent to the process that has the stages open.
@@ -41,7 +45,7 @@ type Request struct {
 	File     Shown   `json:"file,omitzero"`
 	Accepted []Shown `json:"accepted,omitempty"`
 	Rejected []Shown `json:"rejected,omitempty"`
-	// Name is a snapshot's.
+	// Name is a snapshot's, or that of the branch which an apply is to make.
 	Name  string `json:"name,omitempty"`
 	Force bool   `json:"force,omitempty"`
 	// All lists the files that git ignores one by one.
@@ -60,7 +64,10 @@ type Reply struct {
 	Snapshots []Snapshot `json:"snapshots"`
 	Conflicts []string   `json:"conflicts,omitempty"`
 	// Commits still hold changes to review paths, which a discard cannot take out of them.
-	Commits []border.Commit `json:"commits,omitempty"`
+	Commits   []border.Commit `json:"commits,omitempty"`
+	SideRefs  []SideRef       `json:"side_refs,omitempty"`
+	Withdrawn []string        `json:"withdrawn,omitempty"`
+	Branch    string          `json:"branch,omitempty"`
 }
 
 // Progress is told how much of a mount's work is done.
@@ -80,23 +87,32 @@ func (s *Set) Do(ctx context.Context, r Request, progress Progress) (reply Reply
 	for _, name := range r.Paths {
 		paths = append(paths, string(name))
 	}
-	switch opts := (ApplyOptions{r.Force, progress}); r.Action {
+	var done Applied
+	switch opts := (ApplyOptions{Force: r.Force, Progress: progress}); r.Action {
 	case ActionReport:
-		reply.Report, err = s.Report(ctx, r.All)
+		reply.Report, err = s.Report(ctx, Scope{r.All, paths})
 	case ActionPatch:
-		reply.Patch, err = s.Patch(ctx, r.All)
+		reply.Patch, err = s.Patch(ctx, Scope{r.All, paths})
 	case ActionContent:
 		reply.Before, reply.After, err = s.Content(r.File)
 	case ActionApply:
-		reply.Count, err = s.Apply(Selection{Paths: paths}, opts)
+		done, err = s.Apply(Selection{Paths: paths}, opts)
+	case ActionBranch:
+		done, err = s.Branch(context.WithoutCancel(ctx), r.Name)
 	case ActionDiscard:
 		reply.Discarded, err = s.Discard(Selection{Paths: paths})
 	case ActionDecide:
-		reply.Count, reply.Discarded, err = s.Decide(r.Accepted, r.Rejected, opts)
+		done, reply.Discarded, err = s.Decide(context.WithoutCancel(ctx), r.Accepted, r.Rejected, opts)
 	case ActionRefresh:
 		err = s.refresh()
+	case ActionProbe:
+		if !s.Staged {
+			err = ErrNotStaged
+		}
+	case ActionWithdraw:
+		reply.Withdrawn, err = s.withdraw(paths)
 	case ActionUndo:
-		reply.Count, err = s.Undo(opts)
+		done.Count, err = s.Undo(opts)
 	case ActionSnapshots:
 		reply.Snapshots, err = s.Snapshots()
 	case ActionSnapshot:
@@ -108,6 +124,7 @@ func (s *Set) Do(ctx context.Context, r Request, progress Progress) (reply Reply
 	default:
 		err = fmt.Errorf("there is no action %q", r.Action)
 	}
+	reply.Count, reply.SideRefs, reply.Branch = done.Count, done.SideRefs, done.Branch
 	if err == nil && (r.Action == ActionDiscard || len(r.Rejected) > 0) {
 		reply.Commits, err = s.commits(true)
 	}

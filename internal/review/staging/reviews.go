@@ -35,7 +35,7 @@ func (s *Set) AddReviews(prefix string, kept *aside.FS) {
 		if _, err := os.Lstat(filepath.Join(kept.Dir(), journalName)); err != nil {
 			return nil //nolint:nilerr // no apply is under way
 		}
-		return staged.Freeze(r.layer(staged).recover)
+		return staged.Freeze(func(e stage.Editor) error { return r.layer(staged).recover(e) })
 	}
 }
 
@@ -98,7 +98,8 @@ func (s *Set) Pending(old bool) (p Pending, err error) {
 }
 
 func (s *Set) addPending(p *Pending, l *layer) error {
-	changes, err := s.changes(l)
+	deltas, err := s.deltas(l)
+	changes := changesOf(deltas)
 	for i, c := range changes {
 		if !l.partial {
 			p.Staged++
@@ -122,3 +123,34 @@ func (s *Set) commits(all bool) ([]border.Commit, error) {
 
 // refresh takes in what another process has done to the review paths.
 func (s *Set) refresh() error { return s.frozen(func([]stage.Editor) error { return nil }) }
+
+// withdraw returns the paths that it dropped.
+func (s *Set) withdraw(paths []string) (dropped []string, err error) {
+	slices.Sort(paths)
+	err = s.frozen(func(editors []stage.Editor) error {
+		for i, l := range s.layers {
+			if !l.partial {
+				continue
+			}
+			changes, err := l.stage.Changes()
+			if err != nil {
+				return err
+			}
+			var kept []string
+			for _, c := range changes {
+				if _, named := slices.BinarySearch(paths, l.outer(c.Path)); !named {
+					kept = append(kept, c.Path)
+				} else if !isDir(c.Before) && !isDir(c.After) {
+					dropped = append(dropped, l.outer(c.Path))
+				}
+			}
+			if len(kept) < len(changes) {
+				if err := keepOnly(editors[i], kept); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return dropped, err
+}

@@ -3,15 +3,18 @@
 //
 //	log, blobs/, snapshots/   the stage itself
 //	hides                     the hides under which the changes were made
+//	origins                   the text that the changes started from
 //	journal                   the apply or undo that is under way
 //	applied, replaced/        the last apply's journal, and the files that it replaced
 package staging
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -42,6 +45,8 @@ type Set struct {
 	// Replaced, if set, follows an apply, undo, discard or restore, once the stages take changes again.
 	Replaced func()
 
+	// Command prepares one of the user's programs to run on the host.
+	Command func(ctx context.Context, argv ...string) (*exec.Cmd, error)
 	// Commits, if set, returns the commits that bring changes to review paths: all, or this process's.
 	Commits func(all bool) ([]border.Commit, error)
 
@@ -57,6 +62,10 @@ type layer struct {
 	dir    string
 	base   afero.Fs
 	stage  *stage.FS
+	// origins is nil for a stage of review paths.
+	origins *origins
+	// past stands in for the stage of a layer that is only reported on.
+	past []delta
 	// partial is set for a stage of review paths.
 	partial bool
 	// isGitDir is set if the mount is the project's git directory, which lies outside it.
@@ -66,26 +75,35 @@ type layer struct {
 }
 
 // Add opens the stage of a mount, kept in dir, and first ends an apply that was cut short.
-func (s *Set) Add(m mounts.Mount, dir string) (*stage.FS, error) {
+func (s *Set) Add(m mounts.Mount, dir string) (*stage.FS, error) { return s.add(m, dir, false) }
+
+// AddGitDir is Add for a mount that is a git directory.
+func (s *Set) AddGitDir(m mounts.Mount, dir string) (*stage.FS, error) { return s.add(m, dir, true) }
+
+func (s *Set) add(m mounts.Mount, dir string, isGitDir bool) (*stage.FS, error) {
 	staged, err := stage.Open(m.FS, dir)
 	if err != nil {
 		return nil, err
 	}
-	l := &layer{prefix: m.Prefix, dir: dir, base: m.FS, stage: staged}
-	if err := staged.Freeze(l.recover); err != nil {
+	l := &layer{prefix: m.Prefix, dir: dir, base: m.FS, stage: staged, isGitDir: isGitDir}
+	if _, onHost := m.FS.(capability.Rooted); onHost { // elsewhere it would cost a download
+		l.origins = &origins{base: m.FS, layout: l.layout(), path: filepath.Join(dir, originsName)}
+		staged.OnTouch(l.origins.keep)
+	}
+	if err := staged.Freeze(func(e stage.Editor) error { return l.recover(e) }); err != nil {
+		l.origins.close(true)
 		return nil, errors.Join(fmt.Errorf("cannot end the apply that was cut short in %s: %w", m.Prefix, err), staged.Close())
 	}
 	s.layers = append(s.layers, l)
 	return staged, nil
 }
 
-// AddGitDir is Add for a mount that is a git directory.
-func (s *Set) AddGitDir(m mounts.Mount, dir string) (*stage.FS, error) {
-	staged, err := s.Add(m, dir)
-	if err == nil {
-		s.layers[len(s.layers)-1].isGitDir = true
+// tidy follows an operation that may have emptied the stage.
+func (l *layer) tidy(kept []string) {
+	if len(kept) == 0 {
+		snapshots, err := l.stage.Snapshots()
+		l.origins.close(len(snapshots) > 0 || err != nil)
 	}
-	return staged, err
 }
 
 // Recover ends an apply that was cut short, if there is one and no process is at work on it.
@@ -104,7 +122,10 @@ func Recover(m mounts.Mount, dir string) error {
 func (s *Set) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.each(func(l *layer) error { return l.stage.Close() })
+	return s.each(func(l *layer) error {
+		l.origins.close(true)
+		return l.stage.Close()
+	})
 }
 
 func (s *Set) each(do func(*layer) error) (err error) {
@@ -190,19 +211,24 @@ func (s *Set) discard(editors []stage.Editor, selection Selection) (count int, e
 		if len(c.taken) == 0 && len(selection.Paths) > 0 {
 			continue
 		}
-		if err := editors[i].Prepare(c.kept); err != nil {
+		if err := keepOnly(editors[i], c.kept); err != nil {
 			return count, err
 		}
-		if err := editors[i].Commit(); err != nil {
-			return count, err
-		}
+		s.layers[i].tidy(c.kept)
 		count += len(c.taken)
 	}
 	return count, err
 }
 
+func keepOnly(e stage.Editor, paths []string) error {
+	if err := e.Prepare(paths); err != nil {
+		return err
+	}
+	return e.Commit()
+}
+
 // ErrNotStaged is the error of what only a staged workspace can do.
-var ErrNotStaged = errors.New("the workspace is not staged")
+var ErrNotStaged = errors.New(`the workspace is not staged: "mirage-mount rollback" takes back a run that was not, and --stage means the stage all the same`)
 
 // A Snapshot is a checkpoint of the stages.
 type Snapshot struct {

@@ -1,6 +1,8 @@
 package staging
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -16,6 +18,8 @@ import (
 type Shown struct {
 	Path    []byte `json:"path"`
 	Version string `json:"version"`
+	// Part is the number of one hunk, from 1, or 0 for the whole.
+	Part int `json:"part,omitempty"`
 }
 
 func versionOf(changes ...stage.Change) string {
@@ -35,39 +39,86 @@ func (s *Set) outdated(name string) error {
 
 // Content returns what a version of a report's file holds before and after, or nil where that cannot be shown.
 func (s *Set) Content(file Shown) (before, after []byte, err error) {
-	name := string(file.Path)
 	err = s.still(func([]stage.Editor) error {
-		for _, l := range s.layers {
-			inner, ok := posix.Within(l.prefix, name)
-			if !ok {
-				continue
-			}
-			change, _, err := l.stage.ChangeAt(inner)
-			if err == nil && versionOf(change) == file.Version {
-				before, after, _, err = listed{Change: change, layer: l}.contents()
-				return err
-			}
+		_, d, err := s.shown(file)
+		if err == nil {
+			before, after, _, err = d.contents()
 		}
-		return s.outdated(name)
+		return err
 	})
 	return before, after, err
 }
 
+func (s *Set) shown(file Shown) (*layer, delta, error) {
+	for _, l := range s.layers {
+		if inner, ok := posix.Within(l.prefix, string(file.Path)); ok {
+			if change, _, err := l.stage.ChangeAt(inner); err == nil && versionOf(change) == file.Version {
+				return l, l.deltaOf(change), nil
+			}
+		}
+	}
+	return nil, delta{}, s.outdated(string(file.Path))
+}
+
 // Decide applies what was accepted and discards what was rejected, unless any of that has changed since.
-func (s *Set) Decide(accepted, rejected []Shown, opts ApplyOptions) (applied, discarded int, err error) {
+func (s *Set) Decide(ctx context.Context, accepted, rejected []Shown, opts ApplyOptions) (done Applied, discarded int, err error) {
 	err = s.frozen(func(editors []stage.Editor) error {
 		if err := s.checkVersions(slices.Concat(accepted, rejected)); err != nil {
 			return err
 		}
-		if len(accepted) > 0 {
-			applied, err = s.apply(editors, exactly(accepted), opts)
-		}
-		if len(rejected) > 0 && err == nil {
-			discarded, err = s.discard(editors, exactly(rejected))
-		}
+		done, discarded, err = s.decide(ctx, editors, accepted, rejected, opts)
 		return err
 	})
-	return applied, discarded, err
+	return done, discarded, err
+}
+
+func (s *Set) decide(ctx context.Context, editors []stage.Editor, accepted, rejected []Shown, opts ApplyOptions) (done Applied, discarded int, err error) {
+	holds, err := s.withoutRejected(ctx, editors, accepted, rejected)
+	if err != nil {
+		return done, 0, err
+	}
+	partials, err := s.takePartials(&accepted, &rejected)
+	if err != nil {
+		return done, 0, err
+	}
+	for name, p := range partials {
+		if len(p.accepted) > 0 {
+			accepted = append(accepted, Shown{Path: []byte(name)})
+		}
+		if len(p.accepted) == p.split.Len() {
+			delete(partials, name)
+		}
+	}
+	opts.adjust = func(m *landing) (err error) {
+		for _, p := range partials {
+			p.narrow(m)
+		}
+		for _, hold := range holds {
+			err = cmp.Or(err, hold(m))
+		}
+		return err
+	}
+	if len(accepted) > 0 {
+		if done, err = s.apply(editors, exactly(accepted), opts); err != nil {
+			return done, 0, err
+		}
+	}
+	for name, p := range partials {
+		remains, err := p.settle(editors[slices.Index(s.layers, p.layer)])
+		if err != nil {
+			return done, 0, err
+		}
+		if _, differs, _ := p.layer.stage.ChangeAt(p.Path); !remains && differs {
+			rejected = append(rejected, Shown{Path: []byte(name)})
+		} else if len(p.rejected) > 0 {
+			discarded++
+		}
+	}
+	if len(rejected) == 0 {
+		return done, discarded, nil
+	}
+	whole, err := s.discard(editors, exactly(rejected))
+	return done, discarded + whole, err
 }
 
 func exactly(list []Shown) Selection {
@@ -79,7 +130,7 @@ func exactly(list []Shown) Selection {
 }
 
 func (s *Set) checkVersions(list []Shown) error {
-	files, r, err := s.list(false)
+	files, r, err := s.list(Scope{})
 	if err != nil {
 		return err
 	}

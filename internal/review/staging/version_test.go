@@ -7,7 +7,7 @@ import (
 
 func (f *fixture) shown() map[string][]Shown {
 	f.t.Helper()
-	r, err := f.Report(f.t.Context(), false)
+	r, err := f.Report(f.t.Context(), Scope{})
 	check(f.t, err)
 	byName := map[string][]Shown{}
 	for _, item := range r.Items(nil) {
@@ -22,15 +22,15 @@ func TestAVerdictIsOnTheVersionThatWasShown(t *testing.T) {
 	shown, untouched := f.shown(), dump(t, f.base)
 	write(t, f.view, "/a", "slip", "/.git/y", "slip")
 	for _, verdicts := range [][2][]Shown{{shown["a"], shown["b"]}, {shown["b"], shown["a"]}, {shown[".git/"], nil}} {
-		_, _, err := f.Decide(verdicts[0], verdicts[1], ApplyOptions{Force: true})
+		_, _, err := f.Decide(t.Context(), verdicts[0], verdicts[1], ApplyOptions{Force: true})
 		expect(t, "refused", err != nil && strings.Contains(err.Error(), "changed during the review"), true)
 		expect(t, "the real files", dump(t, f.base), untouched)
 	}
 
 	// What the writer does to other files is no obstacle.
-	applied, discarded, err := f.Decide(shown["b"], shown["c"], ApplyOptions{})
+	applied, discarded, err := f.Decide(t.Context(), shown["b"], shown["c"], ApplyOptions{})
 	check(t, err)
-	expect(t, "the counts", [2]int{applied, discarded}, [2]int{1, 1})
+	expect(t, "the counts", [2]int{applied.Count, discarded}, [2]int{1, 1})
 	expect(t, "the real files", dump(t, f.base), `"/b" -rw-r--r-- "seen"`+"\n")
 }
 

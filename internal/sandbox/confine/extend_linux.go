@@ -25,13 +25,16 @@ func (b *Box) Detach(name string) error {
 
 // keepServed must come before the host's root is left.
 func (r *root) keepServed() (err error) {
+	if err := r.within(servedInside, func(int) error { return nil }); err != nil {
+		return err
+	}
 	if err := r.bindOpen(r.served, servedInside, harmless); err != nil {
 		return err
 	}
 	if r.served, err = r.open(servedInside); err != nil {
 		return err
 	}
-	return r.mask(servedInside)
+	return r.mountNew("tmpfs", servedInside, readOnly, "mode=555")
 }
 
 func (r *root) extend(e Entry, rules *ruleset) error {

@@ -13,13 +13,12 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
 
 // FS is the view of one directory. It does not embed that, so that no method of the disk's goes around it.
 type FS struct {
 	set          *Set
-	disk         *disk.FS
+	disk         Disk
 	prefix, root string
 	// ofProject is set for a part of the project's repository that lies outside the project.
 	ofProject bool

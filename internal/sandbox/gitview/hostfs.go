@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -14,13 +15,17 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/growing"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
 
 // hostFS is the directories beneath the views, at the host's paths. It follows no link and
 // has nothing else, so no file that the inside writes can lead us to another of the host's.
-type hostFS struct{ views growing.List[*FS] }
+type hostFS struct {
+	views growing.List[*FS]
+	// durable is set from the first apply on, whose files must outlast a power cut.
+	durable atomic.Bool
+}
 
 var _ afero.Fs = (*hostFS)(nil)
 
@@ -38,7 +43,7 @@ func (h *hostFS) holds(name string) bool {
 	return f != nil
 }
 
-func (h *hostFS) on(name string, do func(d *disk.FS, inner string) error) error {
+func (h *hostFS) on(name string, do func(d Disk, inner string) error) error {
 	f, inner := h.find(name)
 	if f == nil {
 		return &fs.PathError{Op: "open", Path: name, Err: syscall.ENOENT}
@@ -47,7 +52,7 @@ func (h *hostFS) on(name string, do func(d *disk.FS, inner string) error) error 
 }
 
 func (h *hostFS) Stat(name string) (info fs.FileInfo, err error) {
-	err = h.on(name, func(d *disk.FS, inner string) (err error) {
+	err = h.on(name, func(d Disk, inner string) (err error) {
 		info, err = d.Stat(inner)
 		return err
 	})
@@ -55,7 +60,7 @@ func (h *hostFS) Stat(name string) (info fs.FileInfo, err error) {
 }
 
 func (h *hostFS) OpenFile(name string, flag int, perm fs.FileMode) (file afero.File, err error) {
-	err = h.on(name, func(d *disk.FS, inner string) (err error) {
+	err = h.on(name, func(d Disk, inner string) (err error) {
 		file, err = d.OpenFile(inner, flag, perm)
 		return err
 	})
@@ -69,27 +74,27 @@ func (h *hostFS) Create(name string) (afero.File, error) {
 	return h.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o644)
 }
 
-func (h *hostFS) Remove(name string) error    { return h.on(name, (*disk.FS).Remove) }
-func (h *hostFS) RemoveAll(name string) error { return h.on(name, (*disk.FS).RemoveAll) }
+func (h *hostFS) Remove(name string) error    { return h.on(name, Disk.Remove) }
+func (h *hostFS) RemoveAll(name string) error { return h.on(name, Disk.RemoveAll) }
 
 func (h *hostFS) Mkdir(name string, perm fs.FileMode) error {
-	return h.on(name, func(d *disk.FS, inner string) error { return d.Mkdir(inner, perm) })
+	return h.on(name, func(d Disk, inner string) error { return d.Mkdir(inner, perm) })
 }
 
 func (h *hostFS) MkdirAll(name string, perm fs.FileMode) error {
-	return h.on(name, func(d *disk.FS, inner string) error { return d.MkdirAll(inner, perm) })
+	return h.on(name, func(d Disk, inner string) error { return d.MkdirAll(inner, perm) })
 }
 
 func (h *hostFS) Chmod(name string, mode fs.FileMode) error {
-	return h.on(name, func(d *disk.FS, inner string) error { return d.Chmod(inner, mode) })
+	return h.on(name, func(d Disk, inner string) error { return d.Chmod(inner, mode) })
 }
 
 func (h *hostFS) Chown(name string, uid, gid int) error {
-	return h.on(name, func(d *disk.FS, inner string) error { return d.Chown(inner, uid, gid) })
+	return h.on(name, func(d Disk, inner string) error { return d.Chown(inner, uid, gid) })
 }
 
 func (h *hostFS) Chtimes(name string, atime, mtime time.Time) error {
-	return h.on(name, func(d *disk.FS, inner string) error { return d.Chtimes(inner, atime, mtime) })
+	return h.on(name, func(d Disk, inner string) error { return d.Chtimes(inner, atime, mtime) })
 }
 
 func (h *hostFS) Rename(oldname, newname string) error {
@@ -127,7 +132,10 @@ func (h *hostFS) writeTemporary(dir string, mode fs.FileMode, fill func(afero.Fi
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(fill(file), file.Close()); err != nil {
+	if err = fill(file); err == nil && h.durable.Load() {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
 		return "", errors.Join(err, h.Remove(name))
 	}
 	return name, nil
@@ -189,3 +197,14 @@ func (h *hostFS) stamp(name string) stamp {
 
 // isSettled reports whether a further change would show. Some filesystems keep times too coarsely to tell two in a second apart.
 func (s stamp) isSettled() bool { return time.Since(time.Unix(0, s.ctime)) > 2*time.Second }
+
+// A Disk is a directory of the host, or what records the changes to one.
+type Disk interface {
+	afero.Fs
+	afero.Symlinker
+	mounts.Describer
+	mounts.HardLinker
+	capability.Rooted
+	capability.Statfser
+	MayIgnoreCase(dir string) bool
+}

@@ -56,6 +56,9 @@ func (f *FS) move(m move) error {
 	if err := f.admitMove(m); err != nil {
 		return err
 	}
+	if isApplying(m.oldname) {
+		f.set.files.durable.Store(true)
+	}
 	if m.flags == mounts.Exchange {
 		if m.from.inStore() || m.to.inStore() || m.from.translated() || m.to.translated() {
 			return syscall.EINVAL

@@ -83,7 +83,7 @@ func New(opts Options) *Set {
 
 // Over returns the view of a directory that is mounted at prefix. The directory stays the caller's to
 // close, after the set. Before the first rules, no view may be in use meanwhile.
-func (s *Set) Over(prefix string, dir *disk.FS) *FS {
+func (s *Set) Over(prefix string, dir Disk) *FS {
 	f := &FS{set: s, disk: dir, prefix: prefix, root: dir.Root()}
 	s.files.views.Add(f)
 	if s.rules.Load() == nil {
@@ -93,7 +93,7 @@ func (s *Set) Over(prefix string, dir *disk.FS) *FS {
 }
 
 // OverRepository is [Set.Over] for a part of the project's own repository: its git directory, or objects that it borrows.
-func (s *Set) OverRepository(name string, dir *disk.FS, repo gitindex.Repo) *FS {
+func (s *Set) OverRepository(name string, dir Disk, repo gitindex.Repo) *FS {
 	f := s.Over(name, dir)
 	f.root, f.ofProject, repo.Files = name, true, &s.files
 	s.outerRepo = &repo

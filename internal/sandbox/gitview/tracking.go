@@ -9,7 +9,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/git/history"
 	"github.com/mirage-mount/mirage-mount/internal/git/object"
-	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
 
 // MaxCompared is the size of the largest working file that is compared with its blob.
@@ -122,7 +121,7 @@ func (s *Set) blobID(name string, format crypto.Hash) object.ID {
 	switch {
 	case err != nil:
 	case attr.Mode&fs.ModeSymlink != 0:
-		err = s.files.on(name, func(d *disk.FS, inner string) error {
+		err = s.files.on(name, func(d Disk, inner string) error {
 			target, err := d.ReadlinkIfPossible(inner)
 			content = []byte(target)
 			return err

@@ -86,7 +86,7 @@ func newHost(t *testing.T, names ...string) (home string) {
 
 func fittingsOf(t *testing.T, home, program string, own ...rules.PathRule) Fittings {
 	t.Helper()
-	settings := &config.Settings{Home: home, File: &config.File{Layer: config.Layer{Paths: own}}}
+	settings := &config.Settings{Home: home, File: &config.File{}, Stack: []config.Level{{Layer: config.Layer{Paths: own}}}}
 	settings.Project = home + "/project"
 	settings.Dirs.State = t.TempDir()
 	v, err := New(Request{Settings: settings, Taken: []string{settings.Project}, Roots: []string{settings.Project}, Program: program})

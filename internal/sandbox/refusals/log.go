@@ -10,13 +10,15 @@ import (
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/preset"
+	"github.com/mirage-mount/mirage-mount/internal/review/runs"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/policy"
 )
 
 const (
 	maxKept = 1000
-	// unlisted stands for the gate's reasons that name one host each, so that they group.
-	unlisted = "not among the allowed hosts"
+	// Unlisted stands for the gate's reasons that name one host each, so that they group.
+	Unlisted = "not among the allowed hosts"
 )
 
 // A Log collects refusals. The zero value is ready for use.
@@ -55,6 +57,8 @@ type refused struct {
 	// routine is set if an agent came upon it by itself. It clears when a tool's call names the subject or the helper.
 	routine bool
 	helper  string
+	// words are those of a command that waited for an answer.
+	words []string
 }
 
 // Follow describes the run. Call it before any program starts.
@@ -82,7 +86,9 @@ func (l *Log) Record(e policy.Event) {
 	if r.verb == "connect" || r.isHidden() {
 		r.routine, r.helper = l.byAgent(e.Caller.PID)
 	}
-	isSame := func(other *refused) bool { return other.cause == r.cause && other.subject == r.subject }
+	isSame := func(other *refused) bool {
+		return other.cause == r.cause && other.subject == r.subject && slices.Equal(other.words, r.words)
+	}
 	if i := slices.IndexFunc(l.kept, isSame); i >= 0 {
 		l.kept[i].routine, l.kept[i].askID = l.kept[i].routine && r.routine, r.askID
 	} else if len(l.kept) < maxKept {
@@ -107,7 +113,9 @@ func describe(e policy.Event) *refused {
 	case e.Action == "network":
 		r.verb, r.subject = "connect", e.Resource
 	case e.Action == "command":
-		r.verb, r.subject = "run", e.Resource
+		if r.verb, r.subject = "run", e.Resource; e.Refusal.Kind == policy.Pending {
+			r.words = e.Caller.Argv
+		}
 	case e.Action == "tool":
 		r.verb = "use"
 	case call == policy.CallRename || call == policy.CallLink:
@@ -118,7 +126,7 @@ func describe(e policy.Event) *refused {
 		r.verb = "open"
 	}
 	if r.verb == "connect" && r.refusal.Policy == "network" && r.refusal.Rule == "" && strings.Contains(r.refusal.Reason, "--allow-net") {
-		r.subject, r.refusal.Reason = r.refusal.Operand, unlisted
+		r.subject, r.refusal.Reason = r.refusal.Operand, Unlisted
 	}
 	r.refusal.AskID, r.refusal.Operand = "", ""
 	return r
@@ -182,4 +190,14 @@ func programOf(words []string) string {
 		}
 	}
 	return ""
+}
+
+// List returns each refused subject once.
+func (l *Log) List() (list []runs.Refusal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.kept {
+		list = append(list, runs.Refusal{Verb: r.verb, Subject: r.subject, Words: r.words, Refusal: r.refusal, Routine: r.routine || r.isHidden() && r.from(hostview.Source)})
+	}
+	return list
 }

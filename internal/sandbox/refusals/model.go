@@ -90,7 +90,7 @@ func (g *group) remedy() string {
 		return `The user can answer such calls with "mirage-mount approve" in another terminal.`
 	case g.refusal.Kind == policy.Failed:
 		return "The user can mend that policy."
-	case g.refusal.Reason == unlisted:
+	case g.refusal.Reason == Unlisted:
 		return "The user can allow it under network.allowed_domains in mirage.local.yaml, or with: " + fix
 	case fix != "":
 		return "The user can change that rule, or do it themselves."

@@ -36,7 +36,9 @@ func (l *Log) grouped(list []*refused) (groups []*group) {
 		if i < 0 {
 			i, groups = len(groups), append(groups, &group{cause: r.cause, project: l.run.Project})
 		}
-		groups[i].subjects, groups[i].askID = append(groups[i].subjects, r.subject), r.askID
+		if groups[i].askID = r.askID; !slices.Contains(groups[i].subjects, r.subject) {
+			groups[i].subjects = append(groups[i].subjects, r.subject)
+		}
 	}
 	return groups
 }
@@ -92,11 +94,11 @@ func (g *group) relative(name string) string {
 
 func (c cause) why() string {
 	why := c.refusal.Reason
-	if c.refusal.Kind == policy.Pending && c.refusal.Reason != unlisted {
+	if c.refusal.Kind == policy.Pending && c.refusal.Reason != Unlisted {
 		why = strings.TrimSuffix("needs approval, "+why, ", no standing approval")
 	}
 	switch {
-	case c.from(hostview.Source) || c.refusal.Reason == unlisted:
+	case c.from(hostview.Source) || c.refusal.Reason == Unlisted:
 		return why
 	case c.refusal.Rule != "":
 		return why + " [" + c.refusal.Rule + "]"
@@ -114,7 +116,7 @@ func (g *group) exception(subject string) string {
 // fix returns "" where there is none, or none that we would advise.
 func (g *group) fix() string {
 	switch {
-	case g.refusal.Reason == unlisted:
+	case g.refusal.Reason == Unlisted:
 		var flags []string
 		for _, host := range g.subjects[:min(len(g.subjects), maxHosts)] {
 			flags = append(flags, "--allow-net "+safetext.Quote(strings.TrimSuffix(host, ":443")))

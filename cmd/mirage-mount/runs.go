@@ -1,0 +1,248 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/review/runs"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
+)
+
+func init() {
+	register("runs", runsCommand)
+	register("report", reportCommand)
+}
+
+func runsCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "runs",
+		Usage:       "list the project's runs, or the checkpoints of one",
+		ArgsUsage:   "[RUN]",
+		Description: describe(`Each run, sh, mcp and mount is a run. RUN is an ID, or "last".`, "mirage-mount runs", "mirage-mount runs last"),
+		Flags:       identityFlags(jsonFlag()),
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return onRun(c, printCheckpoints)
+			}
+			return listRuns(c)
+		},
+	}
+}
+
+func reportCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "report",
+		Usage:       "tell what a run changed, reached and was refused",
+		ArgsUsage:   "[RUN]",
+		Description: describe("Without an ID it tells of the last.", "mirage-mount report"),
+		Flags:       identityFlags(jsonFlag(), switchFlag("all", "list the files that git ignores too")),
+		Action:      func(c *cli.Context) error { return onRun(c, printReport) },
+	}
+}
+
+// onRun takes the command's operand for a run's ID.
+func onRun(c *cli.Context, use func(*cli.Context, *config.Settings, *runs.Past) error) error {
+	if c.NArg() > 1 {
+		return usageError(c, "give the ID of one run")
+	}
+	return withRun(c, cmp.Or(c.Args().First(), runs.Last), use)
+}
+
+func withRun(c *cli.Context, id string, use func(*cli.Context, *config.Settings, *runs.Past) error) error {
+	settings, err := identity(c).Settings()
+	if err != nil {
+		return err
+	}
+	run, err := assembly.HistoryOf(settings).Find(id)
+	if err != nil {
+		return err
+	}
+	past, err := run.Open()
+	if err != nil {
+		return err
+	}
+	defer past.Close()
+	return use(c, settings, past)
+}
+
+func listRuns(c *cli.Context) error {
+	settings, err := identity(c).Settings()
+	if err != nil {
+		return err
+	}
+	list, err := assembly.HistoryOf(settings).List()
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("json"):
+		return printJSON(list)
+	case len(list) == 0:
+		warn("the workspace %s has had no run yet", settings.ID)
+		return nil
+	}
+	rows := [][]string{{"ID", "STARTED", "STATUS", "FILES", "REFUSED", "COMMAND"}}
+	for _, r := range list {
+		files := strconv.Itoa(r.Changed)
+		if r.Staged {
+			files = "staged"
+		} else if r.GitChanged {
+			files += "+git"
+		}
+		rows = append(rows, []string{r.ID, r.Started.Local().Format(time.DateTime), statusOf(r), files, strconv.Itoa(len(noteworthy(r))), commandOf(r, 60)})
+	}
+	err = printTable(rows)
+	for _, r := range list {
+		warnOfLost(settings.Project, r)
+	}
+	return err
+}
+
+func statusOf(r *runs.Run) string {
+	if r.State == runs.Ended {
+		return strconv.Itoa(r.Status)
+	}
+	return string(r.State)
+}
+
+func commandOf(r *runs.Run, width int) string {
+	words := make([]string, len(r.Command))
+	for i, word := range r.Command {
+		words[i] = safetext.Quote(word)
+	}
+	return ansi.Truncate(safetext.Line(strings.Join(words, " ")), width, "...")
+}
+
+func noteworthy(r *runs.Run) []runs.Refusal {
+	return slices.DeleteFunc(slices.Clone(r.Refusals), func(refusal runs.Refusal) bool { return refusal.Routine })
+}
+
+func warnOfLost(project string, r *runs.Run) {
+	warnList("run "+r.ID+" cannot be rolled back at these files, since their old content could not be kept:", project, runs.Strings(r.Lost))
+}
+
+// tellOfChanges ends a run.
+func tellOfChanges(ws *assembly.Workspace, opts assembly.Options, r *runs.Run) {
+	if err := ws.Unsaved(); err != nil {
+		warnAll(err)
+	}
+	if r == nil {
+		return
+	}
+	warnOfLost(ws.Root(), r)
+	if r.HasChanges() && term.IsTerminal(unix.Stderr) {
+		warn(`changed %s: see "%s diff%s --run %s", or take it back with "%[2]s rollback%[3]s --run %[4]s"`,
+			whatChanged(r.Changed, r.GitChanged), program, identityArgs(opts), r.ID)
+	}
+}
+
+func whatChanged(files int, git bool) string {
+	switch {
+	case files == 0 && git:
+		return "git's state"
+	case git:
+		return staging.Count(files, "file") + " and git's state"
+	}
+	return staging.Count(files, "file")
+}
+
+func printCheckpoints(c *cli.Context, settings *config.Settings, past *runs.Past) error {
+	const named = 3
+	list := past.Checkpoints()
+	if c.Bool("json") {
+		return printJSON(list)
+	}
+	if len(list) == 0 {
+		warn("run %s has no checkpoint: there is one at each pause in its changes", past.ID)
+		return nil
+	}
+	rows := [][]string{{"ID", "TIME", "CHANGED SINCE THE ONE BEFORE"}}
+	for _, point := range list {
+		var names []string
+		for _, name := range point.Files[:min(len(point.Files), named)] {
+			names = append(names, shortPath(settings.Project, string(name)))
+		}
+		if len(point.Files) > named {
+			names = append(names, fmt.Sprint(len(point.Files)-named, " more"))
+		}
+		if point.GitChanged {
+			names = append(names, "git's state")
+		}
+		rows = append(rows, []string{point.ID, point.Time.Local().Format(time.DateTime), strings.Join(names, ", ")})
+	}
+	return printTable(rows)
+}
+
+func printReport(c *cli.Context, settings *config.Settings, past *runs.Past) error {
+	changes, err := past.Changes(settings.Project).Report(c.Context, staging.Scope{All: c.Bool("all")})
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(struct {
+			*runs.Run
+			Changes staging.Report `json:"changes"`
+		}{past.Run, changes.WithoutExact()})
+	}
+	out := bufio.NewWriter(os.Stdout)
+	printLine(out, "run %s: %s", past.ID, commandOf(past.Run, 1<<10))
+	if past.State == runs.Ended {
+		printLine(out, "started %s, took %s, status %d", past.Started.Local().Format(time.DateTime), past.Ended.Sub(past.Started).Round(time.Second/10), past.Status)
+	} else {
+		printLine(out, "started %s, %s", past.Started.Local().Format(time.DateTime), past.State)
+	}
+	fmt.Fprintln(out)
+	if past.Staged {
+		printLine(out, "its changes went to the stage")
+	} else {
+		printStat(out, changes, "no file changed")
+	}
+	var commits, refusals []string
+	for _, repository := range changes.Repositories {
+		commits = append(commits, repository.Commits...)
+	}
+	for _, r := range noteworthy(past.Run) {
+		refusals = append(refusals, fmt.Sprintf("%s %s: %s [%s]", r.Verb, shortPath(settings.Project, r.Subject), r.Reason, cmp.Or(r.Rule, r.Policy)))
+	}
+	printSection(out, "commits", commits)
+	printSection(out, "hosts", tallied(past.Hosts))
+	printSection(out, "commands", tallied(past.Commands))
+	printSection(out, "refused", refusals)
+	printSection(out, "answers", tallied(past.Answers))
+	printSection(out, "not kept", runs.Strings(past.Lost))
+	printSection(out, "not recorded", runs.Strings(past.Unrecorded))
+	return out.Flush()
+}
+
+func tallied(list []runs.Tally) (lines []string) {
+	for _, t := range list {
+		if t.Times > 1 {
+			t.What += fmt.Sprintf(" (%d times)", t.Times)
+		}
+		lines = append(lines, t.What)
+	}
+	return lines
+}
+
+func printSection(out io.Writer, heading string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(out, "\n%s:\n", heading)
+	}
+	for _, line := range lines {
+		printLine(out, "  %s", line)
+	}
+}

@@ -1,0 +1,98 @@
+package assembly
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/review/runs"
+	"github.com/mirage-mount/mirage-mount/internal/review/staging"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/gitview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/refusals"
+	"github.com/mirage-mount/mirage-mount/internal/state/audit"
+	"github.com/mirage-mount/mirage-mount/mounts"
+	"github.com/mirage-mount/mirage-mount/mounts/disk"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
+)
+
+// HistoryOf returns the runs of a workspace.
+func HistoryOf(s *config.Settings) runs.Store {
+	return runs.Store{Dir: filepath.Join(s.Dirs.Workspace(s.ID), "runs"), Limits: runs.Limits(s.File.KeptHistory())}
+}
+
+// withHistory returns what records the changes to a directory, if this is a run and the mount can make any.
+func (t *tree) withHistory(dir *disk.FS, mode mounts.Mode) gitview.Disk {
+	if mode < mounts.Write {
+		return dir
+	}
+	if err := HistoryOf(t.settings).Recover(dir); err != nil {
+		t.unrecovered = errors.Join(t.unrecovered, err)
+	}
+	if recorded := t.recording.Over(dir); recorded != nil {
+		return recorded
+	}
+	return dir
+}
+
+// Refusals returns what the workspace has refused, if it is a run.
+func (w *Workspace) Refusals() *refusals.Log { return &w.refused }
+
+// End closes the workspace of a run, and returns its record. Any other has none.
+func (w *Workspace) End(status int) (*runs.Run, error) {
+	err := w.Close()
+	if w.tree.recording == nil {
+		return nil, err
+	}
+	run, unsaved := w.tree.recording.End(status)
+	if unsaved != nil {
+		w.unsaved = fmt.Errorf("this run's record is not whole: %w", unsaved)
+	}
+	return run, err
+}
+
+// Unsaved returns what kept [Workspace.End] from saving the record.
+func (w *Workspace) Unsaved() error { return w.unsaved }
+
+// Withdraw drops the changes to review paths that a run made after a moment, and that still await a person. If within has
+// any paths, it drops only those beneath one. It returns what it dropped.
+func Withdraw(ctx context.Context, opts Options, peers Peers, run *runs.Run, since time.Time, within []string) (dropped []string, err error) {
+	settings, err := opts.identify()
+	if err != nil {
+		return nil, err
+	}
+	dir := settings.Dirs.Workspace(settings.ID)
+	kept, _ := os.ReadDir(filepath.Join(dir, reviewsDir)) // most workspaces have none
+	if !slices.ContainsFunc(kept, func(e fs.DirEntry) bool {
+		_, holds := stage.Holds(filepath.Join(dir, reviewsDir, e.Name()))
+		return holds
+	}) {
+		return nil, nil
+	}
+	request := staging.Request{Action: staging.ActionWithdraw}
+	log := audit.NewReader(dir)
+	defer log.Close()
+	for e, err := log.Next(); err == nil; e, err = log.Next() {
+		if e.Refusal != nil || e.Time.Before(cmp.Or(since, run.Started)) || e.Time.After(run.Until()) {
+			continue
+		}
+		for _, name := range []string{e.Path, e.Target} {
+			if name != "" && (len(within) == 0 || slices.ContainsFunc(within, func(dir string) bool { return posix.Holds(dir, name) })) {
+				request.Paths = append(request.Paths, []byte(name))
+			}
+		}
+	}
+	desk, err := OpenDesk(ctx, opts, peers)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := desk.Do(ctx, request, nil)
+	return reply.Withdrawn, errors.Join(err, desk.Close())
+}
