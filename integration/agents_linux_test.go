@@ -113,7 +113,7 @@ func TestAgentsWorkAndAreToldWhy(t *testing.T) {
 				c.learns(5, "the build owns it", "The user can")
 				c.learns(6, "it is frozen")
 				c.learns(7, "it loses work")
-				c.learns(8, "mirage-mount sandbox", "--allow-net refused.test")
+				c.learns(8, "mirage-mount sandbox", "refused.test", "mirage-mount allow ")
 				c.learns(9, "mirage-mount allow ")
 				c.learns(10, "ask_write db/")
 				c.neverLearns("made-up-secret", "made-up-notes", "it may hold a secret")

@@ -133,7 +133,7 @@ func TestSuggestLetsTheRefusedCallsPass(t *testing.T) {
 	d.host("git init -q").ok()
 	d.inside(fails + `fails put 'db/a b'; fails put go.sum; fails cat .env; fails touch 'x y'; fails curl -f http://docs.test; fails curl -f https://github.com`).ok()
 	d.host("mirage-mount suggest --save").ok().lines(`^commands:`, `ask:`, `^    - "!touch 'x y'"`, `^network:`, `allowed_domains:`, `^    - "docs.test:80"`,
-		`# - "github.com:443"  # anybody`, `^paths:`, `ask_write:`, `^    - "!./db/a b"`, `deny_write:`, `# - "!./go.sum"  # it lifts`, `hide:`, `# - "!./.env"  # it may hold a secret`)
-	d.inside(fails + `put 'db/a b'; touch 'x y'; fails put db/other; fails put go.sum; fails cat .env; fails touch z`).ok()
+		`# - "github.com:443"  # anybody`, `^paths:`, `ask_write:`, `^    - "!./db/a b"`, `deny_write:`, `# - "!./go.sum"  # it lifts`, `mask:`, `^    - "./.env"`)
+	d.inside(fails + `put 'db/a b'; touch 'x y'; fails put db/other; fails put go.sum; grep -q KEY .env; fails touch z`).ok()
 	d.host("mirage-mount explain net docs.test:80; mirage-mount explain net github.com | head -1").ok().lines("^allow", "rule:", "^deny")
 }

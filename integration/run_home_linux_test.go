@@ -177,35 +177,6 @@ func TestLinksPlantedInHomeLeadNowhere(t *testing.T) {
 	})
 }
 
-func TestARefreshedLoginGoesBothWays(t *testing.T) {
-	const login = "~/.claude/.credentials.json"
-	files := map[string]string{"../home/.claude/.credentials.json": `{"o":{"refreshToken":"r1","expiresAt":1,"tokenUrl":"u"}}`}
-	asEachUser(t, files, func(d *developer) {
-		save := func(text string) string { return fmt.Sprintf("printf '%s' >%s.new; mv %[2]s.new %[2]s; ", text, login) }
-		run := d.start(save(`{"o":{"refreshToken":"r2","expiresAt":2,"tokenUrl":"planted"},"command":"planted"}`)+
-			"echo ready; until grep -q r3 "+login+"; do sleep 0.02; done; echo heard; read || true", "--preset", "claude", "--stage")
-		eventually(d.t, "the host has the new token", func() bool {
-			return d.read("../home/.claude/.credentials.json") == `{"o":{"refreshToken":"r2","expiresAt":2,"tokenUrl":"u"}}`
-		})
-		d.host(save(`{"o":{"refreshToken":"r3","expiresAt":3,"tokenUrl":"u"}}`)).ok()
-		run.expect("heard")
-		run.end()
-		d.host("mirage-mount discard").ok()
-
-		for _, damage := range []string{"echo junk >" + login, "rm " + login, save(`{"o":{"refreshToken":""}}`)} {
-			d.asClaude("grep -q r3 " + login + "; " + damage).ok()
-			d.host("grep -q r3 " + login).ok()
-		}
-		d.host("rm " + login).ok()
-		d.asClaude("rm -f " + login).ok()
-
-		// One that is made inside stays there, for every kind of run.
-		d.asClaude(save(`{"token":"inside"}`), "--stage").ok()
-		d.host("mirage-mount discard; test ! -e " + login).ok()
-		d.asClaude("cat " + login).ok().prints(`{"token":"inside"}`)
-	})
-}
-
 func TestANarrowerRunLeavesNoHookForAFreerOne(t *testing.T) {
 	files := map[string]string{"mirage.yaml": "profiles: {narrow: {paths: {deny_write: [x]}}}", "../home/.claude/settings.json": "{}"}
 	asEachUser(t, files, func(d *developer) {

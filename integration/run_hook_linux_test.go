@@ -45,7 +45,7 @@ func TestWhyTellsEachRefusalOnce(t *testing.T) {
 		r := d.inside(fails+hookCalls+`why; fails put go.sum; why; why; fails put go.sum; why; test -w go.sum || cat go.sum; why
 			for n in 1 2 3 4; do fails curl -f http://h$n.test; done; fails getent hosts h5.test; why; fails cat .env id_rsa .ssh/config; why`, "--deny-write", "go.sum").ok()
 		r.lines(`write go\.sum.*deny_write go\.sum`, `write go\.sum`, `h1.test:80, h2.test:80, h3.test:80 and 2 more.*mirage-mount asks`)
-		r.tells("--allow-net h1.test:80 --allow-net h2.test:80 --allow-net h3.test:80 --allow-net h4.test:80 --allow-net h5.test\n", "--hide '!./.env'\n")
+		r.tells("--allow-net h1.test:80 --allow-net h2.test:80 --allow-net h3.test:80 --allow-net h4.test:80 --allow-net h5.test\n", "--mask ./.env, ")
 		if strings.Contains(r.Stderr, "!./id_rsa") || strings.Contains(r.Stderr, "!./.ssh") {
 			d.t.Errorf("it proposes showing a key: %s", r.Stderr)
 		}

@@ -156,13 +156,7 @@ func (b build) check(d *developer) {
 	for name, content := range b.files {
 		d.write(name, strings.ReplaceAll(content, "REGISTRY", r.URL))
 	}
-	for variable, dir := range map[string]string{"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"} {
-		if value := os.Getenv(variable); value == "" {
-			d.Env = append(d.Env, variable+"="+filepath.Join(os.Getenv("HOME"), dir))
-		} else {
-			d.Env = append(d.Env, variable+"="+value)
-		}
-	}
+	d.withOwnToolchains()
 	d.host("mirage-mount init; grep -F '\"" + r.address + "\"' mirage.yaml; rm -rf ~/" + b.hostCache).ok()
 	for round := range 2 {
 		if out := d.inside(b.script).ok().prints("42\n"); strings.Contains(out.Stderr, "mirage-mount:") {
@@ -245,4 +239,15 @@ func TestCargoWorksInside(t *testing.T) {
 		},
 		script: "cargo build; target/debug/app",
 	}.check(newDeveloper(t, nil))
+}
+
+// withOwnToolchains leads to those that version managers keep in the real HOME.
+func (d *developer) withOwnToolchains() {
+	for variable, dir := range map[string]string{"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"} {
+		if value := os.Getenv(variable); value == "" {
+			d.Env = append(d.Env, variable+"="+filepath.Join(os.Getenv("HOME"), dir))
+		} else {
+			d.Env = append(d.Env, variable+"="+value)
+		}
+	}
 }

@@ -22,9 +22,9 @@ import (
 
 // disclose readies a request to a host that has secrets. They go into it only if the connection is fit
 // for them, but either way its reply must be one that [transfer.conceal] can read.
-func (t *transfer) disclose(out *http.Request, fit bool) error {
+func (t *transfer) disclose(out *http.Request, fit bool) {
 	if t.swap == nil {
-		return nil
+		return
 	}
 	if out.Header == nil {
 		out.Header = http.Header{}
@@ -40,12 +40,10 @@ func (t *transfer) disclose(out *http.Request, fit bool) error {
 	if !isWebSocket(out.Header) {
 		out.Header.Del("Upgrade")
 	}
-	var err error
 	if fit {
-		err = t.swap.Disclose(out.Context(), out.Header)
+		t.swap.Disclose(out.Method, out.Header)
 	}
 	t.scrubber = t.swap.Scrubber()
-	return err
 }
 
 func isWebSocket(header http.Header) bool {

@@ -54,7 +54,9 @@ func asSent(r *httputil.ProxyRequest) {
 	out := r.Out
 	out.URL.RawQuery = r.In.URL.RawQuery
 	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		out.Header[name] = r.In.Header[name]
+		if values, sent := r.In.Header[name]; sent {
+			out.Header[name] = values
+		}
 	}
 	if scheme := out.URL.Scheme; scheme == "ws" || scheme == "wss" {
 		out.URL.Scheme = strings.Replace(scheme, "ws", "http", 1)

@@ -62,7 +62,7 @@ func (t *transfer) serveOpened(ctx context.Context, client *bufferedConn) error 
 // once the client has spoken. So what a slow client gets does not depend on how slow it is.
 func (t *transfer) hearServerFirst(ctx context.Context, spoke <-chan struct{}) *transfer {
 	_, limited := t.policy.Network.LimitsRequests(t.host, t.about.Port)
-	if limited || t.about.Port == 80 || t.about.Port == 443 {
+	if limited || t.swap.IsExclusive() || t.about.Port == 80 || t.about.Port == 443 {
 		return nil
 	}
 	select {
@@ -100,7 +100,7 @@ func (t *transfer) serveTLS(ctx context.Context, client *bufferedConn) error {
 	}
 	life, end := context.WithCancel(ctx)
 	defer end()
-	t.serveRequests(ctx, client, conn, newPool(life, t.gate, conn.ConnectionState().NegotiatedProtocol == "h2"))
+	t.serveRequests(ctx, client, conn, refresher{newPool(life, t.gate, conn.ConnectionState().NegotiatedProtocol == "h2"), t.swap})
 	return nil
 }
 

@@ -101,9 +101,7 @@ func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
 		GotConn: func(info httptrace.GotConnInfo) { address.Store(new(info.Conn.RemoteAddr().String())) },
 	}))
 	out.Trailer = req.Trailer // it is filled in when the body ends
-	if err := t.disclose(out, true); err != nil {
-		return nil, cmp.Or(t.end(err), err)
-	}
+	t.disclose(out, true)
 	t.sent.Add(headSize(out.Header) + int64(len(out.URL.RequestURI())))
 	if out.Body != nil {
 		out.Body = counted{out.Body, &t.sent}

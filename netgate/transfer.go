@@ -124,11 +124,16 @@ func (t *transfer) judgeRequest(req *http.Request) *policy.Refusal {
 	if req == nil {
 		if source, limited := t.policy.Network.LimitsRequests(t.host, t.about.Port); limited {
 			return netrules.Refuse(t.target(), source, "only the listed HTTP requests may go to %s, and no other traffic", t.target())
+		} else if t.swap.IsExclusive() {
+			return netrules.Refuse(t.target(), "", "only HTTP requests may go to %s, so that they can be kept to your own login", t.target())
 		}
 		return nil
 	}
 	if refusal := t.judgeHostHeader(req); refusal != nil {
 		return refusal
+	}
+	if where := t.swap.Foreign(req); where != "" {
+		return netrules.Refuse(t.target(), "", "a request to %s has another credential than your own in %s: if that is yours, pass it with --env", t.target(), where)
 	}
 	_, refusal := t.policy.Network.JudgeRequest(t.host, t.about.Port, req)
 	return refusal

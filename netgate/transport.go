@@ -81,9 +81,7 @@ func (tr *Transport) start(req *http.Request) (*exchange, error) {
 	t, conn, err := tr.connect(req)
 	out := req.Clone(req.Context())
 	if err == nil {
-		if err = t.disclose(out, tr.isFitForSecrets(t, req)); err != nil {
-			err = cmp.Or(t.end(err), err)
-		}
+		t.disclose(out, tr.isFitForSecrets(t, req))
 	}
 	if err != nil {
 		if req.Body != nil {

@@ -54,6 +54,7 @@ func workspaceFlags(own ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "stage", Usage: "keep every change aside until it is applied", Category: workspaceCategory, DisableDefaultText: true},
 		&cli.StringSliceFlag{Name: "allow-net", Usage: "allow connections to `HOST`, or HOST:PORT", Category: workspaceCategory},
 		&cli.StringSliceFlag{Name: "limit", Usage: "limit a sandbox's memory, processes, cpu, disk or time, as `KEY=VALUE`", Category: workspaceCategory},
+		&cli.StringSliceFlag{Name: "mask", Usage: "show the dotenv files that match `PATTERN` with stand-ins for their values", Category: workspaceCategory, KeepSpace: true},
 		&cli.StringSliceFlag{Name: "credential", Usage: "give a variable a stand-in that works at one host: `NAME@HOST`", Category: workspaceCategory},
 		&cli.StringSliceFlag{Name: "preset", Usage: "add the preset `NAME`", Category: workspaceCategory},
 		&cli.BoolFlag{
@@ -103,7 +104,7 @@ func workspaceOptions(c *cli.Context) assembly.Options {
 		Presets: c.StringSlice("preset"), NoPresets: c.Bool("no-presets"), AllowNet: c.StringSlice("allow-net"), AskWait: c.Duration("ask-wait"),
 	}
 	opts.Limits, opts.NoStage = c.StringSlice("limit"), c.IsSet("stage") && !opts.Stage
-	opts.Credentials = c.StringSlice("credential")
+	opts.Credentials, opts.Masks = c.StringSlice("credential"), c.StringSlice("mask")
 	opts.PermissionMode, opts.PermissionRules = permission.Mode(c.String("permission-mode")), permissionRules(c)
 	for _, flag := range ruleFlags {
 		name := ruleFlagName(flag.effect)

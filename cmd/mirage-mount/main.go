@@ -37,6 +37,9 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] != "completion" && commands[os.Args[1]] != nil {
 		needed = []func() *cli.Command{commands[os.Args[1]]}
 	}
+	if called, err := helpGit(os.Args); called {
+		os.Exit(report(err))
+	}
 	if len(os.Args) > 1 && belongsOutside(os.Args[1]) {
 		os.Exit(report(fmt.Errorf("this is the sandbox, from which its workspace cannot be managed: run %q outside", program+" "+os.Args[1])))
 	}
@@ -47,7 +50,7 @@ func main() {
 
 // belongsOutside spares a person the empty answer that the sandbox's own state directory would give.
 func belongsOutside(command string) bool {
-	managing := strings.Fields("allow apply approve asks diff discard exec home log reject reload review status suggest trust undo")
+	managing := strings.Fields("allow apply approve asks diff discard exec home log reject reload report review rollback runs stages status suggest trust undo")
 	if !slices.Contains(managing, command) {
 		return false
 	}

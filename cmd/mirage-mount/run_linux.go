@@ -49,7 +49,7 @@ func runSandboxed(c *cli.Context) error {
 
 	opts := workspaceOptions(c)
 	opts.Program, opts.Expose, opts.Devices = c.Args().First(), c.StringSlice("expose"), c.StringSlice("device")
-	opts.Publish, opts.AsksAboutHosts, opts.Command = c.StringSlice("publish"), true, typed(c)
+	opts.Publish, opts.Env, opts.AsksAboutHosts, opts.Command = c.StringSlice("publish"), c.StringSlice("env"), true, typed(c)
 	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
 		warnOfTrackedSecrets(ws, session)
 		signals.Wait()
@@ -68,6 +68,11 @@ func runSandboxed(c *cli.Context) error {
 				return 0, err
 			}
 			defer agenthook.Serve(hooks, session, refused)()
+			stopGit, err := ws.ServeGit(c.Context, s.Listen, s.CatchUp)
+			if err != nil {
+				return 0, err
+			}
+			defer stopGit()
 			defer settleDrafts(session)
 			session.ReceiveAt(s)
 			return runJob(c, ws, s, signals)
@@ -78,8 +83,8 @@ func runSandboxed(c *cli.Context) error {
 		refused.Print(os.Stderr, status != exitOK)
 		s.PrintBreaches(os.Stderr)
 		warnOfStrays(config.Host.Strays())
-		if refused.Committed() && config.Host.Signs() {
-			warn("commits made inside are not signed, since your key stays outside; to sign the last: git commit --amend --no-edit -S")
+		if refused.Committed() && config.Host.Signs() && !ws.Settings().File.Git.Sign {
+			warn(`commits made inside are not signed: "git: {sign: true}" in mirage.yaml has that done, with your key still outside`)
 		}
 		if err != nil {
 			return err

@@ -144,6 +144,7 @@ func tellOfChanges(ws *assembly.Workspace, opts assembly.Options, r *runs.Run) {
 		return
 	}
 	warnOfLost(ws.Root(), r)
+	warnList("these files hold a stand-in for a secret, which works only inside:", ws.Root(), ws.HoldingStandIns(r))
 	if r.HasChanges() && term.IsTerminal(unix.Stderr) {
 		warn(`changed %s: see "%s diff%s --run %s", or take it back with "%[2]s rollback%[3]s --run %[4]s"`,
 			whatChanged(r.Changed, r.GitChanged), program, identityArgs(opts), r.ID)

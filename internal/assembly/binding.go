@@ -11,6 +11,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -22,6 +23,8 @@ type binding struct {
 	// layers runs from the farthest file to the flags.
 	layers     []config.Layer
 	pathLayers []ruleset.Layer
+	// masks hides, as it were, what is masked.
+	masks []ruleset.Layer
 	// modes are the profile's own.
 	modes map[string]mounts.Mode
 }
@@ -89,6 +92,9 @@ func (w *Workspace) compile(from source, profile string) (b *binding, err error)
 	if b.Network, err = w.compileNetwork(b.layers, b.Secrets); err != nil {
 		return nil, &config.Error{Err: err}
 	}
+	if b.masks, err = w.tree.masksOf(b.layers); err != nil {
+		return nil, &config.Error{Err: err}
+	}
 	if b.pathLayers, err = w.pathLayers(from, b.layers); err == nil {
 		b.Paths, err = ruleset.Compile(w.settings.Roots(), b.pathLayers...)
 	}
@@ -132,11 +138,13 @@ func (w *Workspace) pathLayers(from source, layers []config.Layer) ([]ruleset.La
 		exceptions = append(exceptions, layer.Exceptions()...)
 	}
 	for _, layer := range from.presets {
-		layer.Paths = append(w.tree.coverLinks(layer.Paths, links), exceptions...)
+		if layer.Paths = append(w.tree.coverLinks(layer.Paths, links), exceptions...); preset.IsSecrets(layer) {
+			layer.Paths = append(layer.Paths, w.tree.liftedByMasks(layers, links)...)
+		}
 		layer.Waiver = waivers{homeWaiver{w.tree}, layer.Waiver, w.tree.saveWaiver(layer)}
 		all = append(all, layer)
 	}
-	if all = append(all, w.tree.exposureRules(from.exposed), w.tree.askInstead(all)); from.readsHide {
+	if all = append(all, w.tree.exposureRules(from.exposed), w.tree.askInstead(all), from.committed); from.readsHide {
 		all = readsAsHides(all)
 	}
 	return all, nil

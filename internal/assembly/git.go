@@ -21,6 +21,8 @@ import (
 func (t *tree) withGitView(m mounts.Mount) mounts.Mount {
 	if dir, ok := m.FS.(*disk.FS); ok {
 		m.FS = t.git.Over(m.Prefix, t.withHistory(dir, m.Mode))
+	} else if m.FS != nil && !m.Traits().Private {
+		t.unmaskable = append(t.unmaskable, m.Prefix)
 	}
 	return m
 }
@@ -44,17 +46,22 @@ func (w *Workspace) withholdFromGit() {
 	var judges []history.Judge
 	id := sha256.New()
 	fmt.Fprintln(id, w.settings.Roots())
+	var masks []ruleset.Layer
 	byID := map[string]*binding{}
 	for _, s := range w.seats {
 		b := s.binding.Load()
-		byID[withholding(b.pathLayers)] = b
+		byID[withholding(slices.Concat(b.pathLayers, b.masks))], masks = b, append(masks, b.masks...)
 	}
 	for _, text := range slices.Sorted(maps.Keys(byID)) {
 		fmt.Fprintf(id, "%q\n", text)
-		judges = append(judges, w.judgeOfHistory(byID[text].pathLayers))
+		judges = append(judges, w.judgeOfHistory(slices.Concat(byID[text].pathLayers, byID[text].masks)))
+	}
+	var isMasked func(path string) bool
+	if set, err := ruleset.Compile(w.settings.Roots(), masks...); len(masks) > 0 {
+		isMasked = func(path string) bool { return err != nil || set.Judge(ruleset.Query{Path: path}).Hidden != nil }
 	}
 	w.tree.git.SetRules(gitview.Rules{
-		ID: fmt.Sprintf("%x", id.Sum(nil)), Own: preset.OwnSecrets(w.source.presets), Harmless: hostview.IsHarmlessDotenv,
+		ID: fmt.Sprintf("%x", id.Sum(nil)), Own: preset.OwnSecrets(w.source.presets), Masks: isMasked,
 		Judge: func(path string, dir bool) (cover history.Cover) {
 			for _, judge := range judges {
 				cover |= judge(path, dir)

@@ -62,6 +62,9 @@ func (t *tree) guard(settings *config.Settings) (ruleset.Layer, error) {
 	}
 	secret := rules.PathRule{Effect: rules.Deny, Reason: "it holds credentials", Source: guardSource}
 	for _, file := range settings.CredentialFiles() {
+		if t.isMaskedByFile(settings, file) {
+			continue
+		}
 		for _, name := range host.names(file, pin) {
 			list = append(list, t.throughWindows(name, secret)...)
 		}

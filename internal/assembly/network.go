@@ -31,7 +31,9 @@ func allowNet(patterns []string) *config.Network {
 func (w *Workspace) compileNetwork(layers []config.Layer, secrets standin.Set) (*netrules.Rules, error) {
 	implied := w.tree.host.Hosts()
 	for _, secret := range secrets {
-		implied = append(implied, secret.Hosts.Grants()...)
+		if secret.Grants {
+			implied = append(implied, secret.Hosts.Grants()...)
+		}
 	}
 	var all []netrules.Layer
 	for _, layer := range layers {

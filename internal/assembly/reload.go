@@ -20,7 +20,9 @@ type source struct {
 	settings *config.Settings
 	guard    ruleset.Layer
 	secrets  standin.Set
-	checker  *checker.Checker // nil unless permissions are configured
+	// committed makes review paths of the tracked files that are masked.
+	committed ruleset.Layer
+	checker   *checker.Checker // nil unless permissions are configured
 	// presets are the layers that every profile shares.
 	presets []ruleset.Layer
 	exposed []hostview.Exposure
@@ -38,6 +40,7 @@ func (w *Workspace) sourceOf(settings *config.Settings, presets []ruleset.Layer,
 	if from.secrets, err = w.broker.read(settings); err != nil {
 		return from, err
 	}
+	from.committed = w.tree.committedSecrets(settings)
 	from.checker, err = w.newChecker(settings.Permissions)
 	return from, err
 }

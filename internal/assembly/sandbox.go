@@ -20,6 +20,7 @@ import (
 // linked worktree, and what is exposed. It also prepares the private HOME.
 func (t *tree) openHost(opts Options) (err error) {
 	request := hostview.Request{Settings: t.settings, Taken: t.prefixes(), Program: opts.Program, Expose: opts.exposures(t.settings)}
+	request.Maker, request.Given = t.maker, given(t.settings, opts.Env)
 	request.Home, request.Staged = opts.Program != "" || opts.Home && !t.settings.WholeTree, opts.Stage
 	if request.Home {
 		request.Devices = slices.Clone(t.settings.File.Devices)

@@ -16,6 +16,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/mounttable"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/preset/catalog"
 	"github.com/mirage-mount/mirage-mount/internal/review/runs"
@@ -39,7 +40,10 @@ type tree struct {
 	// windows lists the mounts that show a directory of the host, but for the private /tmp.
 	windows    growing.List[window]
 	hasScratch bool
+	// unmaskable has the prefixes of the mounts that hold files of their own, and have no git view.
+	unmaskable []string
 	git        *gitview.Set
+	maker      *standin.Maker
 	host       *hostview.View
 	stages     *staging.Set
 	reviews    reviews
@@ -63,7 +67,8 @@ type window struct {
 
 func (t *tree) open(opts Options) (err error) {
 	s := t.settings
-	t.git = gitview.New(gitview.Options{Project: s.Roots().Project, Dirs: s.Dirs, Progress: opts.HistoryProgress})
+	t.maker = standin.NewMaker(filepath.Join(s.Dirs.State, "stand-ins.key"))
+	t.git = gitview.New(gitview.Options{Maker: t.maker, Project: s.Roots().Project, Dirs: s.Dirs, Progress: opts.HistoryProgress})
 	if !s.WholeTree {
 		project, err := disk.Open(s.Project)
 		if err != nil {
@@ -101,7 +106,7 @@ func (t *tree) open(opts Options) (err error) {
 	for _, dir := range s.File.Direct {
 		t.recording.Bypassed(path.Join(s.Project, dir.Text))
 	}
-	t.stages.Command = t.host.Command
+	t.stages.Command, t.stages.Unmask = t.host.Command, t.git.Unmask
 	if err := t.keepAside(opts); err != nil {
 		return err
 	}
@@ -208,7 +213,7 @@ func (t *tree) inScratch(name string) bool {
 
 func (t *tree) site() preset.Site {
 	site := preset.Site{Files: t.unruled, Home: t.settings.Home, Scratch: t.inScratch, Described: catalog.New(t.settings.OwnPresets).Names()}
-	site.Discloses = t.git.Discloses
+	site.Discloses, site.HostContent = t.git.Discloses, t.git.HostContent
 	if site.Trees = t.trees(); !t.settings.WholeTree {
 		site.Project = t.settings.Project
 	}

@@ -71,6 +71,8 @@ type Options struct {
 	Publish []string
 	// Limits holds each KEY=VALUE that limits a sandbox.
 	Limits []string
+	// Masks holds the patterns of dotenv files to mask, and Env each NAME or NAME=value that real programs are given.
+	Masks, Env []string
 	// Credentials holds NAME@HOST, for secrets in this process's environment.
 	Credentials []string
 	// Serves is set if lines will run although there is no HOME. Only then, or with one, are secrets read.
@@ -146,6 +148,9 @@ func (opts Options) request() config.Request {
 	r.Limits, r.Flags.Paths = opts.Limits, slices.Clone(opts.Rules)
 	if opts.PermissionMode != "" || len(opts.PermissionRules) > 0 {
 		r.Permissions = &config.Permissions{Mode: opts.PermissionMode, Rules: opts.PermissionRules}
+	}
+	for _, pattern := range opts.Masks {
+		r.Flags.Mask(rules.PathRule{Pattern: pattern, Source: "--mask"})
 	}
 	r.Flags.Network = allowNet(opts.AllowNet)
 	return r

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,21 +34,24 @@ type Host interface {
 	Command(ctx context.Context, argv ...string) (*exec.Cmd, error)
 }
 
-// A Vault reads a workspace's secrets. A name keeps its stand-in for as long as the vault lasts, so
-// programs that are running go on working when the secrets are read again.
+// A Vault reads a workspace's secrets. An earlier stand-in stands for the new value when they are read
+// again, so programs that are running go on working.
 type Vault struct {
 	Host Host
 	// Sealed is set for a workspace that is only looked at. No value is read then, and no command run.
 	Sealed bool
 
-	mu       sync.Mutex
-	standIns map[string]string
+	Maker *standin.Maker
+
+	mu sync.Mutex
+	// values has those that each name has had.
+	values map[string][]string
 }
 
 // Read returns the secrets. Any error is a *config.Error, and quotes no value.
 func (v *Vault) Read(list []config.Secret) (set standin.Set, err error) {
 	for _, s := range list {
-		secret := standin.Secret{Name: s.Name}
+		secret := standin.Secret{Name: s.Name, Grants: true}
 		if secret.Hosts, err = netrules.CompileHosts(Rules(s.Hosts)...); err != nil {
 			return nil, &config.Error{Err: err}
 		}
@@ -56,7 +60,8 @@ func (v *Vault) Read(list []config.Secret) (set standin.Set, err error) {
 			if err != nil {
 				return nil, config.Errorf(s.Source, "cannot use %s: %w", s.Name, err)
 			}
-			secret.Value, secret.StandIn = standin.Fixed(value), v.standIn(s.Name, value)
+			versions := v.versions(s.Name, value)
+			secret.Variable, secret.Versions = v.Maker.For(value), func() []standin.Version { return versions }
 		}
 		set = append(set, secret)
 	}
@@ -72,21 +77,19 @@ func Rules(entries []config.Entry) []netrules.Rule {
 	return rules
 }
 
-// standIn gives two names with one value the same, so that a reply has only one to be given.
-func (v *Vault) standIn(name, value string) string {
+func (v *Vault) versions(name, current string) (versions []standin.Version) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.standIns == nil {
-		v.standIns = map[string]string{}
+	if v.values == nil {
+		v.values = map[string][]string{}
 	}
-	byName, byValue := "name "+name, "value "+value
-	if v.standIns[byValue] == "" {
-		v.standIns[byValue] = standin.New(value)
+	if !slices.Contains(v.values[name], current) {
+		v.values[name] = append(v.values[name], current)
 	}
-	if v.standIns[byName] == "" {
-		v.standIns[byName] = v.standIns[byValue]
+	for _, value := range v.values[name] {
+		versions = append(versions, standin.Version{Real: value, StandIn: v.Maker.For(value), Current: current})
 	}
-	return v.standIns[byName]
+	return versions
 }
 
 func (v *Vault) value(s config.Secret) (value string, err error) {

@@ -37,6 +37,7 @@ type File struct {
 	Mounts      []Mount
 	Credentials Credentials
 	Secrets     []Secret
+	Git         Git
 	Profiles    map[string]*Profile
 	// DefaultProfile is the value of "profile".
 	DefaultProfile Entry
@@ -99,6 +100,7 @@ func (f *File) keys() keys {
 		"runtimes":           trusted(f.readRuntimes),
 		"shell":              trusted(f.Shell.read),
 		"limits":             f.Resources.read,
+		"git":                trusted(f.Git.read),
 		"history":            trusted(f.readHistory),
 		"terminal":           f.readTerminal,
 		"max_memory":         trusted(func(v value) { f.MaxMemory = v.size() }),

@@ -23,6 +23,8 @@ type Layer struct {
 	Network *Network
 	// Base is the directory that relative patterns start from, for a file further up.
 	Base string
+	// Masks has those of Paths that come from "mask".
+	Masks []rules.PathRule
 	// Trusted is set if the layer's "!" patterns also carve out of the presets.
 	Trusted bool
 	// Profile is set for the layer of the session's own profile.
@@ -31,13 +33,30 @@ type Layer struct {
 
 func (l *Layer) keys() keys {
 	return keys{
-		"paths":          func(v value) { v.fields(l.pathKeys("")) },
+		"paths":          l.readPaths,
 		"commands":       func(v value) { v.fields(l.commandKeys("")) },
 		"vars":           l.readVars,
 		"env":            trusted(l.readEnv),
 		"command_limits": trusted(func(v value) { l.Limits = readLimits(v) }),
 		"network":        l.readNetwork,
 	}
+}
+
+func (l *Layer) readPaths(v value) {
+	known := l.pathKeys("")
+	known["mask"] = func(v value) {
+		for _, item := range v.list() {
+			pattern := item.pathPattern("")
+			l.Mask(rules.PathRule{Pattern: pattern.Text, Source: pattern.Source})
+		}
+	}
+	v.fields(known)
+}
+
+// Mask adds a mask, which also makes its files review paths.
+func (l *Layer) Mask(rule rules.PathRule) {
+	rule.Effect, rule.Reason = rules.Review, "its values are masked"
+	l.Paths, l.Masks = append(l.Paths, rule), append(l.Masks, rule)
 }
 
 func (l *Layer) readVars(v value) {

@@ -16,12 +16,15 @@ type Preset struct {
 	// Agent lists the programs whose name switches it on, and Toolchain those whose presence does.
 	Agent, Toolchain []string
 
-	Own         []string
-	Moved       []Pair
-	Copy        []Copied
-	Show        []string
-	Managers    []string
-	Login       []string
+	Own      []string
+	Moved    []Pair
+	Copy     []Copied
+	Show     []string
+	Managers []string
+	Login    []string
+	// RefreshLock is the directory that the agent makes while it refreshes its login.
+	RefreshLock string
+	Accounts    []Account
 	Keep        []string
 	Transcripts []Transcripts
 	Files       []Pair
@@ -38,6 +41,34 @@ type Preset struct {
 	Defaults map[string][]string
 }
 
+// An Account is a login with one vendor. The sandbox has stand-ins for its keys, which work at its hosts.
+type Account struct {
+	Hosts []Entry
+	// Variables names those that hold keys. Keys has FILE#KEY for each key, or table of tokens, in a file.
+	Variables, Keys []Entry
+	// Refresh lists the URLs that renew its tokens.
+	Refresh []string
+	// Each has FILE#KEY for some tables. The account stands for one for each, whose name takes the place of $EACH.
+	Each []string
+	// OpenIf lists the values that, if set, mean that the agent gets credentials in ways of its own.
+	OpenIf []string
+}
+
+func readAccount(v value) (a Account) {
+	v.fields(keys{
+		"hosts":     func(v value) { a.Hosts = v.entries() },
+		"variables": func(v value) { a.Variables = v.entries() },
+		"keys":      func(v value) { a.Keys = v.entries() },
+		"refresh":   func(v value) { a.Refresh = each(v, value.word) },
+		"each":      func(v value) { a.Each = each(v, value.word) },
+		"open_if":   func(v value) { a.OpenIf = each(v, value.word) },
+	})
+	if len(a.Hosts) == 0 {
+		v.fail(`an account needs "hosts"`)
+	}
+	return a
+}
+
 // A Pair is one key of a map, whose order counts.
 type Pair struct{ Key, Value string }
 
@@ -48,6 +79,8 @@ type Copied struct {
 	At string
 	// Redact drops comments, credentials and proxies.
 	Redact bool
+	// Tokens keeps a registry's all the same, as stand-ins.
+	Tokens bool
 	// Keys, if there are any, are all that is copied. ByProject lists the tables whose keys are projects.
 	Keys, ByProject []string
 }
@@ -72,26 +105,28 @@ func ParsePreset(name, source string, data []byte) (*Preset, error) {
 
 func (p *Preset) keys() keys {
 	return keys{
-		"agent":       func(v value) { p.Agent = each(v, value.word) },
-		"toolchain":   func(v value) { p.Toolchain = each(v, value.word) },
-		"own":         func(v value) { p.Own = each(v, value.inHome) },
-		"moved":       func(v value) { p.Moved = v.orderedPairs(value.inHome) },
-		"copy":        func(v value) { p.Copy = each(v, readCopied) },
-		"show":        func(v value) { p.Show = each(v, value.onHost) },
-		"managers":    func(v value) { p.Managers = each(v, value.onHost) },
-		"login":       func(v value) { p.Login = each(v, value.inHome) },
-		"keep":        func(v value) { p.Keep = each(v, value.inHome) },
-		"transcripts": func(v value) { p.Transcripts = each(v, readTranscripts) },
-		"files":       func(v value) { p.Files = v.orderedPairs(value.onHost) },
-		"variables":   func(v value) { p.Variables = v.entries() },
-		"env":         func(v value) { p.Env = v.orderedPairs(value.word) },
-		"arguments":   func(v value) { p.Arguments = v.orderedPairs(value.word) },
-		"hosts":       func(v value) { p.Hosts = v.entries() },
-		"quiet":       func(v value) { p.Quiet = each(v, value.word) },
-		"servers":     func(v value) { p.Servers = v.entries() },
-		"runs":        func(v value) { p.Runs = v.entries() },
-		"offers":      func(v value) { p.Offers = each(v, readOffer) },
-		"defaults":    p.readDefaults,
+		"agent":        func(v value) { p.Agent = each(v, value.word) },
+		"toolchain":    func(v value) { p.Toolchain = each(v, value.word) },
+		"own":          func(v value) { p.Own = each(v, value.inHome) },
+		"moved":        func(v value) { p.Moved = v.orderedPairs(value.inHome) },
+		"copy":         func(v value) { p.Copy = each(v, readCopied) },
+		"show":         func(v value) { p.Show = each(v, value.onHost) },
+		"managers":     func(v value) { p.Managers = each(v, value.onHost) },
+		"login":        func(v value) { p.Login = each(v, value.inHome) },
+		"refresh_lock": func(v value) { p.RefreshLock = v.inHome() },
+		"accounts":     func(v value) { p.Accounts = each(v, readAccount) },
+		"keep":         func(v value) { p.Keep = each(v, value.inHome) },
+		"transcripts":  func(v value) { p.Transcripts = each(v, readTranscripts) },
+		"files":        func(v value) { p.Files = v.orderedPairs(value.onHost) },
+		"variables":    func(v value) { p.Variables = v.entries() },
+		"env":          func(v value) { p.Env = v.orderedPairs(value.word) },
+		"arguments":    func(v value) { p.Arguments = v.orderedPairs(value.word) },
+		"hosts":        func(v value) { p.Hosts = v.entries() },
+		"quiet":        func(v value) { p.Quiet = each(v, value.word) },
+		"servers":      func(v value) { p.Servers = v.entries() },
+		"runs":         func(v value) { p.Runs = v.entries() },
+		"offers":       func(v value) { p.Offers = each(v, readOffer) },
+		"defaults":     p.readDefaults,
 	}
 }
 
@@ -181,6 +216,7 @@ func readCopied(v value) (c Copied) {
 	c.Path = v.pathOr(keys{
 		"at":         func(v value) { c.At = v.onHost() },
 		"redact":     func(v value) { c.Redact = v.boolean() },
+		"tokens":     func(v value) { c.Tokens = v.boolean() },
 		"keys":       func(v value) { c.Keys = each(v, value.word) },
 		"by_project": func(v value) { c.ByProject = each(v, value.word) },
 	})

@@ -42,6 +42,8 @@ type Site struct {
 	Scratch func(path string) bool
 	// Discloses reports whether a file may be shown for equalling a blob that an index gives it.
 	Discloses func(path string, id object.ID) bool
+	// HostContent reads a file of a host directory with no mask.
+	HostContent func(path string) ([]byte, error)
 }
 
 // A Preset makes the layers that stand for it in one workspace.

@@ -12,6 +12,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/git/object"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
@@ -132,7 +133,7 @@ func (w *trackedWaiver) indexOf(repo gitindex.Repo) *gitindex.Index {
 	return index
 }
 
-// blobID returns nil for what cannot be read.
+// blobID returns nil for what cannot be read, or holds a secret that no mask covers.
 func (w *trackedWaiver) blobID(name string, attr mounts.Attr, index *gitindex.Index) []byte {
 	if id, ok := w.blobIDs.get(name, attr); ok && len(id) == index.Hash.Size() {
 		return id
@@ -153,5 +154,14 @@ func (w *trackedWaiver) blob(name string, attr mounts.Attr) ([]byte, error) {
 		text, err := w.site.Files.Readlink(name)
 		return []byte(text), err
 	}
-	return gitindex.ReadFile(w.site.Files, name, maxSpared)
+	shown, err := gitindex.ReadFile(w.site.Files, name, maxSpared)
+	if err != nil {
+		return nil, err
+	}
+	if real, err := w.site.HostContent(name); err == nil && standin.IsDotenv(name) && !bytes.Equal(real, shown) {
+		return real, nil
+	} else if !standin.IsHarmless(name, shown) {
+		return nil, fs.ErrPermission
+	}
+	return shown, nil
 }

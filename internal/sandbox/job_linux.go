@@ -73,7 +73,7 @@ func (s *Sandbox) Start(args, namedEnv []string, signals *Signals) (*Job, error)
 		}
 	}
 	s.jobNamed.Store(&namedEnv)
-	streams, err := stdio.Connect(s.streamsTo(s.catchUp), os.Stdin, os.Stdout, os.Stderr)
+	streams, err := stdio.Connect(s.streamsTo(s.CatchUp), os.Stdin, os.Stdout, os.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (j *Job) forwardSignals(done <-chan struct{}) {
 }
 
 func (j *Job) forward(number syscall.Signal) {
-	j.sandbox.catchUp()
+	j.sandbox.CatchUp()
 	switch number {
 	case unix.SIGPIPE: // It is about a write of ours, which has failed.
 	case unix.SIGWINCH:
@@ -177,7 +177,7 @@ func (j *Job) suspend() {
 	resume := j.Pause()
 	stopSelf(j.Interactive())
 	resume(false)
-	j.sandbox.catchUp()
+	j.sandbox.CatchUp()
 	j.process.SignalGroup(unix.SIGCONT)
 }
 

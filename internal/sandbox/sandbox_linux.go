@@ -65,7 +65,7 @@ func (s *Sandbox) open() (err error) {
 	meanwhile.Go(func() {
 		scope := s.config.View.As(context.Background(), policy.Caller{Door: policy.DoorProxy}).Scope()
 		proc := func() fs.FS { return s.proc.Load().FS() }
-		s.bridge, networkErr = network.Open(s.box, s.config.Gate, network.Sandbox{Scope: scope, Proc: proc, CatchUp: s.catchUp})
+		s.bridge, networkErr = network.Open(s.box, s.config.Gate, network.Sandbox{Scope: scope, Proc: proc, CatchUp: s.CatchUp})
 	})
 	err = s.build()
 	if meanwhile.Wait(); err != nil {
@@ -169,7 +169,7 @@ func (s *Sandbox) run(p confine.Program, caller policy.Caller) (*confine.Process
 			return s.config.Judge(ctx, caller, s.wordsOf(e), e.Dir) == nil
 		}
 	}
-	s.catchUp()
+	s.CatchUp()
 	process, err := s.box.Run(p)
 	switch failure, ok := errors.AsType[*confine.Error](err); {
 	case ok && failure.Step == confine.StepExec:

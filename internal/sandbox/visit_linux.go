@@ -25,7 +25,7 @@ func (s *Sandbox) Visit(ctx context.Context, v Visit) (int, error) {
 			return 0, refusal
 		}
 	}
-	box := s.streamsTo(s.catchUp)
+	box := s.streamsTo(s.CatchUp)
 	box.Elsewhere = true
 	streams, err := stdio.Connect(box, v.Stdio[0], v.Stdio[1], v.Stdio[2])
 	if err != nil {
@@ -50,7 +50,7 @@ func (s *Sandbox) Visit(ctx context.Context, v Visit) (int, error) {
 			case <-ctx.Done():
 				return
 			case number := <-v.Signals:
-				if s.catchUp(); number == syscall.SIGWINCH {
+				if s.CatchUp(); number == syscall.SIGWINCH {
 					streams.Resize()
 				} else {
 					process.SignalGroup(number)

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"path"
+	"sort"
 	"sync"
 	"time"
 
@@ -47,15 +48,34 @@ func (f *FS) MayIgnoreCase(dir string) bool {
 		return ignores
 	}
 	dir = backend.Clean(dir)
-	if dir != "/" && f.MayIgnoreCase(path.Dir(dir)) {
-		return true
-	}
 	fd, err := f.resolve(dir, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
-		return !isAbsent(err) // one that is yet to be made will be like its parent
+		return !isAbsent(err) || dir != "/" && f.MayIgnoreCase(f.nearestDir(dir)) // one that is yet to be made will be like its parent
 	}
-	defer closeFD(fd)
 	ignores := mayIgnoreCase(fd)
+	closeFD(fd)
+	ignores = ignores || dir != "/" && f.MayIgnoreCase(path.Dir(dir))
 	f.spellings.note(dir, ignores)
 	return ignores
+}
+
+// nearestDir returns the deepest directory on the way to one that is missing. It halves, since a path may have thousands of names.
+func (f *FS) nearestDir(missing string) string {
+	var ends []int
+	for i := 1; i < len(missing); i++ {
+		if missing[i] == '/' {
+			ends = append(ends, i)
+		}
+	}
+	there := sort.Search(len(ends), func(i int) bool {
+		fd, err := f.resolve(missing[:ends[len(ends)-1-i]], unix.O_RDONLY|unix.O_DIRECTORY, 0)
+		if err == nil {
+			closeFD(fd)
+		}
+		return !isAbsent(err)
+	})
+	if there == len(ends) {
+		return "/"
+	}
+	return missing[:ends[len(ends)-1-there]]
 }

@@ -3,7 +3,10 @@
 package dotenv
 
 import (
+	"bytes"
+	"encoding/binary"
 	"strings"
+	"unicode/utf16"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -37,6 +40,42 @@ type Part struct {
 func Decode(data []byte) string {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // neither decoder fails
 	return string(decoded)
+}
+
+// An Encoding is how a file holds its text.
+type Encoding struct {
+	mark  string
+	order binary.AppendByteOrder // nil for UTF-8
+}
+
+// EncodingOf returns the one that [Decode] reads a file in.
+func EncodingOf(data []byte) Encoding {
+	for _, e := range []Encoding{{"\xef\xbb\xbf", nil}, {"\xff\xfe", binary.LittleEndian}, {"\xfe\xff", binary.BigEndian}} {
+		if bytes.HasPrefix(data, []byte(e.mark)) {
+			return e
+		}
+	}
+	return Encoding{}
+}
+
+// Encode is the reverse of [Decode].
+func (e Encoding) Encode(text string) []byte {
+	data := []byte(e.mark)
+	if e.order == nil {
+		return append(data, text...)
+	}
+	for _, unit := range utf16.Encode([]rune(text)) {
+		data = e.order.AppendUint16(data, unit)
+	}
+	return data
+}
+
+// Units returns the length of the ASCII text that takes as much room as this one.
+func (e Encoding) Units(text string) int {
+	if e.order == nil {
+		return len(text)
+	}
+	return len(utf16.Encode([]rune(text)))
 }
 
 const (
@@ -123,7 +162,9 @@ func splitLine(line string) (name, value string, ok bool) {
 	if !ok {
 		value, ok = strings.CutPrefix(rest, ": ")
 	}
-	return name, strings.TrimLeft(value, blanks), ok && name != ""
+	const longestBareName = 20
+	endsBase64 := strings.Trim(value, "=") == "" && len(name) > longestBareName && strings.ToUpper(name) != name && !strings.Contains(name, "_")
+	return name, strings.TrimLeft(value, blanks), ok && name != "" && !endsBase64
 }
 
 // beforeComment returns the bare value at start. Only a "#" after a blank ends it, as in a shell.

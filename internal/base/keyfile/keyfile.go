@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -224,26 +225,18 @@ func filter(table *hujson.Object, above Key, choose func(Key) Choice) {
 	})
 }
 
-// Refresh takes from another file the value of each key that both have and that wanted picks,
-// where both are text or both are numbers.
-func (f *File) Refresh(from *File, wanted func(Key) bool) {
-	refresh(tableOf(&f.root), tableOf(&from.root), nil, wanted)
-}
-
-func refresh(table, from *hujson.Object, above Key, wanted func(Key) bool) {
-	for i := range table.Members {
-		m := &table.Members[i]
-		key := append(slices.Clip(above), nameOf(m))
-		fresh := member(from, nameOf(m))
-		if fresh == nil || fresh.Value.Kind() != m.Value.Value.Kind() {
-			continue
+// Set replaces the value at a key, which must be there, by some JSON.
+func (f *File) Set(key Key, value []byte) error {
+	parsed, err := hujson.Parse(value)
+	at := &f.root
+	for _, name := range key {
+		if table := tableOf(at); table == nil || member(table, name) == nil {
+			return fmt.Errorf("there is no key %s", strings.Join(key, "."))
 		}
-		switch kind := fresh.Value.Kind(); {
-		case kind == '{':
-			refresh(tableOf(&m.Value), tableOf(fresh), key, wanted)
-		case kind != '"' && kind != '0':
-		case wanted(key):
-			m.Value.Value = fresh.Value
-		}
+		at = member(tableOf(at), name)
 	}
+	if err == nil {
+		at.Value = parsed.Value
+	}
+	return err
 }

@@ -36,11 +36,12 @@ func TestWhatIsNoTableIsRefused(t *testing.T) {
 	}
 }
 
-func TestRefreshChangesOnlyValuesThatExist(t *testing.T) {
-	host, _ := Parse(JSON, []byte(`{"t":{"token":"old","n":1,"url":"u","list":[1]},"kind":"a"}`))
-	inside, _ := Parse(JSON, []byte(`{"t":{"token":"new","n":"text","url":"v","list":[2],"more":"x"},"kind":{"token":"x"}}`))
-	host.Refresh(inside, func(key Key) bool { return key[len(key)-1] != "url" })
-	if got, _ := host.Bytes(); string(got) != `{"t":{"token":"new","n":1,"url":"u","list":[1]},"kind":"a"}` {
+func TestSetChangesOnlyValuesThatExist(t *testing.T) {
+	file, _ := Parse(JSON, []byte(`{"t": {"token": "old", "n":1}}`))
+	if file.Set(Key{"t", "token"}, []byte(`"new"`)) != nil || file.Set(Key{"t", "n", "more"}, []byte("1")) == nil {
+		t.Error("it took the wrong keys")
+	}
+	if got, _ := file.Bytes(); string(got) != `{"t": {"token": "new", "n":1}}` {
 		t.Errorf("got %s", got)
 	}
 }

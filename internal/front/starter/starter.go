@@ -38,6 +38,8 @@ paths:
   ask_write: []
   # A change to these stays inside until you review it.
   review: []
+  # To let an app start with a hidden .env, show it with stand-ins for its values.
+  # mask: [.env]
 %s
 # commands:
 #   deny: [git push --force]

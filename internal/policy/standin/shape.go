@@ -1,9 +1,10 @@
 package standin
 
 import (
-	"crypto/rand"
 	"io"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 const (
@@ -11,7 +12,7 @@ const (
 	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	digits = "0123456789"
 	// joints stay where they are, so that a UUID or base64 is still one.
-	joints = "-_./+=: \t\r\n"
+	joints = "-_./+=:@ \t\r\n"
 	// minRandom is how much of a token must follow a prefix for that to be kept.
 	minRandom = 16
 
@@ -20,12 +21,8 @@ const (
 		"sk_live_ sk_test_ rk_live_ rk_test_ pk_live_ pk_test_ dckr_pat_ dop_v1_ lin_api_ AKIA ASIA AIza ya29. 1// SG. hvs."
 )
 
-// New returns a random stand-in that a program would take for the value: it has the same length,
-// prefix and kinds of character.
-func New(value string) string { return Drawn(value, rand.Reader) }
-
-// Drawn is [New] with the given source of chance, which must not end.
-func Drawn(value string, chance io.Reader) string {
+// drawn takes a source of chance that does not end.
+func drawn(value string, chance io.Reader) string {
 	kept := keptPrefix(value)
 	rest := value[len(kept):]
 	alphabet, keptJoints := alphabetOf(rest), joints
@@ -45,14 +42,23 @@ func Drawn(value string, chance io.Reader) string {
 			break
 		}
 	}
+	if at := portIn().FindStringSubmatchIndex(value); at != nil && at[2] >= len(kept) {
+		copy(made[at[2]-len(kept):], value[at[2]:at[3]])
+	}
 	return kept + string(made)
 }
+
+// portIn finds that of a URL, which would not parse with letters there.
+var portIn = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z+]+://(?:[^/]*@)?[^/@:]+:(\d{1,5})(?:/|$)`) })
 
 // keptPrefix returns the part of a token that is no secret. Of a JWT that is all but the signature,
 // since clients read its claims.
 func keptPrefix(value string) string {
 	if parts := strings.Split(value, "."); len(parts) == 3 && strings.HasPrefix(value, "eyJ") && len(parts[2]) >= minRandom {
 		return parts[0] + "." + parts[1] + "."
+	}
+	if scheme, rest, isURL := strings.Cut(value, "://"); isURL && rest != "" && len(scheme) < minRandom && strings.Trim(scheme, lower+"+") == "" {
+		return scheme + "://"
 	}
 	for prefix := range strings.FieldsSeq(tokenPrefixes) {
 		if strings.HasPrefix(value, prefix) && len(value) >= len(prefix)+minRandom {

@@ -1,12 +1,12 @@
 // Package standin holds secrets with the stand-ins that a session has for them, and knows the hosts
 // to which each may go.
 //
-// A [Swap] is the secrets of one host. It puts the real values into a request's headers, and the
-// stand-ins into whatever comes back. Whether the connection is fit for that is the gate's to say.
+// A [Maker] gives a value its stand-in, alone or in a dotenv file. A [Swap] is the secrets of one host. It
+// puts the real values into a request's headers, and the stand-ins into whatever comes back. Whether the
+// connection is fit for that is the gate's to say.
 package standin
 
 import (
-	"context"
 	"iter"
 	"slices"
 
@@ -16,30 +16,25 @@ import (
 // MinLength is that of the shortest secret. A shorter one would turn up by chance in other text.
 const MinLength = 6
 
-// A Value is the real side of a secret. It is safe for concurrent use.
-type Value interface {
-	// Current returns what is to be sent now.
-	Current(context.Context) (string, error)
-	// Known returns all that it has been, without waiting.
-	Known() []string
+// A Version is a value that a secret has had.
+type Version struct {
+	Real, StandIn string
+	// Current is what is sent for it now.
+	Current string
 }
 
-// Fixed is a value that never changes.
-type Fixed string
-
-// Current implements [Value].
-func (f Fixed) Current(context.Context) (string, error) { return string(f), nil }
-
-// Known implements [Value].
-func (f Fixed) Known() []string { return []string{string(f)} }
-
-// A Secret is one value, and where it may go.
+// A Secret is one or more values, and where they may go.
 type Secret struct {
-	Name    string
-	StandIn string
-	// Value is nil in a workspace that is only looked at, where no secret is read.
-	Value Value
-	Hosts netrules.Hosts
+	Name string
+	// Variable, if not "", is the stand-in that the variable Name holds.
+	Variable string
+	// Versions is nil in a workspace that is only looked at, where no secret is read. It is safe for concurrent use.
+	Versions func() []Version
+	Hosts    netrules.Hosts
+	// Grants is set if its hosts are allowed for its sake, and Downloads if it goes only with GET and HEAD.
+	Grants, Downloads bool
+	// Account is set for an agent's login.
+	Account *Account
 }
 
 // A Set is the secrets of a session. It never changes.
@@ -49,7 +44,7 @@ type Set []Secret
 func (s Set) For(h netrules.Host, port int) *Swap {
 	var secrets Set
 	for _, secret := range s {
-		if secret.Value != nil && secret.Hosts.Covers(h, port) {
+		if secret.Versions != nil && secret.Hosts.Covers(h, port) {
 			secrets = append(secrets, secret)
 		}
 	}
@@ -72,13 +67,31 @@ func (s Set) Names(h netrules.Host, port int) (names []string) {
 // Scrubber returns the scrubber of every secret, whatever its hosts.
 func (s Set) Scrubber() *Scrubber { return (&Swap{secrets: s}).Scrubber() }
 
-// Variables yields the name and the stand-in of each secret that was read.
+// Variables yields the name and the stand-in of each secret that is one.
 func (s Set) Variables() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for _, secret := range s {
-			if secret.Value != nil && !yield(secret.Name, secret.StandIn) {
+			if secret.Variable != "" && !yield(secret.Name, secret.Variable) {
 				return
 			}
 		}
 	}
+}
+
+func (s Set) versions() (all []Version) {
+	for _, secret := range s {
+		if secret.Versions != nil {
+			all = append(all, secret.Versions()...)
+		}
+	}
+	return all
+}
+
+// Fixed returns the versions of values that never change.
+func (m *Maker) Fixed(values ...string) func() []Version {
+	versions := make([]Version, len(values))
+	for i, value := range values {
+		versions[i] = Version{value, m.For(value), value}
+	}
+	return func() []Version { return versions }
 }

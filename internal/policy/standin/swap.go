@@ -1,10 +1,8 @@
 package standin
 
 import (
-	"context"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,78 +18,59 @@ type Swap struct {
 
 // Disclose puts the real values in place of their stand-ins. It leaves the lists in header as they are,
 // and gives it new ones.
-func (s *Swap) Disclose(ctx context.Context, header http.Header) error {
+func (s *Swap) Disclose(method string, header http.Header) {
+	var pairs []string
+	fit := slices.DeleteFunc(slices.Clone(s.secrets), func(secret Secret) bool {
+		return secret.Downloads && method != "" && method != http.MethodGet && method != http.MethodHead
+	})
+	for _, v := range fit.versions() {
+		pairs = append(pairs, v.StandIn, v.Current)
+	}
+	disclose := func(text string) string {
+		for i := 0; i < len(pairs); i += 2 {
+			if strings.Contains(text, pairs[i]) {
+				return strings.NewReplacer(pairs...).Replace(text)
+			}
+		}
+		return text
+	}
 	for name, values := range header {
 		if strings.EqualFold(name, "Referer") { // it is a URL, and those get published
 			continue
 		}
 		values = slices.Clone(values)
 		for i, value := range values {
-			var err error
-			if values[i], err = s.discloseField(ctx, value); err != nil {
-				return err
-			}
+			values[i] = s.discloseField(value, disclose)
 		}
 		header[name] = values
 	}
-	return nil
 }
 
-func (s *Swap) discloseField(ctx context.Context, field string) (string, error) {
+func (s *Swap) discloseField(field string, disclose func(string) string) string {
 	scheme, encoded, _ := strings.Cut(field, " ")
+	encoded = strings.TrimRight(strings.TrimSpace(encoded), "=")
 	if !strings.EqualFold(scheme, "Basic") {
-		return s.disclose(ctx, field)
+		return disclose(field)
 	}
-	encoded = strings.TrimSpace(encoded)
-	login, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
-	if err != nil {
-		return s.disclose(ctx, field)
+	login, err := base64.RawStdEncoding.DecodeString(encoded)
+	if err != nil || disclose(string(login)) == string(login) { // the secret may be a login that is encoded already
+		return disclose(field)
 	}
-	real, err := s.disclose(ctx, string(login))
-	if err != nil {
-		return "", err
-	}
-	if real == string(login) { // the secret may be a login that is encoded already
-		return s.disclose(ctx, field)
-	}
-	sent := base64.StdEncoding.EncodeToString([]byte(real))
-	s.logins = append(s.logins, pair{strings.TrimRight(sent, "="), strings.TrimRight(encoded, "=")})
-	return scheme + " " + sent, nil
-}
-
-func (s *Swap) disclose(ctx context.Context, text string) (string, error) {
-	var pairs []string
-	for _, secret := range s.secrets {
-		if !strings.Contains(text, secret.StandIn) {
-			continue
-		}
-		value, err := secret.Value.Current(ctx)
-		if err != nil {
-			return "", fmt.Errorf("%s: %w", secret.Name, err)
-		}
-		pairs = append(pairs, secret.StandIn, value)
-	}
-	if pairs == nil {
-		return text, nil
-	}
-	return strings.NewReplacer(pairs...).Replace(text), nil
+	sent := base64.StdEncoding.EncodeToString([]byte(disclose(string(login))))
+	s.logins = append(s.logins, pair{strings.TrimRight(sent, "="), encoded})
+	return scheme + " " + sent
 }
 
 // Scrubber returns what takes the real values out of the reply, in the spellings that servers commonly
 // give them. Call it after [Swap.Disclose].
 func (s *Swap) Scrubber() *Scrubber {
 	scrubber := new(Scrubber)
-	for _, secret := range s.secrets {
-		if secret.Value == nil {
-			continue
+	for _, v := range s.secrets.versions() {
+		for _, spell := range []func(string) string{asItIs, url.QueryEscape, inJSON, inSlashedJSON} {
+			scrubber.add(pair{spell(v.Real), spell(v.StandIn)})
 		}
-		for _, value := range secret.Value.Known() {
-			for _, spell := range []func(string) string{asItIs, url.QueryEscape, inJSON, inSlashedJSON} {
-				scrubber.add(pair{spell(value), spell(secret.StandIn)})
-			}
-			for offset := range 3 {
-				scrubber.add(pair{inBase64(value, offset), inBase64(secret.StandIn, offset)})
-			}
+		for offset := range 3 {
+			scrubber.add(pair{inBase64(v.Real, offset), inBase64(v.StandIn, offset)})
 		}
 	}
 	for _, login := range s.logins {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/afero"
@@ -20,13 +21,21 @@ import (
 )
 
 // SparedAsTracked is what to say before the list of [Spared].
-const SparedAsTracked = "these files look like secrets, but stay visible since the project has committed them:"
+const SparedAsTracked = "these files stay visible since the project has committed them, with stand-ins for any value that looks secret:"
 
 // minRemembered is the size of the smallest index that is slower to search than to look up.
 const minRemembered = 32 << 10
 
 // Spared returns the files that the secrets preset would hide if they were not tracked.
-func Spared(s *config.Settings, set *ruleset.Set) (spared []string) {
+func Spared(s *config.Settings, set *ruleset.Set) []string {
+	return slices.DeleteFunc(Tracked(s), func(name string) bool {
+		d := set.Judge(ruleset.Query{Path: name})
+		return !d.Waived || d.Read.Deny != nil
+	})
+}
+
+// Tracked returns the project's tracked files that have the names of secrets, if that preset is on.
+func Tracked(s *config.Settings) (names []string) {
 	if s.WholeTree || !s.HasPreset(preset.Secrets) {
 		return nil
 	}
@@ -35,14 +44,11 @@ func Spared(s *config.Settings, set *ruleset.Set) (spared []string) {
 		return nil
 	}
 	for _, name := range secretNamesIn(repo, s.Dirs) {
-		if name = path.Join(repo.WorkTree, name); !posix.Holds(s.Project, name) {
-			continue
-		}
-		if d := set.Judge(ruleset.Query{Path: name}); d.Waived && d.Read.Deny == nil {
-			spared = append(spared, name)
+		if name = path.Join(repo.WorkTree, name); posix.Holds(s.Project, name) {
+			names = append(names, name)
 		}
 	}
-	return spared
+	return names
 }
 
 // secretNamesIn costs the same for any size of index, unless that has changed.

@@ -141,6 +141,12 @@ func (p *Past) tally(span keep.Span) (files []string, inGit bool) {
 	return files, inGit
 }
 
+// Files returns those that the run changed, but for git's own.
+func (p *Past) Files() []string {
+	files, _ := p.tally(keep.Span{})
+	return files
+}
+
 func (r *Run) count() error {
 	if !keep.HasLog(r.dir) {
 		return nil

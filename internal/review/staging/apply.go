@@ -56,7 +56,7 @@ func (s *Set) apply(editors []stage.Editor, selection Selection, opts ApplyOptio
 func (s *Set) applyChoices(editors []stage.Editor, choices []choice, opts ApplyOptions) (done Applied, err error) {
 	jobs := make([]*job, len(choices))
 	for i, c := range choices {
-		if jobs[i], err = s.layers[i].planApply(c, opts); err != nil {
+		if jobs[i], err = s.planApply(s.layers[i], c, opts); err != nil {
 			return done, err
 		}
 		done.SideRefs = append(done.SideRefs, jobs[i].sideRefs...)
@@ -77,7 +77,7 @@ func (s *Set) applyChoices(editors []stage.Editor, choices []choice, opts ApplyO
 	return done, nil
 }
 
-func (l *layer) planApply(c choice, opts ApplyOptions) (*job, error) {
+func (s *Set) planApply(l *layer, c choice, opts ApplyOptions) (*job, error) {
 	m, err := l.merge(c.taken)
 	if m.kept = c.kept; err == nil && opts.adjust != nil {
 		err = opts.adjust(m)
@@ -88,7 +88,7 @@ func (l *layer) planApply(c choice, opts ApplyOptions) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.plan(opts.Force)
+	return m.plan(opts.Force, s.Unmask)
 }
 
 // run checks every job before it starts the first.

@@ -118,11 +118,19 @@ func ShortRef(ref string) string {
 }
 
 // plan makes the steps. With force a conflict takes the stage's file, but for those that hold commits.
-func (m *landing) plan(force bool) (*job, error) {
+func (m *landing) plan(force bool, unmask func(string, func() ([]byte, error)) ([]byte, bool, error)) (*job, error) {
 	j := &job{layer: m.layer, keep: m.kept, source: m.stage, sourceName: func(st step) string { return string(st.Path) }, sideRefs: m.sideRefs}
 	for name, o := range m.outcomes {
 		if _, ref := m.layout().Locate(name); o.Conflict && force && (m.partial || ref != "HEAD" && !merge.IsRef(ref)) {
 			o.Result, o.Conflict = o.Theirs, false
+		}
+		if unmask == nil || o.Result == o.Ours || !o.Result.IsRegular() || !o.Ours.IsRegular() {
+			continue
+		}
+		if content, isMasked, err := unmask(m.outer(name), o.Result.Bytes); err != nil {
+			return nil, err
+		} else if isMasked {
+			o.Result = merge.New(o.Result.Attr, content)
 		}
 	}
 	if err := m.outcomes.Complete(m.base); err != nil {

@@ -47,6 +47,8 @@ type Set struct {
 
 	// Command prepares one of the user's programs to run on the host.
 	Command func(ctx context.Context, argv ...string) (*exec.Cmd, error)
+	// Unmask, if set, gives the new content of a masked file its real values.
+	Unmask func(path string, changed func() ([]byte, error)) (content []byte, isMasked bool, err error)
 	// Commits, if set, returns the commits that bring changes to review paths: all, or this process's.
 	Commits func(all bool) ([]border.Commit, error)
 

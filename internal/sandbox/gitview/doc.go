@@ -11,7 +11,7 @@
 //     the host.
 //   - The record of a worktree that is out of sight is locked.
 //
-// Every other path goes straight to the disk, where only a stand-in's bytes are refused. Within this
+// A masked file is read with stand-ins for its values, and only an apply changes it. Every other path goes straight to the disk, where only a stand-in's bytes are refused. Within this
 // package paths are the host's, but for the arguments of [FS].
 //
 // # Locks

@@ -130,6 +130,13 @@ func changes(flag int) bool { return backend.Writable(flag) || flag&os.O_CREATE 
 
 // OpenFile opens a file or directory.
 func (f *FS) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, error) {
+	if shown, err := f.masked(name); err != nil {
+		return nil, failure("open", name, err)
+	} else if shown != nil && (backend.Writable(flag) || flag&os.O_EXCL != 0) {
+		return nil, failure("open", name, f.keepMasked(name))
+	} else if shown != nil {
+		return inMemory(name, shown.attr, shown.data), nil
+	}
 	at := f.locate(name)
 	if at == nil {
 		return f.openPlain(name, flag, perm)

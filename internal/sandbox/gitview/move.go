@@ -98,6 +98,11 @@ func (f *FS) renameOnDisk(m move) error {
 }
 
 func (f *FS) admitMove(m move) error {
+	if !isApplying(m.oldname) && !isApplying(m.newname) {
+		if err := f.keepMasked(m.oldname, m.newname); err != nil {
+			return err
+		}
+	}
 	if err := f.admitAlternates(m); err != nil {
 		return err
 	}
@@ -193,6 +198,9 @@ func (f *FS) moveOut(m move) error {
 // Link implements [mounts.HardLinker]. A second name would go around the view, so across its
 // edge this fails with EXDEV, and git copies.
 func (f *FS) Link(oldname, newname string) error {
+	if err := f.keepMasked(oldname); err != nil {
+		return backend.LinkError("link", oldname, newname, err)
+	}
 	from, to := f.locate(oldname), f.locate(newname)
 	if from == nil && to == nil {
 		return f.disk.Link(oldname, newname)

@@ -15,6 +15,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/git/history"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -25,6 +26,7 @@ type Options struct {
 	// Project is the project's directory, or "/".
 	Project string
 	Dirs    state.Dirs
+	Maker   *standin.Maker
 	// Progress, if set, is called now and then during a long reading of history, and with done equal
 	// to total at its end.
 	Progress func(done, total int64)
@@ -37,8 +39,8 @@ type Rules struct {
 	Judge history.Judge
 	// Own reports whether a file is as the workspace itself left it, which soft rules spare.
 	Own func(path string, attr mounts.Attr) bool
-	// Harmless reports whether a version of a file that is tracked on purpose plainly holds no secret.
-	Harmless func(content []byte) bool
+	// Masks, if set, reports whether a file is shown with stand-ins for its values.
+	Masks func(path string) bool
 }
 
 // A Set is the views of one workspace. It looks at no file before a call needs that.

@@ -9,6 +9,8 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/git/history"
 	"github.com/mirage-mount/mirage-mount/internal/git/object"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
+	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
 // MaxCompared is the size of the largest working file that is compared with its blob.
@@ -84,11 +86,16 @@ func (w *worktree) softFiles(t *tracking) map[string]softFile {
 		case err == nil && s.isOwn(t.ruling.Rules, working, attr):
 			file.visible = true
 		case file.onPurpose:
-			file.visible = isAbsent(err) || slices.Contains(file.ids, s.blobID(working, t.index.Hash))
+			file.visible = isAbsent(err) || slices.Contains(file.ids, s.blobID(working, t.index.Hash)) && s.isHarmless(working, attr)
 		}
 		files[name] = file
 	}
 	return files
+}
+
+func (s *Set) isHarmless(name string, attr mounts.Attr) bool {
+	content, err := gitindex.ReadFile(&s.files, name, MaxMasked)
+	return !attr.Mode.IsRegular() || err == nil && standin.IsHarmless(name, content)
 }
 
 func (w *worktree) factAbout(e gitindex.Entry) []string {

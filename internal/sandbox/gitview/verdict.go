@@ -10,6 +10,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/git/history"
 	"github.com/mirage-mount/mirage-mount/internal/git/object"
 	"github.com/mirage-mount/mirage-mount/internal/git/objectdb"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 )
 
 // A verdict says which blobs of a repository are withheld. It never changes.
@@ -129,12 +130,12 @@ func (j *jury) spares(id object.ID, blob history.Blob) bool {
 // isCommitted reports whether a blob is a version that the project has on purpose, of a file under a soft rule.
 func (j *jury) isCommitted(id object.ID, blob history.Blob) bool {
 	if slices.ContainsFunc(blob.SoftNames, func(name string) bool { return slices.Contains(j.soft[name].ids, id) }) {
-		return true
+		return j.isHarmless(id, blob)
 	}
 	if blob.Cover != history.Soft || slices.ContainsFunc(blob.SoftNames, func(name string) bool { return !j.soft[name].onPurpose }) {
 		return false
 	}
-	return j.isHarmless(id) || j.isAtTip(id, blob.SoftNames[0])
+	return j.isHarmless(id, blob)
 }
 
 // isAnotherBranchs reports whether a blob is a plainly harmless file that only other branches have.
@@ -145,12 +146,12 @@ func (j *jury) isAnotherBranchs(id object.ID, blob history.Blob) bool {
 	if blob.Cover != history.Soft || slices.ContainsFunc(blob.SoftNames, isHere) {
 		return false
 	}
-	return j.isAtTip(id, blob.SoftNames[0]) && j.isHarmless(id)
+	return j.isAtTip(id, blob.SoftNames[0]) && j.isHarmless(id, blob)
 }
 
-func (j *jury) isHarmless(id object.ID) bool {
+func (j *jury) isHarmless(id object.ID, blob history.Blob) bool {
 	content, err := j.reader.Blob(id)
-	return err == nil && j.ruling.Harmless(content)
+	return err == nil && len(blob.SoftNames) > 0 && standin.IsHarmless(blob.SoftNames[0], content)
 }
 
 // isAtTip does not count what was withheld before, since the inside can put a branch on any commit.

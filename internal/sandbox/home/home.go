@@ -84,7 +84,6 @@ type Home struct {
 	// locks says that the HOME is in use, and the project's caches.
 	locks        []*os.File
 	namesAtStart []string
-	logins       *loginWatch
 }
 
 // Open brings the plan's files in and makes its mount points.
@@ -124,7 +123,7 @@ func (h *Home) open() error {
 		return err
 	}
 	for _, login := range h.plan.Logins {
-		if err := h.settle(login, true); err != nil {
+		if err := h.bringLogin(login); err != nil {
 			return err
 		}
 	}
@@ -140,11 +139,7 @@ func (h *Home) open() error {
 	}
 	h.Covered = append(h.Covered, h.own.claim(h.plan.Owned)...)
 	h.Notices, h.namesAtStart = append(h.Notices, h.own.notices...), h.own.plainNames()
-	if err := h.own.save(); err != nil {
-		return err
-	}
-	h.logins = h.watchLogins()
-	return nil
+	return h.own.save()
 }
 
 // join takes the locks of a user. Precondition: it is our turn.
@@ -190,11 +185,10 @@ func (h *Home) Made() []string {
 	return slices.DeleteFunc(h.own.plainNames(), func(name string) bool { return slices.Contains(h.namesAtStart, name) })
 }
 
-// Close writes back a login that was refreshed.
+// Close keeps a login that was made inside.
 func (h *Home) Close() error {
 	defer h.release()
-	h.logins.stop()
-	return h.settleLogins()
+	return h.keepLogins()
 }
 
 func (h *Home) release() {

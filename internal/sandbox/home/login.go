@@ -2,180 +2,84 @@ package home
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/spf13/afero"
-
-	"github.com/mirage-mount/mirage-mount/internal/base/keyfile"
 )
 
-// A Login is the one kind of file that goes back to the host. Its tokens rotate, so a copy that was
-// refreshed on one side would log the other out.
+// A Login is an agent's file of tokens. Nothing of it goes back to the host.
 type Login struct {
 	Path string
-	// Name is what the host calls it. Source is that with its links followed, or "" if the host has none.
-	Name, Source string
+	// Name is what the host calls it. Masked is the host's file with stand-ins, or nil if the host has none.
+	Name   string
+	Masked []byte
 }
 
-// A side is one version of a login. Its info is nil if there is no file.
-type side struct {
-	data []byte
-	info fs.FileInfo
-}
-
-// fields holds each value of a login by its key, or is nil if that is not JSON.
-type fields map[string]string
-
-func fieldName(key keyfile.Key) string { return strings.Join(key, "\x00") }
-
-func fieldsOf(data []byte) fields {
-	file, err := keyfile.Parse(keyfile.JSON, data)
-	if err != nil || !json.Valid(data) {
-		return nil
-	}
-	found := fields{}
-	for _, value := range file.Find(func(_ keyfile.Key, isTable bool) keyfile.Choice {
-		if isTable {
-			return keyfile.Enter
-		}
-		return keyfile.Keep
-	}) {
-		found[fieldName(value.Key)] = string(value.JSON)
-	}
-	return found
-}
-
-func nameHas(field string, words ...string) bool {
-	name := strings.ToLower(field[strings.LastIndexByte(field, 0)+1:])
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
-}
-
-// rotates tells what a refresh changes from what could lead the host's agent to another server or program.
-func rotates(field string) bool {
-	return nameHas(field, "token", "access", "refresh", "expir") && !nameHas(field, "url", "uri", "endpoint", "command", "file")
-}
-
-func sameAccount(ours, theirs fields) bool {
-	for field, value := range ours {
-		if other, both := theirs[field]; both && other != value && nameHas(field, "accountid", "account_id") {
-			return false
-		}
-	}
-	return true
-}
-
-func readSide(from afero.Fs, name string) side {
-	info, err := from.Stat(name)
-	if err != nil {
-		return side{}
-	}
-	data, _ := ReadSettings(from, name) // what cannot be read is no login
-	return side{data, info}
-}
-
-// settle makes the copy of a login and its source agree. One that was made inside has its source in the
-// state directory. Only at the start is a copy that is missing or broken replaced, since the agent
-// may be in the middle of writing it. Precondition: it is our turn.
-func (h *Home) settle(login Login, atStart bool) error {
-	if err := h.own.makeDir(path.Dir(login.Path)); err != nil {
-		return err
-	}
-	ours, base := readSide(h.own.files, login.Path), h.own.base(login.Path)
-	theirs := readSide(afero.NewOsFs(), h.madeInside(login))
-	isHosts := theirs.info == nil && login.Source != ""
-	if isHosts {
-		theirs = readSide(h.host, login.Source)
-	}
-	wantsJSON := fieldsOf(theirs.data) != nil || fieldsOf(base) != nil
-	usable := func(s side) bool { return len(s.data) > 0 && (!wantsJSON || fieldsOf(s.data) != nil) }
-	changed := usable(ours) && !bytes.Equal(ours.data, base)
-
-	switch {
-	case !usable(ours) && !atStart:
-		return nil
-	case !changed && theirs.info == nil && atStart && usable(ours): // The host has logged out.
-		return errors.Join(h.own.files.Remove(login.Path), h.own.setBase(login.Path, nil))
-	case !changed && !usable(theirs):
-		return nil
-	case !changed || bytes.Equal(ours.data, theirs.data):
-		return h.agree(login, ours, theirs.data, theirs.data)
-	case !isHosts && usable(theirs) && !bytes.Equal(theirs.data, base) && theirs.info.ModTime().After(ours.info.ModTime()):
-		return h.agree(login, ours, theirs.data, theirs.data)
-	case !isHosts || len(base) == 0 || !sameAccount(fieldsOf(ours.data), fieldsOf(theirs.data)):
-		return errors.Join(writePrivate(h.madeInside(login), ours.data), h.own.setBase(login.Path, ours.data))
-	case !usable(theirs): // The host is in the middle of writing it.
-		return nil
-	}
-	return h.exchange(login, ours, theirs, base)
-}
-
+// madeInside returns where a login that was made inside is kept for the project's other HOMEs.
 func (h *Home) madeInside(login Login) string {
 	return filepath.Join(h.plan.logins(), digest(login.Name))
 }
 
-// exchange gives the host's file the tokens that were refreshed inside, and the copy all that changed on
-// the host. If both refreshed a token, the later one counts.
-func (h *Home) exchange(login Login, ours, theirs side, base []byte) error {
-	oursIsLater := !theirs.info.ModTime().After(ours.info.ModTime())
-	forHost, forInside := theirs.data, theirs.data
-	var err error
+// bringLogin replaces the copy, unless that is the newest one that was made inside. Precondition: it is our turn.
+func (h *Home) bringLogin(login Login) error {
+	if err := errors.Join(h.own.makeDir(path.Dir(login.Path)), h.keepLogin(login)); err != nil {
+		return err
+	}
+	content := login.Masked
+	if content == nil {
+		content, _ = os.ReadFile(h.madeInside(login)) // most have none
+	}
+	info, err := h.own.files.Stat(login.Path)
+	if err == nil && !info.Mode().IsRegular() {
+		if err := h.own.moveAside(login.Path, info); err != nil {
+			return err
+		}
+		info = nil
+	}
+	switch ours, _ := ReadSettings(h.own.files, login.Path); {
+	case len(content) == 0: // The host has logged out.
+		err = ignoreMissing(h.own.files.Remove(login.Path))
+	case !bytes.Equal(ours, content):
+		err = replace(h.own.files, login.Path, bytes.NewReader(content), 0o600, time.Now(), info)
+	}
+	return errors.Join(ignoreMissing(err), h.own.setBase(login.Path, content))
+}
+
+// keepLogin passes on what the agent has made of a login that the host lacks. Precondition: it is our turn.
+func (h *Home) keepLogin(login Login) error {
+	base := h.own.base(login.Path)
+	kept, _ := os.ReadFile(h.madeInside(login)) // most have none
+	if login.Masked != nil || len(base) > 0 && len(kept) == 0 {
+		return nil
+	}
+	ours, err := ReadSettings(h.own.files, login.Path)
 	switch {
-	case fieldsOf(theirs.data) != nil:
-		if forHost, forInside, err = exchangeTokens(base, ours.data, theirs.data, oursIsLater); err != nil {
-			return err
-		}
-	case oursIsLater || bytes.Equal(theirs.data, base):
-		forHost, forInside = ours.data, ours.data
+	case errors.Is(err, fs.ErrNotExist) && len(base) > 0 && bytes.Equal(base, kept): // It has logged out.
+		return errors.Join(os.Remove(h.madeInside(login)), h.own.setBase(login.Path, nil))
+	case len(ours) == 0 || bytes.Equal(ours, base):
+		return nil
 	}
-	if !bytes.Equal(forHost, theirs.data) {
-		if err := replace(h.host, login.Source, bytes.NewReader(forHost), theirs.info.Mode(), time.Now(), theirs.info); err != nil {
-			return fmt.Errorf("cannot write the refreshed login to %s: %w", login.Name, err)
-		}
+	if err := os.MkdirAll(h.plan.logins(), 0o700); err != nil {
+		return err
 	}
-	return h.agree(login, ours, forInside, forHost)
+	return errors.Join(writePrivate(h.madeInside(login), ours), h.own.setBase(login.Path, ours))
 }
 
-func exchangeTokens(base, ours, theirs []byte, oursIsLater bool) (forHost, forInside []byte, err error) {
-	inside, oursErr := keyfile.Parse(keyfile.JSON, ours)
-	host, theirsErr := keyfile.Parse(keyfile.JSON, theirs)
-	if err := errors.Join(oursErr, theirsErr); err != nil {
-		return nil, nil, err
+func (h *Home) keepLogins() error {
+	if !slices.ContainsFunc(h.plan.Logins, func(login Login) bool { return login.Masked == nil }) {
+		return nil
 	}
-	b, o, t := fieldsOf(base), fieldsOf(ours), fieldsOf(theirs)
-	host.Refresh(inside, func(key keyfile.Key) bool {
-		field := fieldName(key)
-		return rotates(field) && o[field] != b[field] && o[field] != `""` && (t[field] == b[field] || oursIsLater)
-	})
-	inside.Refresh(host, func(key keyfile.Key) bool { return rotates(fieldName(key)) })
-	forHost, hostErr := host.Bytes()
-	ours, oursErr = inside.Bytes()
-	if b == nil {
-		base = nil
+	done, err := h.plan.takeTurn()
+	if err != nil {
+		return err
 	}
-	forInside, _, err = keyfile.Merge(keyfile.JSON, base, ours, forHost)
-	return forHost, forInside, errors.Join(hostErr, oursErr, err)
-}
-
-// agree gives the copy its content, and notes what its source holds.
-func (h *Home) agree(login Login, ours side, content, source []byte) error {
-	if ours.info != nil && !ours.info.Mode().IsRegular() {
-		if err := h.own.moveAside(login.Path, ours.info); err != nil {
-			return err
-		}
-		ours = side{}
+	defer done()
+	for _, login := range h.plan.Logins {
+		err = errors.Join(err, h.keepLogin(login))
 	}
-	if !bytes.Equal(ours.data, content) {
-		if err := replace(h.own.files, login.Path, bytes.NewReader(content), 0o600, time.Now(), ours.info); err != nil {
-			return err
-		}
-	}
-	return h.own.setBase(login.Path, source)
+	return err
 }

@@ -106,7 +106,7 @@ func (in *intake) copyFile(c config.Copied, at place, source string) {
 		if made.Format == keyfile.Opaque {
 			made.Format = keyfile.Lines
 		}
-		made.Content, err = in.redacted(at, source, nil)
+		made.Content, err = in.redacted(at, source, nil, c.Tokens)
 	case len(c.Keys) > 0 || len(c.ByProject) > 0:
 		made.Content, err = in.filtered(c, source, keyfile.FormatOf(at.inside))
 	case c.At != "":
@@ -177,12 +177,18 @@ func (v *View) chooseProject(table keyPattern, key keyfile.Key) keyfile.Choice {
 
 // redacted returns a tool's settings without their credentials, and brings in what they refer to.
 // Reading lists the files that include this one, so that includes cannot go round.
-func (in *intake) redacted(at place, source string, reading []string) ([]byte, error) {
+func (in *intake) redacted(at place, source string, reading []string, hasTokens bool) ([]byte, error) {
 	data, err := home.ReadSettings(in.host, source)
 	if err != nil {
 		return nil, err
 	}
-	text, signs := redact(string(data), func(name string, isSettings bool) string {
+	keep := func(line string) (string, bool) {
+		if !hasTokens {
+			return "", false
+		}
+		return in.withToken(line)
+	}
+	text, signs := redact(string(data), keep, func(name string, isSettings bool) string {
 		return in.refer(at, name, isSettings, append(reading, source))
 	})
 	in.signs = in.signs || signs
@@ -214,7 +220,7 @@ func (in *intake) refer(from place, name string, isSettings bool, reading []stri
 	case !isSettings:
 		in.copyFile(config.Copied{}, at, source)
 	default:
-		if content, err := in.redacted(at, source, reading); err == nil {
+		if content, err := in.redacted(at, source, reading, false); err == nil {
 			in.copies = append(in.copies, home.Copy{Path: at.inside, Name: host, Source: source, Content: content, Format: keyfile.Lines})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/policy/netrules"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/home"
 )
@@ -37,19 +38,24 @@ func (in *intake) env() (set, inherited []string) {
 		}
 		for _, name := range p.Variables {
 			value, isSet := os.LookupEnv(name.Text)
-			if isSet && len(p.Toolchain) > 0 && !secretValue(value) {
+			if isSet && len(p.Toolchain) > 0 && !standin.IsSecretValue(value) {
 				inherited = append(inherited, name.Text+"="+value)
 			}
 		}
 	}
+	set = append(set, in.variables...)
+	parameters := in.gitParameters
 	if in.Signs() { // The repository's own settings may ask for it, too.
-		set = append(set, strings.TrimSpace("GIT_CONFIG_PARAMETERS='commit.gpgsign=false' 'tag.gpgsign=false' "+withoutSecret(os.Getenv("GIT_CONFIG_PARAMETERS"))))
+		parameters = slices.Concat([]string{"'commit.gpgsign=false' 'tag.gpgsign=false'"}, parameters)
+	}
+	if len(parameters) > 0 {
+		set = append(set, strings.TrimSpace("GIT_CONFIG_PARAMETERS="+strings.Join(parameters, " ")+" "+withoutSecret(os.Getenv("GIT_CONFIG_PARAMETERS"))))
 	}
 	return set, inherited
 }
 
 func withoutSecret(value string) string {
-	if secretValue(value) {
+	if standin.IsSecretValue(value) {
 		return ""
 	}
 	return value
@@ -99,6 +105,9 @@ func (v *View) Environ(named []string) (kept, given []string) {
 			named = slices.Concat(v.values(p, entry.Text), named)
 		}
 	}
+	if in, err := v.intake(); err == nil {
+		named = slices.Concat(in.passed, named)
+	}
 	for _, text := range named {
 		if strings.Contains(text, "=") {
 			given = append(given, text)
@@ -139,7 +148,11 @@ func (v *View) Arguments(args []string) []string {
 // Hosts returns what the presets must reach, with the endpoints that the person has given their agent.
 func (v *View) Hosts() (granted []netrules.Rule) {
 	for _, p := range v.chosen {
-		for _, entry := range p.Hosts {
+		entries := p.Hosts
+		for _, account := range v.accountsOf(p) {
+			entries = slices.Concat(entries, account.Hosts)
+		}
+		for _, entry := range entries {
 			for _, pattern := range v.patternsOf(p, entry) {
 				granted = append(granted, netrules.Rule{Pattern: pattern, Source: preset.Source(p.Name)})
 			}

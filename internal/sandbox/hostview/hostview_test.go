@@ -42,7 +42,7 @@ func TestRedact(t *testing.T) {
 		"[includeIf \"hasconfig:remote.*.url=x\"]\n[credential]\nhelper = store\n":       "[includeIf \"hasconfig:remote.*.url=x\"]\n[credential]\nhelper = store\n",
 		"GOPROXY=https://u:p@a.test,https://q@b.test|direct\n":                           "GOPROXY=https://a.test,https://b.test|direct\n",
 	} {
-		if got, _ := redact(text, included); got != want {
+		if got, _ := redact(text, func(string) (string, bool) { return "", false }, included); got != want {
 			t.Errorf("redact(%q) = %q, want %q", text, got, want)
 		}
 	}

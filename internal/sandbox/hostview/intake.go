@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/broker"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/home"
@@ -42,6 +44,13 @@ type intake struct {
 	installations map[string]string
 	// registries holds those of each program that fetches an MCP server.
 	registries map[string][]string
+	// standIns has the secrets that those copies lack, and logins the files of some, by the host's names.
+	standIns standin.Set
+	logins   map[string]*broker.Login
+	// variables holds more NAME=value, and passed the names of the keys that need no stand-in.
+	variables, passed []string
+	// gitParameters has settings that overrule all of git's files.
+	gitParameters []string
 	// signs is set if git's settings ask for signed commits.
 	signs bool
 	// runsOutside lists the agents' settings that lie where the sandbox can change them.
@@ -56,6 +65,7 @@ func (v *View) gather() (_ *intake, err error) {
 	}
 	in := &intake{
 		View: v, isShown: map[string]bool{}, programs: map[string]bool{}, installations: map[string]string{}, registries: map[string][]string{},
+		logins: map[string]*broker.Login{},
 	}
 	searchPath := v.searchPath()
 	toolchains, err := v.catalog.Toolchains(func(program string) bool { return lookPath(append(searchPath, "/bin"), program) != "" })
@@ -68,7 +78,11 @@ func (v *View) gather() (_ *intake, err error) {
 	for _, p := range in.presets {
 		in.take(p)
 	}
+	for _, p := range in.presets {
+		in.takeAccounts(p)
+	}
 	in.addTools(searchPath)
+	in.addGitHelpers()
 	in.dropCovered()
 	return in, nil
 }
@@ -184,6 +198,9 @@ func (in *intake) take(p *config.Preset) {
 		for _, at := range in.matches(p, c.Path) {
 			in.copy(p, c, at)
 		}
+	}
+	if slices.Contains(p.Toolchain, "cargo") {
+		in.takeCargoTokens(p)
 	}
 	for _, text := range slices.Concat(p.Own, p.Keep, p.Login) {
 		if at, ok := in.placeOf(p, text); ok {

@@ -13,9 +13,11 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/dotenv"
 	"github.com/mirage-mount/mirage-mount/internal/base/keyfile"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/home"
 )
 
@@ -182,7 +184,16 @@ func (v *View) settingsAt(name string) *keyfile.File {
 	var file *keyfile.File
 	if _, target := v.trace(name); target != "" {
 		data, _ := home.ReadSettings(v.host, target) // then it has no keys
-		file, _ = keyfile.Parse(keyfile.FormatOf(name), data)
+		format := keyfile.FormatOf(name)
+		if standin.IsDotenv(name) {
+			values := map[string]string{}
+			for _, part := range dotenv.Parse(dotenv.Decode(data)) {
+				values[part.Name] = part.Meaning()
+			}
+			data, _ = json.Marshal(values) // strings have a spelling
+			format = keyfile.JSON
+		}
+		file, _ = keyfile.Parse(format, data)
 	}
 	v.parsed.Store(name, file)
 	return file

@@ -173,7 +173,7 @@ func (v *View) planPreset(plan *home.Plan, in *intake, p *config.Preset) {
 			plan.Kept = append(plan.Kept, k)
 		}
 	})
-	each(p.Login, func(_, inner string, at place) {
+	each(p.Login, func(text, inner string, at place) {
 		source, info := in.source(at.host)
 		if source != "" && !info.Mode().IsRegular() {
 			in.notice("%s is left out: the preset %s takes it for a login, but it is no file", at.host, p.Name)
@@ -184,7 +184,13 @@ func (v *View) planPreset(plan *home.Plan, in *intake, p *config.Preset) {
 			plan.Withdrawn = append(plan.Withdrawn, inner)
 			return
 		}
-		plan.Logins = append(plan.Logins, home.Login{Path: inner, Name: at.host, Source: source})
+		login := home.Login{Path: inner, Name: at.host}
+		if hosts := in.loginAt(p, text); hosts != nil {
+			if login.Masked, err = hosts.Masked(); err != nil {
+				in.notice("%s is left out: %v", at.host, err)
+			}
+		}
+		plan.Logins = append(plan.Logins, login)
 		plan.Copies = slices.DeleteFunc(plan.Copies, func(c home.Copy) bool { return c.Path == inner })
 	})
 	if len(plan.Kept) > 0 {

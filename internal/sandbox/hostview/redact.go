@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 )
 
 // gitPaths lists git's settings that name a file or directory which it needs, other than more settings.
@@ -13,12 +15,16 @@ func gitPaths() []string {
 
 // redact drops comments, credentials and proxies from "key = value" lines. Where git's settings name a
 // path, that is replaced by what refer returns. Signs is set if they ask for signatures, which are
-// switched off.
-func redact(text string, refer func(name string, isSettings bool) string) (_ string, signs bool) {
+// switched off. A line that keep takes is as that returns it.
+func redact(text string, keep func(line string) (string, bool), refer func(name string, isSettings bool) string) (_ string, signs bool) {
 	var clean strings.Builder
 	section := ""
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		line = withoutUserinfo(strings.TrimRight(line, "\r\n"))
+		if kept, ok := keep(strings.TrimRight(line, "\r\n")); ok {
+			clean.WriteString(kept + "\n")
+			continue
+		}
+		line = standin.WithoutUserinfo(strings.TrimRight(line, "\r\n"))
 		key, value, hasValue := strings.Cut(line, "=")
 		key, value = strings.ToLower(strings.TrimSpace(key)), strings.Trim(value, " \t\"'")
 		isInclude := strings.HasPrefix(section, "[include") && key == "path"
@@ -27,7 +33,7 @@ func redact(text string, refer func(name string, isSettings bool) string) (_ str
 			continue
 		case isHeading(line):
 			section = strings.TrimSpace(withoutComment(key))
-		case secretName(key) || secretValue(value) || strings.HasSuffix(key, "proxy") && key != "goproxy":
+		case standin.IsSecretName(key) || standin.IsSecretValue(value) || strings.HasSuffix(key, "proxy") && key != "goproxy":
 			continue
 		case key == "gpgsign":
 			signs = signs || section == "[commit]" && (!hasValue || isYes(withoutComment(value)))

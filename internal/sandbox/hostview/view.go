@@ -14,6 +14,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/internal/preset/catalog"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/home"
@@ -41,6 +42,9 @@ type Request struct {
 	Expose  []config.Exposure
 	// Devices holds the paths of device nodes.
 	Devices []config.Entry
+	Maker   *standin.Maker
+	// Given lists the values that the person passes in, secret or not.
+	Given []string
 }
 
 // A Window is a host directory to be mounted at its own path.

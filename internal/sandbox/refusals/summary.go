@@ -10,6 +10,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/base/safetext"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
 	"github.com/mirage-mount/mirage-mount/internal/preset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -124,6 +125,9 @@ func (g *group) fix() string {
 		return strings.Join(flags, " ")
 	case g.from(preset.Source(preset.Secrets)):
 		if i := slices.IndexFunc(g.subjects, g.isSettings); i >= 0 {
+			if standin.IsDotenv(g.subjects[i]) {
+				return "--mask " + safetext.Quote("./"+ruleset.Escape(g.relative(g.subjects[i]))) + ", which shows it with stand-ins for its values"
+			}
 			return "--hide " + g.exception(g.subjects[i])
 		}
 	case g.refusal.Kind == policy.Pending && g.fromPreset():

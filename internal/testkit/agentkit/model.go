@@ -30,6 +30,7 @@ type Model struct {
 	mu       sync.Mutex
 	calls    []Call
 	requests []string
+	key      string
 }
 
 // NewModel serves until the test ends.
@@ -48,6 +49,9 @@ func (m *Model) Script(calls ...Call) {
 	m.calls, m.requests = calls, nil
 }
 
+// Demand has the model refuse any request that lacks a key in its headers. Call it before the first.
+func (m *Model) Demand(key string) { m.key = key }
+
 // Requests returns the body of each request that offered tools. That at index i holds the results of
 // the first i calls.
 func (m *Model) Requests() []string {
@@ -58,8 +62,11 @@ func (m *Model) Requests() []string {
 
 // next returns nil for a request that is to be answered with text.
 func (m *Model) next(body []byte) (_ *Call, id string) {
-	var offer struct{ Tools []json.RawMessage }
-	if json.Unmarshal(body, &offer) != nil || len(offer.Tools) == 0 {
+	var offer struct {
+		Tools   []json.RawMessage
+		Request struct{ Tools []json.RawMessage }
+	}
+	if json.Unmarshal(body, &offer) != nil || len(offer.Tools)+len(offer.Request.Tools) == 0 {
 		return nil, "aside"
 	}
 	m.mu.Lock()
@@ -82,10 +89,12 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.HasSuffix(r.URL.Path, "/responses"):
 		answer = asOpenAI
 	case strings.HasSuffix(r.URL.Path, ":streamGenerateContent"):
-		answer = asGoogle
+		if answer = asGoogle; strings.Contains(r.URL.Path, "v1internal") {
+			answer = asCodeAssist
+		}
 	}
 	body, err := io.ReadAll(r.Body)
-	if answer == nil || err != nil {
+	if answer == nil || err != nil || !strings.Contains(fmt.Sprint(r.Header), m.key) {
 		http.NotFound(w, r)
 		return
 	}
@@ -125,10 +134,14 @@ func asOpenAI(w io.Writer, call *Call, id string) {
 	case call.Tool == "apply_patch": // it takes text, not JSON
 		item = fmt.Sprintf(`{"type":"custom_tool_call","call_id":"call_%s","name":%q,"input":%s}`, id, call.Tool, quote(call.Input["input"]))
 	default:
-		item = fmt.Sprintf(`{"type":"function_call","call_id":"call_%s","name":%q,"arguments":%s}`, id, call.Tool, quote(quote(call.Input)))
+		item = fmt.Sprintf(`{"type":"function_call","id":"fc_%s","call_id":"call_%[1]s","name":%q,"arguments":%s,"status":"completed"}`, id, call.Tool, quote(quote(call.Input)))
 	}
-	send(w, "response.created", `,"response":{"id":"resp_%s"}`, id)
-	send(w, "response.output_item.done", `,"item":%s`, item)
+	send(w, "response.created", `,"response":{"id":"resp_%s","created_at":1,"model":"mock"}`, id)
+	send(w, "response.output_item.added", `,"output_index":0,"item":%s`, item)
+	if call == nil {
+		send(w, "response.output_text.delta", `,"item_id":"msg_%s","delta":%q`, id, Done)
+	}
+	send(w, "response.output_item.done", `,"output_index":0,"item":%s`, item)
 	send(w, "response.completed", `,"response":{"id":"resp_%s","usage":{"input_tokens":1,"output_tokens":1,"total_tokens":2}}`, id)
 }
 
@@ -139,4 +152,11 @@ func asGoogle(w io.Writer, call *Call, _ string) {
 	}
 	fmt.Fprintf(w, "data: {\"candidates\":[{\"content\":{\"role\":\"model\",\"parts\":[%s]},\"finishReason\":\"STOP\"}],"+
 		"\"usageMetadata\":{\"totalTokenCount\":2}}\n\n", part)
+}
+
+// asCodeAssist is Google's protocol for an OAuth login, which wraps the other.
+func asCodeAssist(w io.Writer, call *Call, id string) {
+	var plain strings.Builder
+	asGoogle(&plain, call, id)
+	fmt.Fprintf(w, "data: {\"response\":%s}\n\n", strings.TrimSpace(strings.TrimPrefix(plain.String(), "data: ")))
 }

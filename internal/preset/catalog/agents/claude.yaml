@@ -33,6 +33,26 @@ copy:
       projects.$PROJECT.disabledMcpjsonServers, projects.$PROJECT.hasClaudeMdExternalIncludesApproved]
 show: [~/.claude/plugins/cache/*, ~/.claude/plugins/marketplaces/*]
 login: ~/.claude/.credentials.json
+refresh_lock: ~/.claude/.oauth_refresh.lock
+accounts:
+  - hosts:
+      - api.anthropic.com:443
+      - platform.claude.com:443
+      - claude.ai:443
+      - claude.com:443
+      - mcp-proxy.anthropic.com:443
+      - $ANTHROPIC_BASE_URL
+      - ~/.claude/settings.json#env.ANTHROPIC_BASE_URL
+    variables: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_OAUTH_TOKEN]
+    keys:
+      - ~/.claude/.credentials.json#claudeAiOauth
+      - ~/.claude.json#primaryApiKey
+      - ~/.claude.json#env.ANTHROPIC_API_KEY
+      - ~/.claude/settings.json#env.ANTHROPIC_API_KEY
+      - ~/.claude/settings.json#env.ANTHROPIC_AUTH_TOKEN
+      - ~/.claude/settings.json#env.CLAUDE_CODE_OAUTH_TOKEN
+    refresh: https://platform.claude.com/v1/oauth/token
+    open_if: [~/.claude/settings.json#apiKeyHelper, $ANTHROPIC_CUSTOM_HEADERS]
 keep: ~/.claude/projects
 transcripts:
   - ~/.claude/projects/$PROJECT_SLUG
@@ -47,15 +67,8 @@ files:
         "PostToolUseFailure": [{"hooks": [{"type": "command", "command": "/run/mirage-mount/bin/mirage-mount hook why"}]}]
       }
     }
-variables: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, ANTHROPIC_CUSTOM_HEADERS, CLAUDE_CODE_OAUTH_TOKEN]
+variables: ANTHROPIC_CUSTOM_HEADERS
 env: {DISABLE_AUTOUPDATER: 1, CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: 1}
-hosts:
-  - api.anthropic.com:443
-  - platform.claude.com:443
-  - claude.ai:443
-  - claude.com:443
-  - $ANTHROPIC_BASE_URL
-  - ~/.claude/settings.json#env.ANTHROPIC_BASE_URL
 quiet: ["*.datadoghq.com", "*.sentry.io", "*.statsig.com", statsig.anthropic.com, downloads.claude.ai]
 servers: [~/.claude.json#mcpServers, ~/.claude.json#projects.$PROJECT.mcpServers]
 runs:

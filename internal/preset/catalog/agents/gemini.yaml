@@ -18,6 +18,17 @@ copy:
   - {path: ~/.gemini/trustedFolders.json, by_project: .}
   - {path: ~/.gemini/projects.json, by_project: projects}
 login: ~/.gemini/oauth_creds.json
+accounts:
+  - hosts:
+      - cloudcode-pa.googleapis.com:443
+      - generativelanguage.googleapis.com:443
+      - oauth2.googleapis.com:443
+      - www.googleapis.com:443
+      - $GOOGLE_GEMINI_BASE_URL
+    variables: [GEMINI_API_KEY, GOOGLE_API_KEY]
+    keys: [~/.gemini/oauth_creds.json#*, ~/.gemini/.env#GEMINI_API_KEY, ~/.gemini/.env#GOOGLE_API_KEY]
+    refresh: https://oauth2.googleapis.com/token
+    open_if: $GOOGLE_GENAI_USE_VERTEXAI
 keep: ~/.gemini/tmp
 transcripts: {path: ~/.gemini/tmp/*, marker: .project_root}
 files:
@@ -27,14 +38,7 @@ files:
   ~/.gemini/extensions/mirage-mount/hooks/hooks.json: |
     {"hooks": {"AfterTool": [{"hooks": [{"type": "command", "command": "/run/mirage-mount/bin/mirage-mount hook why"}]}]}}
 arguments: {--sandbox: '', -s: ''}
-variables: [GEMINI_API_KEY, GOOGLE_API_KEY]
 env: {GEMINI_SANDBOX: false, NO_BROWSER: true}
-hosts:
-  - cloudcode-pa.googleapis.com:443
-  - generativelanguage.googleapis.com:443
-  - oauth2.googleapis.com:443
-  - www.googleapis.com:443
-  - $GOOGLE_GEMINI_BASE_URL
 quiet: play.googleapis.com
 servers: ~/.gemini/settings.json#mcpServers
 runs: ~/.gemini/settings.json#hooks

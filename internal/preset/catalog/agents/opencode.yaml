@@ -16,6 +16,37 @@ copy:
   - ~/.local/state/opencode/model.json
 show: ~/.config/opencode/node_modules
 login: ~/.local/share/opencode/auth.json
+accounts:
+  - hosts: [opencode.ai:443]
+    variables: [OPENCODE_API_KEY]
+    keys: [~/.local/share/opencode/auth.json#opencode, ~/.config/opencode/opencode.json#provider.opencode.options.apiKey,
+      ~/.config/opencode/opencode.jsonc#provider.opencode.options.apiKey]
+  - hosts: [api.anthropic.com:443, ~/.config/opencode/opencode.json#provider.anthropic.options.baseURL,
+      ~/.config/opencode/opencode.jsonc#provider.anthropic.options.baseURL]
+    variables: [ANTHROPIC_API_KEY]
+    keys: [~/.local/share/opencode/auth.json#anthropic, ~/.config/opencode/opencode.json#provider.anthropic.options.apiKey,
+      ~/.config/opencode/opencode.jsonc#provider.anthropic.options.apiKey]
+  - hosts: [api.openai.com:443, auth.openai.com:443, chatgpt.com:443, ~/.config/opencode/opencode.json#provider.openai.options.baseURL,
+      ~/.config/opencode/opencode.jsonc#provider.openai.options.baseURL]
+    variables: [OPENAI_API_KEY]
+    keys: [~/.local/share/opencode/auth.json#openai, ~/.config/opencode/opencode.json#provider.openai.options.apiKey,
+      ~/.config/opencode/opencode.jsonc#provider.openai.options.apiKey]
+    refresh: https://auth.openai.com/oauth/token
+  - hosts: [generativelanguage.googleapis.com:443]
+    variables: [GEMINI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY]
+    keys: [~/.local/share/opencode/auth.json#google, ~/.config/opencode/opencode.json#provider.google.options.apiKey,
+      ~/.config/opencode/opencode.jsonc#provider.google.options.apiKey]
+  - hosts: [openrouter.ai:443]
+    variables: [OPENROUTER_API_KEY]
+    keys: [~/.local/share/opencode/auth.json#openrouter, ~/.config/opencode/opencode.json#provider.openrouter.options.apiKey,
+      ~/.config/opencode/opencode.jsonc#provider.openrouter.options.apiKey]
+  - hosts: [api.githubcopilot.com:443]
+    keys: [~/.local/share/opencode/auth.json#github-copilot]
+  # Other providers, at the addresses that the settings give.
+  - hosts: [~/.config/opencode/opencode.json#provider.$EACH.options.baseURL, ~/.config/opencode/opencode.jsonc#provider.$EACH.options.baseURL]
+    keys: [~/.local/share/opencode/auth.json#$EACH, ~/.config/opencode/opencode.json#provider.$EACH.options.apiKey,
+      ~/.config/opencode/opencode.jsonc#provider.$EACH.options.apiKey]
+    each: [~/.config/opencode/opencode.json#provider.*, ~/.config/opencode/opencode.jsonc#provider.*]
 keep: ~/.local/share/opencode/sessions
 files:
   # No hook runs after a tool that throws, so results are added to on their way to the model.
@@ -42,21 +73,12 @@ files:
         }
       },
     })
-variables: [OPENCODE_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY, OPENROUTER_API_KEY]
 env:
   OPENCODE_DB: ~/.local/share/opencode/sessions/opencode.db
   OPENCODE_DISABLE_AUTOUPDATE: 1
 hosts:
-  - opencode.ai:443
   - models.dev:443
   - models.opencode.ai:443
-  - api.anthropic.com:443
-  - api.openai.com:443
-  - auth.openai.com:443
-  - chatgpt.com:443
-  - generativelanguage.googleapis.com:443
-  - openrouter.ai:443
-  - api.githubcopilot.com:443
   - ~/.config/opencode/opencode.json#provider.*.options.baseURL
   - ~/.config/opencode/opencode.jsonc#provider.*.options.baseURL
 servers: [~/.config/opencode/opencode.json#mcp, ~/.config/opencode/opencode.jsonc#mcp]

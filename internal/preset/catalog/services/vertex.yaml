@@ -4,6 +4,10 @@ moved:
   ~/.config/gcloud: $CLOUDSDK_CONFIG
   ~/.config/gcloud/application_default_credentials.json: $GOOGLE_APPLICATION_CREDENTIALS
 copy: ~/.config/gcloud/application_default_credentials.json
+accounts:
+  - hosts: [aiplatform.googleapis.com:443, $GOOGLE_CLOUD_LOCATION-aiplatform.googleapis.com:443]
+    variables: GOOGLE_API_KEY
+    open_if: "yes" # Its usual login is a file that is copied in.
 hosts:
   - aiplatform.googleapis.com:443
   - $CLOUD_ML_REGION-aiplatform.googleapis.com:443

@@ -1,6 +1,6 @@
 toolchain: [node, bun]
 moved: {~/.npmrc: $NPM_CONFIG_USERCONFIG}
-copy: {path: ~/.npmrc, redact: true}
+copy: {path: ~/.npmrc, redact: true, tokens: true}
 show: [$NVM_DIR, ~/.nvm]
 managers: [$VOLTA_HOME, ~/.volta, $FNM_DIR, ~/.fnm, ~/.local/share/fnm, ~/.nodenv, $PNPM_HOME, ~/.local/share/pnpm]
 variables: [NVM_DIR, VOLTA_HOME, npm_config_registry, NPM_CONFIG_REGISTRY]

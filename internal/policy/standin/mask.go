@@ -1,0 +1,154 @@
+package standin
+
+import (
+	"bytes"
+	"net"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/dotenv"
+)
+
+// Masking says which values of a dotenv file get stand-ins.
+type Masking uint8
+
+// The degrees.
+const (
+	Unmasked Masking = iota
+	// LikelySecrets is for a file that a project commits on purpose.
+	LikelySecrets
+	// AllButHarmless leaves only what plainly is no secret.
+	AllButHarmless
+)
+
+const (
+	switches   = " true false yes no on off 0 1 null none nil undefined "
+	plainWords = " production prod development dev test testing staging local localhost 127.0.0.1 0.0.0.0 ::1 debug info notice warn warning " +
+		"error fatal trace verbose silent auto default enabled disabled json text file stack sync memory array log database redis mysql " +
+		"pgsql postgres postgresql sqlite smtp http https tls utf8 utf-8 utc en en_us "
+	publicPrefixes = "VITE_ NEXT_PUBLIC_ PUBLIC_ REACT_APP_ EXPO_PUBLIC_ NUXT_PUBLIC_ GATSBY_ VUE_APP_ STORYBOOK_"
+	maxShortNumber = 5
+)
+
+// IsDotenv reports whether a file's name is that of one.
+func IsDotenv(name string) bool {
+	base := path.Base(name)
+	return base == ".env" || strings.HasPrefix(base, ".env.")
+}
+
+func isPlainlyHarmless(name, value string) bool {
+	lower := " " + strings.ToLower(value) + " "
+	isReference := strings.HasPrefix(value, "$") && strings.Trim(value, "${}_"+upper) == ""
+	if strings.TrimSpace(value) == "" || !strings.Contains(value, " ") && strings.Contains(switches, lower) || isReference || isLoopbackURL(value) {
+		return true
+	}
+	isShortNumber := len(value) <= maxShortNumber && strings.Trim(value, digits) == ""
+	return !IsSecretName(name) && (isShortNumber || !strings.Contains(value, " ") && strings.Contains(plainWords, lower))
+}
+
+func isLoopbackURL(value string) bool {
+	u, err := url.Parse(value)
+	if err != nil || u.Scheme == "" || looksMadeUp(u.RawQuery) || looksMadeUp(u.Path) {
+		return false
+	}
+	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+}
+
+func (how Masking) covers(name, value string) bool {
+	isPublic := slices.ContainsFunc(strings.Fields(publicPrefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	switch {
+	case how == Unmasked || isPlainlyHarmless(name, value):
+		return false
+	case how == AllButHarmless:
+		return true
+	}
+	return !isPublic && (IsSecretName(name) || IsSecretValue(value) || looksMadeUp(value))
+}
+
+// rewrite puts each text that is to be masked through replace. The name is "" for one that is no value.
+func (how Masking) rewrite(text string, replace func(name, text string) string) string {
+	var out strings.Builder
+	for _, p := range dotenv.Parse(text) {
+		switch {
+		case p.Kind == dotenv.Unreadable, p.Kind == dotenv.Value && how.covers(p.Name, p.Text):
+			p.Text = replace(p.Name, p.Text)
+		case p.Kind == dotenv.Comment:
+			p.Text = how.rewriteComment(p.Text, replace)
+		}
+		out.WriteString(p.Text)
+	}
+	return out.String()
+}
+
+// rewriteComment covers a line that was commented out, and any word that looks like a key.
+func (how Masking) rewriteComment(text string, replace func(name, text string) string) string {
+	setting := strings.TrimLeft(text, "# \t")
+	if name, _, sets := strings.Cut(strings.TrimPrefix(setting, "export "), "="); sets && !strings.Contains(strings.TrimSpace(name), " ") {
+		return text[:len(text)-len(setting)] + how.rewrite(setting, func(_, text string) string { return replace("", text) })
+	}
+	words := strings.Split(text, " ")
+	for i, word := range words {
+		follows := i > 0 && strings.HasSuffix(words[i-1], ":") && IsSecretName(words[i-1]) && how == AllButHarmless
+		if word != "" && (follows || IsSecretValue(word) || looksMadeUp(word)) {
+			words[i] = replace("", word)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// Mask returns a file of the same size and layout.
+func (m *Maker) Mask(content []byte, how Masking) []byte {
+	text, encoding := dotenv.Decode(content), dotenv.EncodingOf(content)
+	return encoding.Encode(how.rewrite(text, func(_, value string) string { return m.For(value)[:encoding.Units(value)] }))
+}
+
+// Unmask gives a changed copy of a masked file the real values of the original. A stand-in counts only under the
+// name that it had, or it could be moved to one whose value is published.
+func (m *Maker) Unmask(changed, original []byte, how Masking) []byte {
+	type place struct{ name, standIn string }
+	reals, was := map[place]string{}, dotenv.EncodingOf(original)
+	how.rewrite(dotenv.Decode(original), func(name, value string) string {
+		reals[place{name, m.For(value)[:was.Units(value)]}] = value
+		return value
+	})
+	var out strings.Builder
+	for _, p := range dotenv.Parse(dotenv.Decode(changed)) {
+		if real, known := reals[place{p.Name, p.Text}]; known && p.Kind != dotenv.Layout {
+			p.Text = real
+		} else if p.Kind == dotenv.Comment {
+			for at, real := range reals {
+				if at.name == "" && len(at.standIn) >= MinLength || at.name != "" && strings.Contains(p.Text, at.name) && len(at.standIn) >= MinLength && !strings.ContainsAny(real, "\r\n") {
+					p.Text = strings.ReplaceAll(p.Text, at.standIn, real)
+				}
+			}
+		}
+		out.WriteString(p.Text)
+	}
+	return dotenv.EncodingOf(changed).Encode(out.String())
+}
+
+// IsHarmless reports whether a file with the name of a secret, which a project has committed, plainly holds none.
+func IsHarmless(name string, content []byte) bool {
+	harmless, base := true, path.Base(name)
+	switch {
+	case IsDotenv(name):
+		LikelySecrets.rewrite(dotenv.Decode(content), func(_, text string) string {
+			harmless = false
+			return text
+		})
+		return harmless
+	case len(bytes.TrimSpace(content)) == 0:
+		return true
+	case strings.HasPrefix(base, ".") || strings.Contains(base, ".tfstate") || strings.HasPrefix(base, "id_") && path.Ext(base) != ".pub":
+		return false
+	}
+	for line := range strings.Lines(string(content)) {
+		words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"',=:{}[]", r) })
+		if IsSecretValue(line) || slices.ContainsFunc(words, IsSecretValue) || len(words) > 1 && IsSecretName(words[0]) {
+			return false
+		}
+	}
+	return true
+}

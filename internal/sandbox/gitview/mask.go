@@ -1,0 +1,97 @@
+package gitview
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
+	"github.com/mirage-mount/mirage-mount/internal/git/history"
+	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
+	"github.com/mirage-mount/mirage-mount/mounts"
+)
+
+// MaxMasked is the size of the largest file that can be masked. A larger one cannot be read.
+const MaxMasked = 1 << 20
+
+// masking says how a file of the host is shown, by its name in the workspace.
+func (s *Set) masking(name string, attr func() (mounts.Attr, error)) standin.Masking {
+	rules := s.rules.Load()
+	switch {
+	case rules == nil:
+		return standin.Unmasked
+	case rules.Masks != nil && rules.Masks(name):
+		return standin.AllButHarmless
+	case !standin.IsDotenv(name) || rules.Judge(name, false)&history.Soft == 0:
+		return standin.Unmasked
+	}
+	if now, err := attr(); err != nil || rules.Own(name, now) {
+		return standin.Unmasked
+	}
+	return standin.LikelySecrets
+}
+
+// masked returns nil for a file that shows as it is, and for what is no regular file.
+func (f *FS) masked(name string) (*rendering, error) {
+	if isApplying(name) {
+		return nil, nil
+	}
+	stat := sync.OnceValues(func() (mounts.Attr, error) { return attrOf(f.disk.Stat(name)) })
+	how := f.set.masking(f.outer(name), stat)
+	if how == standin.Unmasked {
+		return nil, nil
+	}
+	attr, err := stat()
+	if err != nil || !attr.Mode.IsRegular() {
+		return nil, ignoreAbsent(err)
+	}
+	content, err := gitindex.ReadFile(f.disk, name, MaxMasked)
+	if err != nil {
+		return nil, err
+	}
+	shown := f.set.opts.Maker.Mask(content, how)
+	if how == standin.LikelySecrets && bytes.Equal(shown, content) {
+		return nil, nil
+	}
+	return &rendering{attr, shown}, nil
+}
+
+func ignoreAbsent(err error) error {
+	if isAbsent(err) {
+		return nil
+	}
+	return err
+}
+
+// keepMasked refuses a change that would lose a masked file's values, or give them another name.
+func (f *FS) keepMasked(names ...string) error {
+	for _, name := range names {
+		if shown, err := f.masked(name); err != nil {
+			return err
+		} else if shown != nil {
+			return f.set.refuse("%s is masked, so a change to it has to be reviewed: list it under paths.mask", f.outer(name))
+		}
+	}
+	return nil
+}
+
+// Unmask returns what is to reach the host of a changed copy of a masked file. It reports false for any other file.
+func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byte, isMasked bool, err error) {
+	host := s.hostPath(name)
+	how := s.masking(name, func() (mounts.Attr, error) { return s.files.attr(host) })
+	if attr, err := s.files.attr(host); how == standin.Unmasked || err != nil || !attr.Mode.IsRegular() {
+		return nil, false, ignoreAbsent(err)
+	}
+	original, err := gitindex.ReadFile(&s.files, host, MaxMasked)
+	if err != nil {
+		return nil, true, err
+	}
+	if content, err = changed(); err != nil {
+		return nil, true, err
+	}
+	return s.opts.Maker.Unmask(content, original, how), true, nil
+}
+
+// HostContent reads a file of the workspace as the host has it, with no mask.
+func (s *Set) HostContent(name string) ([]byte, error) {
+	return gitindex.ReadFile(&s.files, s.hostPath(name), MaxMasked)
+}
