@@ -15,7 +15,7 @@ import (
 func TestAgentsScreenSurvivesTwoAsks(t *testing.T) {
 	t.Parallel()
 	c := newOperator(t, agentkit.Claude(), map[string]string{"mirage.yaml": "paths: {ask_write: [db/]}\n", "db/a": ""})
-	c.write("../home/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true, "theme": "dark", "bypassPermissionsModeAccepted": true,
+	c.write("../home/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true, "theme": "dark",
 		"customApiKeyResponses": {"approved": [%q]}, "projects": {%q: {"hasTrustDialogAccepted": true}}}`, agentkit.Key[len(agentkit.Key)-20:], c.Dir))
 	c.write("../home/.claude/settings.json", `{"skipDangerousModePermissionPrompt": true}`)
 	fetch := c.Run("curl -s -o /dev/null -w 'status-%{http_code}' http://docs.test/page")
@@ -27,7 +27,7 @@ func TestAgentsScreenSurvivesTwoAsks(t *testing.T) {
 	c.write("../start", strings.Join(words, " "))
 	screen := c.pane("env -u TMUX LANG=C.UTF-8 bash ../start")
 	look := func() { t.Log("\n" + screen.tmux("capture-pane", "-p")) }
-	screen.press("", answerKeys, "docs.test:80", "curl", "GET http://docs.test/page")
+	screen.press("", "[a] Allow for this run", "docs.test:80", "curl", "GET http://docs.test/page")
 	look()
 	screen.press("s", answerKeys, "db/new.sql", "create table shown;")
 	look()

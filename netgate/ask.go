@@ -39,6 +39,7 @@ func (t *transfer) askAboutHost(ctx context.Context, unnamed *policy.Refusal, ta
 	if about.Caller.Program == "" && len(about.Caller.Argv) > 0 {
 		about.Caller.Program = about.Caller.Argv[0]
 	}
+	about.NoHold = t.gate.opts.Routine != nil && t.gate.opts.Routine(about.Caller.Program, t.host.Name)
 	if target == t.host.Name {
 		about.Detail = "a look-up of its name, for a connection to any port"
 	}

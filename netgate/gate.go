@@ -45,6 +45,8 @@ type Options struct {
 	Uplink   Uplink
 	// Asks has a person asked about a host that no rule names.
 	Asks bool
+	// Routine, if set, picks the asks that interrupt nobody, and are pending at once.
+	Routine func(program, host string) bool
 	// Authority is needed where the policy has requests read. Without it, TLS to such a host is refused.
 	Authority Authority
 }

@@ -195,7 +195,7 @@ func (w *Workspace) open(opts Options) (err error) {
 		return err
 	}
 	w.dispatcher = dispatcher.New(w.tree.plain.Table(), all)
-	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink, Asks: opts.AsksAboutHosts, Authority: &w.broker.authority}
+	w.gate = netgate.Options{Recorder: all, Uplink: opts.Uplink, Asks: opts.AsksAboutHosts, Routine: w.tree.host.IsRoutine, Authority: &w.broker.authority}
 	if err := w.openShell(opts, all); err != nil {
 		return err
 	}

@@ -34,9 +34,11 @@ type Preset struct {
 	Arguments []Pair
 	Hosts     []Entry
 	Quiet     []string
-	Servers   []Entry
-	Runs      []Entry
-	Offers    []Offer
+	// Routine lists hosts that the agent calls by itself, and that its tools may need too.
+	Routine []string
+	Servers []Entry
+	Runs    []Entry
+	Offers  []Offer
 	// Defaults gives the values to try in turn for a variable that is not set.
 	Defaults map[string][]string
 }
@@ -123,6 +125,7 @@ func (p *Preset) keys() keys {
 		"arguments":    func(v value) { p.Arguments = v.orderedPairs(value.word) },
 		"hosts":        func(v value) { p.Hosts = v.entries() },
 		"quiet":        func(v value) { p.Quiet = each(v, value.word) },
+		"routine":      func(v value) { p.Routine = each(v, value.word) },
 		"servers":      func(v value) { p.Servers = v.entries() },
 		"runs":         func(v value) { p.Runs = v.entries() },
 		"offers":       func(v value) { p.Offers = each(v, readOffer) },

@@ -189,3 +189,10 @@ func (v *View) Agents() (programs, quiet []string) {
 	}
 	return programs, quiet
 }
+
+// IsRoutine reports whether a program is an agent that calls a host by itself.
+func (v *View) IsRoutine(program, host string) bool {
+	return slices.ContainsFunc(v.chosen, func(p *config.Preset) bool {
+		return slices.Contains(p.Agent, program) && slices.Contains(p.Routine, host)
+	})
+}

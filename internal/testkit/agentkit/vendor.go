@@ -117,10 +117,12 @@ func (v *Vendor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"type":"error","error":{"type":"authentication_error","code":401,"message":"OAuth token has expired."}}`)
 	case strings.HasSuffix(r.URL.Path, ":loadCodeAssist"):
 		fmt.Fprint(w, `{"currentTier":{"id":"standard-tier"},"cloudaicompanionProject":"project"}`)
+	case strings.HasSuffix(r.URL.Path, "/accounts/check"):
+		fmt.Fprint(w, `{"accounts":[{"id":"account","workspace_backend_origin":"https://chatgpt.com","account_routing_override":"NO_CONSTRAINT"}]}`)
 	case isModel:
 		v.model.ServeHTTP(w, r)
 	case strings.HasSuffix(r.Host, "googleapis.com"):
-		fmt.Fprint(w, `{"expires_in":3600,"email":"test@example.com"}`)
+		fmt.Fprint(w, `{"expires_in":3600,"scope":"all","email":"test@example.com"}`)
 	default:
 		http.NotFound(w, r)
 	}

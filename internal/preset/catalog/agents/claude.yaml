@@ -70,6 +70,7 @@ files:
 variables: ANTHROPIC_CUSTOM_HEADERS
 env: {DISABLE_AUTOUPDATER: 1, CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: 1}
 quiet: ["*.datadoghq.com", "*.sentry.io", "*.statsig.com", statsig.anthropic.com, downloads.claude.ai]
+routine: raw.githubusercontent.com
 servers: [~/.claude.json#mcpServers, ~/.claude.json#projects.$PROJECT.mcpServers]
 runs:
   - ~/.claude/settings.json#hooks
