@@ -435,6 +435,103 @@ paths:
           description: OK
           content: {application/x-ndjson: {}}
         default: {$ref: "#/components/responses/Failure"}
+  /workspaces/{workspace}/changes:
+    get:
+      operationId: getStaged
+      summary: Report what is staged or awaits review
+      security: [{operator: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+        - {name: all, in: query, schema: {type: boolean}}
+        - {name: patch, in: query, schema: {type: boolean}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {type: object}}, text/x-diff: {}}
+        default: {$ref: "#/components/responses/Failure"}
+  /workspaces/{workspace}/changes/{action}:
+    post:
+      operationId: changeStaged
+      summary: Apply, discard or undo
+      security: [{operator: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+        - {name: action, in: path, required: true, schema: {type: string, enum: [apply, discard, undo]}}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/ChangeRequest"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Changed"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /workspaces/{workspace}/runs:
+    get:
+      operationId: listRuns
+      summary: List the runs
+      security: [{operator: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {type: array, items: {type: object}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /workspaces/{workspace}/runs/{run}:
+    get:
+      operationId: getRun
+      summary: Describe a run, with its checkpoints
+      security: [{operator: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+        - {name: run, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /workspaces/{workspace}/runs/{run}/changes:
+    get:
+      operationId: getRunsChanges
+      summary: Report what a run changed
+      security: [{operator: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+        - {name: run, in: path, required: true, schema: {type: string}}
+        - {name: all, in: query, schema: {type: boolean}}
+        - {name: patch, in: query, schema: {type: boolean}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {type: object}}, text/x-diff: {}}
+        default: {$ref: "#/components/responses/Failure"}
+  /workspaces/{workspace}/runs/{run}/rollback:
+    post:
+      operationId: rollBack
+      summary: Take a run back
+      security: [{operator: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+        - {name: run, in: path, required: true, schema: {type: string}}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/ChangeRequest"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Changed"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /workspaces/{workspace}/log:
+    get:
+      operationId: getLog
+      summary: Read the audit log
+      security: [{operator: []}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+        - {name: denied, in: query, schema: {type: boolean}}
+      responses:
+        "200":
+          description: OK
+          content: {application/x-ndjson: {}}
+        default: {$ref: "#/components/responses/Failure"}
   /jobs:
     get:
       operationId: listJobs
@@ -495,7 +592,7 @@ components:
     session: {name: session, in: path, required: true, schema: {type: string}}
     name: {name: name, in: path, required: true, schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}}
-    tool: {name: tool, in: path, required: true, schema: {type: string, enum: [shell, read, write, edit, ls, glob, grep]}}
+    tool: {name: tool, in: path, required: true, schema: {type: string, enum: [shell, read, write, edit, ls, glob, grep, changes]}}
     call:
       name: call
       in: path
@@ -720,6 +817,9 @@ components:
         scope: {type: string, enum: [once, session]}
         note: {type: string}
         updated_input: {type: string}
+        detail: {type: string}
+        is_host: {type: boolean}
+        rules: {type: array, items: {type: string}, description: What a saved answer adds to the configuration.}
     Change:
       type: object
       required: [kind, path]
@@ -728,10 +828,25 @@ components:
         path: {type: string}
         before: {anyOf: [{type: string, contentEncoding: base64}, {type: "null"}]}
         after: {anyOf: [{type: string, contentEncoding: base64}, {type: "null"}]}
+    ChangeRequest:
+      type: object
+      properties:
+        paths: {type: array, items: {type: string}}
+        force: {type: boolean}
+        to: {type: string, description: "A checkpoint, for a rollback."}
+    Changed:
+      type: object
+      required: [changed]
+      properties:
+        changed: {type: integer}
+        side_refs: {type: array, items: {type: object}}
+        run: {type: string}
+        not_kept: {type: array, items: {type: string}}
     Answer:
       type: object
       required: [answer]
       properties:
         answer: {type: string, enum: [allow, deny]}
+        save: {type: boolean, description: Write the rule to mirage.local.yaml.}
         scope: {type: string, enum: [once, session]}
         note: {type: string}

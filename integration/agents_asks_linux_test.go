@@ -31,7 +31,7 @@ func TestAgentsScreenSurvivesTwoAsks(t *testing.T) {
 	look()
 	screen.press("s", answerKeys, "db/new.sql", "create table shown;")
 	look()
-	screen.press("a", agentkit.Done, "Do the work.", "bypass permissions on")
+	screen.press("a", agentkit.Done, "Write(db/new.sql)", "bypass permissions on")
 	look()
 	if left := screen.tmux("capture-pane", "-p"); strings.Contains(left, answerKeys) {
 		t.Errorf("the ask is still on the screen:\n%s", left)

@@ -130,3 +130,14 @@ func TestStatusAndDoctorTellTheLimits(t *testing.T) {
 	d.host(`mirage-mount status | grep -q 'memory 200 MiB'; mirage-mount doctor | grep -q '^ok  *limits: memory .*; processes .*stays free'`).ok()
 	d.inside(`ulimit -v; test "$(ulimit -Hu)" -lt 9000; test "$(cat /proc/self/oom_score_adj)" -ge 300`).ok().prints("unlimited\n")
 }
+
+func TestRunWhereProcKeepsOtherTimes(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, nil)
+	if os.Geteuid() != 0 {
+		t.Skip("only root can mount /proc with other flags")
+	}
+	for _, flags := range []string{"noatime", "strictatime,nodiratime"} {
+		d.finish(d.command("unshare", "--mount", "bash", "-ec", "mount -o remount,bind,"+flags+" /proc; mirage-mount run -- test -e /proc/self/status")).ok()
+	}
+}

@@ -1,13 +1,17 @@
 package main
 
 import (
+	"errors"
+	"net/url"
 	"os/signal"
+	"path/filepath"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/front/admission"
 	"github.com/mirage-mount/mirage-mount/internal/front/api"
+	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
 func init() { register("serve", serveCommand) }
@@ -34,6 +38,7 @@ func serveCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "allow-net", Usage: "`HOST`, so written, in allowed_domains", Category: clients},
 			&cli.BoolFlag{Name: "allow-programs", Usage: "this machine's programs, in the sandbox", Category: clients, DisableDefaultText: true},
 
+			&cli.BoolFlag{Name: "no-presets", Usage: "disk mounts without the presets of a project", Category: clients, DisableDefaultText: true},
 			&cli.IntFlag{Name: "max-body", Value: int(defaults.Body >> 20), Usage: "`MIB` in a request or a read", Category: limits},
 			&cli.IntFlag{Name: "max-ram", Value: 1024, Usage: "`MIB` of capacity in a workspace's ram mounts", Category: limits},
 			&cli.IntFlag{Name: "max-workspaces", Value: defaults.Workspaces, Usage: "`N` workspaces", Category: limits},
@@ -65,6 +70,9 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := keepWorkspaces(c, server); err != nil {
+		return errors.Join(err, server.Close())
+	}
 	outliveClosedPipes()
 	ctx, stop := signal.NotifyContext(c.Context, endingSignals()...)
 	defer stop()
@@ -77,6 +85,19 @@ func serve(c *cli.Context) error {
 	return server.Serve(ctx, listener, c.Duration("grace"))
 }
 
+// keepWorkspaces goes by the address as it was given, since that is how clients find the server again.
+func keepWorkspaces(c *cli.Context, server *api.Server) error {
+	dirs, err := state.Find()
+	if err != nil {
+		return err
+	}
+	unopened, err := server.KeepIn(c.Context, filepath.Join(dirs.State, "served", url.PathEscape(c.String("listen"))))
+	for _, why := range unopened {
+		warn("%v", why)
+	}
+	return err
+}
+
 func serverOptions(c *cli.Context) (api.Options, error) {
 	const most = 1 << 24
 	for _, name := range []string{"max-body", "max-ram", "max-workspaces", "max-sessions", "max-lines"} {
@@ -85,7 +106,7 @@ func serverOptions(c *cli.Context) (api.Options, error) {
 		}
 	}
 	return api.Options{
-		Hosts: c.StringSlice("allow-host"), Version: c.App.Version,
+		Hosts: c.StringSlice("allow-host"), Version: c.App.Version, NoPresets: c.Bool("no-presets"),
 		Guard: admission.Guard{Hosts: c.StringSlice("allow-net"), Programs: c.Bool("allow-programs"), RAM: int64(c.Int("max-ram")) << 20},
 		Limits: api.Limits{
 			Body: int64(c.Int("max-body")) << 20, Workspaces: c.Int("max-workspaces"), Sessions: c.Int("max-sessions"), Lines: c.Int("max-lines"),

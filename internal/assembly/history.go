@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
+	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/review/runs"
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/gitview"
@@ -95,4 +97,72 @@ func Withdraw(ctx context.Context, opts Options, peers Peers, run *runs.Run, sin
 	}
 	reply, err := desk.Do(ctx, request, nil)
 	return reply.Withdrawn, errors.Join(err, desk.Close())
+}
+
+// OpenRun reads one of the workspace's runs. It reaches their directories as the workspace reached its own.
+func (w *Workspace) OpenRun(run *runs.Run) (*runs.Past, error) {
+	if w.opts.OpenDisk == nil {
+		return run.Open()
+	}
+	return run.OpenWith(func(root string) (*disk.FS, error) {
+		opened, err := w.opts.OpenDisk(root)
+		dir, _ := opened.(*disk.FS)
+		return dir, err
+	})
+}
+
+// HostPath returns the host's name for a path of the workspace.
+func (w *Workspace) HostPath(name string) string { return w.tree.git.HostPath(path.Clean(name)) }
+
+// ReadLog returns a reader of the audit log, with all that has happened so far.
+func (w *Workspace) ReadLog() *audit.Reader {
+	w.log.Flush()
+	return audit.NewReader(w.settings.Dirs.Workspace(w.settings.ID))
+}
+
+// Changes lists the files that are staged, or that this run has changed, as far as the session may read them.
+func (s *Session) Changes(ctx context.Context) ([]staging.File, error) {
+	w := s.workspace
+	report, err := w.Stages().Report(ctx, staging.Scope{})
+	if err != nil {
+		return nil, err
+	}
+	files := report.Files
+	for i := range files {
+		files[i].Path = string(files[i].Exact)
+	}
+	if id := w.tree.recording.ID(); id != "" {
+		made, err := w.changesOf(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, made...)
+	}
+	return slices.DeleteFunc(files, func(f staging.File) bool {
+		d := s.view.Policy().Paths.Judge(ruleset.Query{Path: f.Path})
+		return d.Hidden != nil || !d.Read.Allows()
+	}), nil
+}
+
+// changesOf names the files as the workspace does.
+func (w *Workspace) changesOf(ctx context.Context, id string) (files []staging.File, err error) {
+	run, err := HistoryOf(w.settings).Find(id)
+	if err != nil {
+		return nil, err
+	}
+	past, err := w.OpenRun(run)
+	if err != nil {
+		return nil, err
+	}
+	defer past.Close()
+	report, err := past.Changes("/").Report(ctx, staging.Scope{})
+	for _, f := range report.Files {
+		for _, window := range w.tree.windows.All() {
+			if inner, ok := posix.Within(window.root, string(f.Exact)); ok {
+				f.Path = path.Join(window.prefix, inner)
+				files = append(files, f)
+			}
+		}
+	}
+	return files, err
 }

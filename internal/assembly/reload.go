@@ -67,6 +67,9 @@ func (w *Workspace) Rebind(opts Options) (unapplied []string, err error) {
 	if keys := settings.File.Differing(w.settings.File, slices.Clone(fixedKeys)...); len(keys) > 0 {
 		unapplied = append(unapplied, "the change to "+strings.Join(keys, ", "))
 	}
+	if now, then := settings.File.Git, w.settings.File.Git; now.UsesRemotes() && !then.UsesRemotes() || now.Sign != then.Sign {
+		unapplied = append(unapplied, "the change to git")
+	}
 	late, err := w.prepareExposures(settings, opts)
 	if err != nil {
 		return nil, err

@@ -82,6 +82,8 @@ type Options struct {
 	// Program names the real program that the workspace is opened to run. It has a private HOME even in a
 	// whole tree, and an agent's name switches its preset on.
 	Program string
+	// DiskPresets gives the disk mounts of a whole tree the presets of a project.
+	DiskPresets bool
 	// OpenDisk, if set, opens the directory of each disk mount in the configuration.
 	OpenDisk func(dir string) (afero.Fs, error)
 	// HistoryProgress, if set, hears of a long search of git's history for hidden files.
@@ -104,6 +106,7 @@ type Workspace struct {
 	shells    shells
 	broker    secretKeeper
 	refused   refusals.Log
+	log       *audit.Log
 	unsaved   error
 	watchlist *preset.Watchlist
 	// allSeats is for those who must not wait for mu.
@@ -152,6 +155,9 @@ func (opts Options) request() config.Request {
 	for _, pattern := range opts.Masks {
 		r.Flags.Mask(rules.PathRule{Pattern: pattern, Source: "--mask"})
 	}
+	if opts.DiskPresets {
+		r.DiskPresets = preset.Defaults()
+	}
 	r.Flags.Network = allowNet(opts.AllowNet)
 	return r
 }
@@ -161,7 +167,7 @@ func (w *Workspace) open(opts Options) (err error) {
 		return config.Errorf("--ask-wait", "a wait cannot be negative")
 	}
 	w.tree = &tree{settings: w.settings}
-	if opts.Command != nil {
+	if onlyMemory := opts.Serves && w.settings.WholeTree && !w.settings.File.HasDisk(); opts.Command != nil && !onlyMemory {
 		w.tree.recording = HistoryOf(w.settings).Begin(opts.Command, opts.Stage, w.refused.List)
 	}
 	w.closers = append(w.closers, w.tree)
@@ -169,20 +175,26 @@ func (w *Workspace) open(opts Options) (err error) {
 		return err
 	}
 	site := w.tree.site()
+	if opts.DiskPresets && len(w.settings.File.Presets) == 0 {
+		site.Scratch = func(name string) bool {
+			m, _ := w.tree.plain.Table().Find(name)
+			return m == nil || m.Traits().Private
+		}
+	}
 	presets, err := preset.Layers(w.settings.Presets, site)
 	if err != nil {
 		return err
 	}
 	presets = append(presets, w.tree.agentsOnTheHost(w.tree.host.RunsOutside)...)
 
-	log := audit.New(w.settings.Dirs.Workspace(w.settings.ID))
-	w.closers = append(w.closers, log)
-	all := recorders{log}
+	w.log = audit.New(w.settings.Dirs.Workspace(w.settings.ID))
+	w.closers = append(w.closers, w.log)
+	all := recorders{w.log}
 	if w.settings.HasPreset(preset.Protect) {
 		w.watchlist = preset.NewWatchlist(site.Trees)
 		all = append(all, w.watchlist)
 	}
-	if opts.Command != nil {
+	if w.tree.recording != nil {
 		all = append(all, &w.refused, w.tree.recording)
 	}
 	if opts.Recorder != nil {

@@ -173,6 +173,14 @@ func (f *File) readDefaultProfile(v value) {
 // WholeTree reports whether the file's mounts make up the whole tree, with no project in it.
 func (f *File) WholeTree() bool { return len(f.Mounts) > 0 && !f.Mounts[0].InProject }
 
+// HasDisk reports whether a mount shows a directory of the host.
+func (f *File) HasDisk() bool {
+	return slices.ContainsFunc(f.Mounts, func(m Mount) bool {
+		_, isDisk := m.HostDir()
+		return isDisk
+	})
+}
+
 // Profile returns the profile with the given name. Without a name that is the one which
 // the file chooses, else the one called "default", else an empty one.
 func (f *File) Profile(name Entry) (*Profile, error) {

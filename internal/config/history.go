@@ -16,7 +16,7 @@ func (f *File) KeptHistory() History {
 
 func (f *File) readHistory(v value) {
 	h := f.KeptHistory()
-	if v.kind == kindMap {
+	if v.kind == kindMap || v.absent() {
 		v.fields(keys{"runs": func(v value) { h.Runs = int(v.count()) }, "size": func(v value) { h.Size = v.room() }})
 	} else if !v.boolean() {
 		h.Runs = 0

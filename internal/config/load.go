@@ -32,7 +32,9 @@ type Request struct {
 	// Presets adds to the file's presets, or to DefaultPresets in a project whose file names
 	// none. NoPresets drops those.
 	Presets, DefaultPresets []string
-	NoPresets               bool
+	// DiskPresets are on if there is a disk mount, whatever the file says.
+	DiskPresets []string
+	NoPresets   bool
 	// Limits holds each KEY=VALUE that replaces a value of the file's "limits".
 	Limits []string
 	// Flags adds to the file.
@@ -123,6 +125,11 @@ func (s *Settings) choosePresets() {
 		chosen = slices.Clone(s.File.Presets)
 	case !s.WholeTree:
 		for _, name := range s.request.DefaultPresets {
+			chosen = append(chosen, Entry{Text: name})
+		}
+	}
+	for _, name := range s.request.DiskPresets {
+		if s.File.HasDisk() {
 			chosen = append(chosen, Entry{Text: name})
 		}
 	}

@@ -266,3 +266,41 @@ func TestFormat(t *testing.T) {
 		}
 	}
 }
+
+// A slowBase holds each read of a file's content until it is let go.
+type slowBase struct {
+	afero.Fs
+	reading, release chan struct{}
+}
+
+type slowFile struct {
+	afero.File
+	base slowBase
+}
+
+func (b slowBase) Open(name string) (afero.File, error) {
+	file, err := b.Fs.Open(name)
+	return slowFile{file, b}, err
+}
+
+func (f slowFile) ReadAt(p []byte, offset int64) (int, error) {
+	if offset == 0 {
+		f.base.reading <- struct{}{}
+		<-f.base.release
+	}
+	return f.File.ReadAt(p, offset)
+}
+
+func TestOnlyTheFileThatIsBeingCopiedWaits(t *testing.T) {
+	base := slowBase{afero.NewMemMapFs(), make(chan struct{}), make(chan struct{})}
+	write(t, base, "/large", strings.Repeat("x", largeFile))
+	s, done := over(t, base), make(chan error, 2)
+	go func() { done <- s.Chmod("/large", 0o600) }()
+	<-base.reading
+	go func() { done <- s.Rename("/large", "/large") }()
+	write(t, s, "/other", "meanwhile")
+	close(base.release)
+	check(t, errors.Join(<-done, <-done))
+	expect(t, "the copy", len(content(s, "/large")), largeFile)
+	expect(t, "the blobs", blobCount(t, s), 2)
+}

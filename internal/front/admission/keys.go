@@ -44,7 +44,7 @@ func harmless() shape {
 	})
 	mount := leaves("vfs", "resource", "mode", "command_limits", "read", "write", "ttl", "backend")
 	mount["config"] = leaves("root", "capacity", "folder_versions")
-	plain := leaves("mode", "profile", "presets", "cache", "read", "write",
+	plain := leaves("mode", "profile", "presets", "stage", "cache", "read", "write",
 		"max_memory", "max_env", "max_body_bytes", "default_session_id", "workspace_id")
 	return layer.with(plain).with(shape{
 		"mounts":   {anyName: mount},

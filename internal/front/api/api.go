@@ -11,6 +11,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -47,8 +48,10 @@ type Options struct {
 	Guard admission.Guard
 	// Policies judge each client's workspace before it is built, after Guard, and all that happens in it.
 	Policies []policy.Policy
-	Limits   Limits
-	Version  string
+	// NoPresets leaves clients' disk mounts without the presets of a project.
+	NoPresets bool
+	Limits    Limits
+	Version   string
 }
 
 // A Server holds workspaces and answers requests about them.
@@ -70,6 +73,8 @@ type Server struct {
 	bodies   *semaphore.Weighted // holds the bytes of the large bodies that are in memory
 	jobs     jobs
 	metrics  metrics
+	// kept is the locked directory in which clients' workspaces outlast the server, or nil.
+	kept *os.File
 
 	mu         sync.RWMutex
 	workspaces map[string]*hosted // nil once the server is closed

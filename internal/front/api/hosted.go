@@ -37,6 +37,10 @@ type hosted struct {
 	// deletedBy is set before the workspace begins to close.
 	deletedBy atomic.Pointer[request]
 
+	// keeping orders the changes to what is kept of it, if it is a client's.
+	keeping   sync.Mutex
+	isClients bool
+
 	configuring sync.Mutex
 	// config is nil for a workspace that the operator opened from a file.
 	config *admission.Document
@@ -49,7 +53,7 @@ type hosted struct {
 // host takes charge of a workspace, and starts its default session.
 func (s *Server) host(id string, ws *assembly.Workspace, config *admission.Document) (*hosted, error) {
 	h := &hosted{
-		Workspace: ws, server: s, id: id, created: time.Now(), config: config, quiet: semaphore.NewWeighted(allCalls),
+		Workspace: ws, server: s, id: id, created: time.Now(), config: config, isClients: config != nil, quiet: semaphore.NewWeighted(allCalls),
 		defaultSession: cmp.Or(ws.Settings().File.DefaultSessionID.Text, "default"),
 		sessions:       map[string]*session{}, calls: map[*call]bool{},
 	}
@@ -78,7 +82,8 @@ func (h *hosted) close() error {
 	if h.quiet.Acquire(ctx, allCalls) == nil {
 		defer h.quiet.Release(allCalls)
 	}
-	return h.Close()
+	_, err := h.End(0)
+	return err
 }
 
 func (h *hosted) listSessions() []*session {

@@ -98,7 +98,7 @@ func Open(opts Options, files Files) (*Server, error) {
 }
 
 func (s *Server) adoptFile(file string) error {
-	ws, err := assembly.Open(assembly.Options{File: file, Serves: true, Policies: s.opts.Policies})
+	ws, err := assembly.Open(assembly.Options{File: file, Serves: true, Command: []string{"serve"}, Policies: s.opts.Policies})
 	if err != nil {
 		return err
 	}

@@ -59,6 +59,13 @@ func workspaceRoutes() []route {
 		{"POST" + inWorkspace + "/asks/{id}", operator, answerAsk},
 		{"POST" + inWorkspace + "/stage", operator, manageStage},
 
+		{"GET" + inWorkspace + "/changes?all&patch", operator, getStaged},
+		{"POST" + inWorkspace + "/changes/{action}", operator, changeStaged},
+		{"GET" + inWorkspace + "/runs", operator, listRuns},
+		{"GET" + inWorkspace + "/runs/{run}", operator, getRun},
+		{"GET" + inWorkspace + "/runs/{run}/changes?all&patch", operator, getRunsChanges},
+		{"POST" + inWorkspace + "/runs/{run}/rollback", operator, rollBack},
+		{"GET" + inWorkspace + "/log?denied", operator, getLog},
 		{"GET /v1/jobs", sessions, listJobs},
 		{"GET /v1/jobs/{id}", sessions, getJob},
 		{"DELETE /v1/jobs/{id}", sessions, cancelJob},

@@ -41,7 +41,7 @@ func (s *Server) Close() (err error) {
 	s.workspaces = nil
 	s.mu.Unlock()
 	for _, h := range all {
-		err = errors.Join(err, h.close())
+		err = errors.Join(err, h.keepFiles(), h.close())
 	}
 	return err
 }

@@ -161,7 +161,7 @@ func createSession(r *request) error {
 		created.Token = rand.Text()
 		s.bearer, s.token = &bearer{r.ws, s.ID()}, hashOf(created.Token)
 	}
-	if err := r.ws.add(s); err != nil {
+	if err := cmp.Or(r.ws.add(s), r.ws.keepSession(s.ID())); err != nil {
 		return err
 	}
 	return reply(r.w, http.StatusCreated, created)
@@ -192,7 +192,7 @@ func patchSession(r *request) error {
 		return err
 	}
 	next.bearer, next.token = old.bearer, old.token
-	if err := r.ws.replace(old, next); err != nil {
+	if err := cmp.Or(r.ws.replace(old, next), r.ws.keepSession(old.ID())); err != nil {
 		return err
 	}
 	return reply(r.w, http.StatusOK, sessionReply{sessionSpec: next.spec, Dir: next.Dir()})
@@ -210,5 +210,8 @@ func deleteSession(r *request) error {
 		return err
 	}
 	r.server.forget(s)
+	if err := r.ws.keepSession(s.ID()); err != nil {
+		return err
+	}
 	return reply(r.w, http.StatusOK, sessionReply{sessionSpec: s.spec, Dir: s.Dir()})
 }

@@ -97,7 +97,7 @@ func (s *Server) build(ctx context.Context, origin, id string, config admission.
 	}
 	ws, err := assembly.Open(assembly.Options{
 		Config: config.Text(), Name: clientPrefix + id, Policies: s.opts.Policies, Runtimes: s.opts.Guard.Runtimes(), Recorder: &s.metrics,
-		OpenDisk: s.opts.Guard.OpenDisk,
+		OpenDisk: s.opts.Guard.OpenDisk, Serves: true, DiskPresets: !s.opts.NoPresets, Command: []string{"serve"},
 	})
 	if errors.Is(err, admission.ErrOutside) {
 		return nil, failure(http.StatusForbidden, "%v", err)
@@ -114,7 +114,7 @@ func (s *Server) build(ctx context.Context, origin, id string, config admission.
 	if err != nil {
 		return nil, errors.Join(err, h.close())
 	}
-	return h, nil
+	return h, h.keepAnew(config)
 }
 
 // mounts returns the mounts, with the modes that the default session has.
@@ -207,17 +207,19 @@ func getWorkspace(r *request) error { return reply(r.w, http.StatusOK, r.ws.desc
 
 func deleteWorkspace(r *request) error {
 	s, last := r.server, r.ws.describe()
+	var dropErr error
 	s.mu.Lock()
 	current := s.workspaces[r.ws.id] == r.ws
 	if current {
 		r.ws.deletedBy.Store(r)
+		dropErr = r.ws.dropKept()
 		delete(s.workspaces, r.ws.id)
 	}
 	s.mu.Unlock()
 	if !current {
 		return errNoWorkspace(r.ws.id)
 	}
-	if err := r.ws.close(); err != nil {
+	if err := errors.Join(dropErr, r.ws.close()); err != nil {
 		return err
 	}
 	return reply(r.w, http.StatusOK, last)
@@ -246,5 +248,8 @@ func putProfile(r *request) error {
 		return errNoWorkspace(h.id)
 	}
 	h.config = &config
+	if err := h.keepConfig(config); err != nil {
+		return err
+	}
 	return reply(r.w, http.StatusOK, profile)
 }

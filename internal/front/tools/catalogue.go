@@ -92,5 +92,9 @@ func catalogue() []Tool {
 			"count":              {"boolean", "Give only the number of matching lines in each file."},
 			"max_count":          {"integer", "Stop after so many matching lines in each file."},
 		}, "pattern"),
+	}, {
+		Name: "changes", Access: Reads, run: typed((*use).changes),
+		Description: "List the user's files that have been added, modified or deleted in this workspace, with their numbers of lines.",
+		Schema:      object(properties{}),
 	}}
 }

@@ -1,5 +1,5 @@
-// Package tools is the seven tools that a model is given: shell, read, write, edit, ls, glob and
-// grep. MCP and the HTTP tools route both serve them from here. They decide nothing: each file
+// Package tools is the tools that a model is given: shell, read, write, edit, ls, glob, grep and
+// changes. MCP and the HTTP tools route both serve them from here. They decide nothing: each file
 // call goes to the session's view, and each line to its shell.
 package tools
 

@@ -37,10 +37,13 @@ type root struct {
 }
 
 // Open reads what is kept of the run's changes.
-func (r *Run) Open() (_ *Past, err error) {
+func (r *Run) Open() (*Past, error) { return r.OpenWith(disk.Open) }
+
+// OpenWith is Open with another way to its directories.
+func (r *Run) OpenWith(open func(root string) (*disk.FS, error)) (_ *Past, err error) {
 	p := &Past{Run: r}
 	for _, name := range Strings(r.Roots) {
-		files, _ := disk.Open(name) // Rollback says so
+		files, _ := open(name) // Rollback says so
 		p.roots = append(p.roots, &root{name, files, merge.LayoutOf(name)})
 	}
 	slices.SortFunc(p.roots, func(a, b *root) int { return cmp.Compare(len(b.path), len(a.path)) })

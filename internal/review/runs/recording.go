@@ -77,6 +77,16 @@ func (r *Recording) Over(dir *disk.FS) *keep.FS {
 	return r.keeper.Over(dir)
 }
 
+// ID returns "" until the run has a record.
+func (r *Recording) ID() string {
+	if r == nil {
+		return ""
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.run.ID
+}
+
 // Bypassed notes a directory that the run can change without being recorded.
 func (r *Recording) Bypassed(dir string) {
 	if r != nil {

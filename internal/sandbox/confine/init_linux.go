@@ -63,7 +63,7 @@ func openDevice() ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	proc, err := newMount("proc", readOnly|unix.MOUNT_ATTR_NOEXEC)
+	proc, err := newMount("proc", readOnly|unix.MOUNT_ATTR_NOEXEC|timesOfProc())
 	return []int{fuse, proc}, failed(StepProc, err)
 }
 

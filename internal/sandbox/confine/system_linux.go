@@ -61,7 +61,7 @@ func (r *root) addProc() error {
 	if os.Geteuid() == 0 {
 		attributes |= unix.MOUNT_ATTR_RDONLY
 	}
-	return r.mountNew("proc", "/proc", attributes)
+	return r.mountNew("proc", "/proc", attributes|timesOfProc())
 }
 
 func (r *root) addDev() error {
@@ -112,4 +112,21 @@ func (r *root) maskRootsOwn() error {
 		}
 	}
 	return nil
+}
+
+// timesOfProc returns how the host's /proc keeps access times. A user namespace may mount another only if that does the same.
+func timesOfProc() (attributes int) {
+	var info unix.Statfs_t
+	if unix.Statfs("/proc", &info) != nil {
+		return 0
+	}
+	if info.Flags&unix.ST_NOATIME != 0 {
+		attributes = unix.MOUNT_ATTR_NOATIME
+	} else if info.Flags&unix.ST_RELATIME == 0 {
+		attributes = unix.MOUNT_ATTR_STRICTATIME
+	}
+	if info.Flags&unix.ST_NODIRATIME != 0 {
+		attributes |= unix.MOUNT_ATTR_NODIRATIME
+	}
+	return attributes
 }

@@ -189,7 +189,7 @@ func (s *Set) mainWorktrees(r *repo) []string {
 	case project.WorkTree != "": // a bare one may well be a copy of the project's
 		dirs = append(dirs, project.WorkTree)
 	case s.opts.Project != "/":
-		dirs = append(dirs, s.hostPath(s.opts.Project))
+		dirs = append(dirs, s.HostPath(s.opts.Project))
 	default:
 		dirs = append(dirs, r.dir)
 	}
@@ -200,7 +200,7 @@ func (s *Set) mainWorktrees(r *repo) []string {
 		dirs = append(dirs, project.WorkTree)
 	}
 	inSight := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
-		return !s.files.holds(dir) && !posix.Holds(dir, s.hostPath(s.opts.Project))
+		return !s.files.holds(dir) && !posix.Holds(dir, s.HostPath(s.opts.Project))
 	})
 	if len(inSight) > 0 {
 		dirs = inSight

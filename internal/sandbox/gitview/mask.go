@@ -76,7 +76,7 @@ func (f *FS) keepMasked(names ...string) error {
 
 // Unmask returns what is to reach the host of a changed copy of a masked file. It reports false for any other file.
 func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byte, isMasked bool, err error) {
-	host := s.hostPath(name)
+	host := s.HostPath(name)
 	how := s.masking(name, func() (mounts.Attr, error) { return s.files.attr(host) })
 	if attr, err := s.files.attr(host); how == standin.Unmasked || err != nil || !attr.Mode.IsRegular() {
 		return nil, false, ignoreAbsent(err)
@@ -93,5 +93,5 @@ func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byt
 
 // HostContent reads a file of the workspace as the host has it, with no mask.
 func (s *Set) HostContent(name string) ([]byte, error) {
-	return gitindex.ReadFile(&s.files, s.hostPath(name), MaxMasked)
+	return gitindex.ReadFile(&s.files, s.HostPath(name), MaxMasked)
 }

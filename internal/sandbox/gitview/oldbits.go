@@ -35,7 +35,7 @@ func (s *Set) ClearOldBits() error {
 		byWorktree[fields[0]] = append(byWorktree[fields[0]], fields[1])
 	}
 	for dir, names := range byWorktree {
-		if err := s.clearBits(s.hostPath(dir), names); err != nil {
+		if err := s.clearBits(s.HostPath(dir), names); err != nil {
 			s.note("%s keeps git's skip-worktree bit until the next start: %v", filepath.Join(dir, names[0]), err)
 			return nil
 		}

@@ -127,12 +127,12 @@ func (s *Set) findProject() gitindex.Repo {
 	if s.opts.Project == "/" {
 		return gitindex.Repo{}
 	}
-	repo, _ := gitindex.Find(&s.files, s.hostPath(s.opts.Project))
+	repo, _ := gitindex.Find(&s.files, s.HostPath(s.opts.Project))
 	return repo
 }
 
-// hostPath returns the host's name for a path of the workspace.
-func (s *Set) hostPath(name string) string {
+// HostPath returns the host's name for a path of the workspace.
+func (s *Set) HostPath(name string) string {
 	var best *FS
 	for _, f := range s.files.views.All() {
 		if posix.Holds(f.prefix, name) && (best == nil || len(f.prefix) > len(best.prefix)) {

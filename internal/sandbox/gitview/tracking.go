@@ -148,7 +148,7 @@ func (s *Set) Discloses(name string, id object.ID) bool {
 	if s.ledger.catchUp(); s.ledger.isEmpty() {
 		return true
 	}
-	name = s.hostPath(name)
+	name = s.HostPath(name)
 	wasSecret := s.ledger.has(wasWithheld, string(id))
 	found, ok := gitindex.Find(&s.files, path.Dir(name))
 	if !ok || s.rules.Load() == nil {

@@ -20,10 +20,14 @@ const keyEnding = 20
 
 // Secrets returns the agents' logins and the registries' tokens, as the private HOME has stand-ins for them.
 func (v *View) Secrets() standin.Set {
-	if in, err := v.intake(); err == nil && (v.Home || v.Program != "") {
-		return in.standIns
+	if !v.Home {
+		return nil
 	}
-	return nil
+	in, err := v.intake()
+	if err != nil {
+		return nil
+	}
+	return in.standIns
 }
 
 // loginAt returns nil if the host has no such file, or if it may not come in.

@@ -42,8 +42,8 @@ func TestRedact(t *testing.T) {
 		"[includeIf \"hasconfig:remote.*.url=x\"]\n[credential]\nhelper = store\n":       "[includeIf \"hasconfig:remote.*.url=x\"]\n[credential]\nhelper = store\n",
 		"GOPROXY=https://u:p@a.test,https://q@b.test|direct\n":                           "GOPROXY=https://a.test,https://b.test|direct\n",
 	} {
-		if got, _ := redact(text, func(string) (string, bool) { return "", false }, included); got != want {
-			t.Errorf("redact(%q) = %q, want %q", text, got, want)
+		if got, _ := redact(text, keepNone, included); got != want {
+			t.Errorf("redact(%q) = %q, keepNone, want %q", text, got, want)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func TestRedact(t *testing.T) {
 func FuzzRedact(f *testing.F) {
 	f.Add("registry=https://u:p@a.test/\n[include]\npath=x")
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, _ := redact(text+"\nx.token = "+text+"@@", included); strings.Contains(got, "\nx.token =") {
+		if got, _ := redact(text+"\nx.token = "+text+"@@", keepNone, included); strings.Contains(got, "\nx.token =") {
 			t.Errorf("a token is left in %q", got)
 		}
 	})
@@ -168,3 +168,5 @@ func TestRegistriesAreNotAskedOfTheProjectsPrograms(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func keepNone(string) (string, bool) { return "", false }

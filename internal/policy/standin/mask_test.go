@@ -1,0 +1,69 @@
+package standin
+
+import (
+	"bytes"
+	"io"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/dotenv"
+)
+
+const saved = "# keys\nexport MODE=production\nPORT = 3000 # web\nDEBUG=true\nEMPTY=\nAPI=http://localhost:4000/v1\nKEY=\"secret#1\"\nPIN_PASSWORD=1234\n" +
+	"WORD='secret'\nDB=postgres://app:secret@db.example.com:5432/app\nPEM=\"secret\nsecret\"\n# OLD=secret\nname: secret\n<<< secret\nOPEN=\"secret\n"
+
+func TestAFileIsMaskedHoweverItWasSaved(t *testing.T) {
+	m := NewMaker(filepath.Join(t.TempDir(), "key"))
+	for name, content := range map[string][]byte{
+		"plain": []byte(saved), "CRLF": []byte(strings.ReplaceAll(saved, "\n", "\r\n")), "CR": []byte(strings.ReplaceAll(saved, "\n", "\r")),
+		"a mark": []byte("\ufeff" + saved), "no last line end": []byte(strings.TrimSpace(saved)), "Latin-1": []byte(saved + "# caf\xe9\nN=secret\xe9\n"),
+		"UTF-16": dotenv.EncodingOf([]byte("\xff\xfe")).Encode(saved + "N=secreté\n"),
+	} {
+		masked := m.Mask(content, AllButHarmless)
+		text := dotenv.Decode(masked)
+		for _, kept := range []string{"# keys", "export MODE=production", "PORT = 3000 # web", "DEBUG=true", "localhost:4000/v1", "DB=postgres://", ":5432/", "# OLD="} {
+			if !strings.Contains(text, kept) {
+				t.Errorf("%s: %q lacks %q", name, text, kept)
+			}
+		}
+		if strings.Contains(text, "secret") || strings.Contains(text, "1234") || len(masked) != len(content) {
+			t.Errorf("%s: it shows %q", name, text)
+		}
+		if back := m.Unmask(masked, content, AllButHarmless); !bytes.Equal(back, content) {
+			t.Errorf("%s: it comes back as %q", name, back)
+		}
+	}
+}
+
+func TestAStandInNeedsTheKey(t *testing.T) {
+	const token = "ghp_0123456789abcdefghijklmnopqrstuvwxyz"
+	key := filepath.Join(t.TempDir(), "key")
+	first, again, other := NewMaker(key).For(token), NewMaker(key).For(token), NewMaker(key+"2").For(token)
+	if first != again || first == other || first == token || len(first) != len(token) || !strings.HasPrefix(first, "ghp_") {
+		t.Errorf("got %s, %s and %s", first, again, other)
+	}
+}
+
+func FuzzMask(f *testing.F) {
+	m := NewMaker(filepath.Join(f.TempDir(), "key"))
+	f.Add(saved)
+	f.Fuzz(func(t *testing.T, text string) {
+		content := []byte("# \n" + text)
+		if masked := m.Mask(content, AllButHarmless); len(masked) != len(content) {
+			t.Errorf("%q became %q", content, masked)
+		}
+	})
+}
+
+func TestAValueIsScrubbedHoweverItIsCut(t *testing.T) {
+	const value = "made-up-value/1"
+	m := NewMaker(filepath.Join(t.TempDir(), "key"))
+	scrubber := Set{{Versions: m.Fixed(value)}}.Scrubber()
+	got, err := io.ReadAll(scrubber.Reader(iotest.OneByteReader(strings.NewReader("made-" + value + " " + url.QueryEscape(value) + " made-up"))))
+	if want := "made-" + m.For(value) + " " + url.QueryEscape(m.For(value)) + " made-up"; string(got) != want || err != nil {
+		t.Errorf("got %q, %v, want %q", got, err, want)
+	}
+}
