@@ -442,8 +442,8 @@ paths:
       security: [{operator: []}]
       parameters:
         - $ref: "#/components/parameters/workspace"
-        - {name: all, in: query, schema: {type: boolean}}
-        - {name: patch, in: query, schema: {type: boolean}}
+        - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/patch"
       responses:
         "200":
           description: OK
@@ -497,8 +497,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/workspace"
         - {name: run, in: path, required: true, schema: {type: string}}
-        - {name: all, in: query, schema: {type: boolean}}
-        - {name: patch, in: query, schema: {type: boolean}}
+        - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/patch"
       responses:
         "200":
           description: OK
@@ -526,7 +526,7 @@ paths:
       security: [{operator: []}]
       parameters:
         - $ref: "#/components/parameters/workspace"
-        - {name: denied, in: query, schema: {type: boolean}}
+        - $ref: "#/components/parameters/denied"
       responses:
         "200":
           description: OK
@@ -609,6 +609,8 @@ components:
     stream: {name: stream, in: query, schema: {type: boolean}}
     background: {name: background, in: query, schema: {type: boolean}}
     all: {name: all, in: query, schema: {type: boolean}}
+    patch: {name: patch, in: query, schema: {type: boolean}}
+    denied: {name: denied, in: query, schema: {type: boolean}}
     approver: {name: approver, in: query, schema: {type: boolean}}
   schemas:
     Config:

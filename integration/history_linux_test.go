@@ -172,10 +172,10 @@ func TestABlobThatIsPublicAnywayIsSpared(t *testing.T) {
 func TestATrackedDotenvStaysUsable(t *testing.T) {
 	withEachGit(t, func(u gitUser) {
 		u.host(`git init -q; secret .env early; save zero; echo PORT=1 >.env; save one; echo PORT=2 >.env; save two
-			git switch -qc other; echo API_KEY=public >.env; save other; git switch -q main; secret .env local; git stash -q`).ok()
+			git switch -qc other; echo VITE_KEY=public >.env; save other; git switch -q main; secret .env local; git stash -q`).ok()
 		u.inside(`sealed; git switch -q other; cat .env; git switch -qd main~; cat .env; git switch -q main
 			echo PORT=3 >.env; git status -s; git commit -qam three; git clone -q --depth 1 file://$PWD copy; cat copy/.env; rm -rf copy`).
-			ok().prints("API_KEY=public\nPORT=1\n M .env\nPORT=3\n")
+			ok().prints("VITE_KEY=public\nPORT=1\n M .env\nPORT=3\n")
 	})
 }
 

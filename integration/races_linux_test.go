@@ -110,7 +110,7 @@ func TestAServerWaitsForTheTokenThatAnotherIsWriting(t *testing.T) {
 // socket with a handler. That is given a function which ends the process.
 func (p *project) holdStage(handle func(w http.ResponseWriter, end func())) {
 	p.t.Helper()
-	lock, err := os.Open(p.onlyMatch("workspaces/w/stages/*"))
+	lock, err := os.Open(p.onlyMatch("workspaces/w/stages/[0-9a-f][0-9a-f][0-9a-f]*"))
 	must(p.t, err)
 	must(p.t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
 	listener, err := net.Listen("unix", filepath.Join(p.dirs().Runtime, "w.1.sock"))

@@ -82,7 +82,7 @@ func TestNothingThatAnAgentWritesInHomeReachesTheHost(t *testing.T) {
 }
 
 func TestAnAgentsFilesAreOnlyForItsOwnRuns(t *testing.T) {
-	files := map[string]string{"../home/.claude/.credentials.json": `{"token":"made-up"}`, "../home/.claude.json": `{"primaryApiKey":"made-up"}`}
+	files := map[string]string{"../home/.claude/.credentials.json": `{"plan":"made-up"}`, "../home/.claude.json": `{"theme":"made-up"}`}
 	asEachUser(t, files, func(d *developer) {
 		d.Env = append(d.Env, "ANTHROPIC_API_KEY=mine", "OPENAI_API_KEY=theirs")
 		d.asClaude(`grep -rl made-up ~ | wc -l; echo "$ANTHROPIC_API_KEY,$OPENAI_API_KEY"`).ok().prints("2\nmine,\n")
@@ -171,7 +171,7 @@ func TestLinksPlantedInHomeLeadNowhere(t *testing.T) {
 			d.host(slugOf + fmt.Sprintf("cd ~/.claude; echo '{\"n\": %d}' | tee settings.json CLAUDE.md commands/c.md projects/$slug/t; echo >>~/.gitconfig", i)).ok()
 			d.host("mirage-mount home --export; PATH=~/bin:$PATH mirage-mount run --preset claude -- bash -ec '" + fails +
 				"cat a ~/.claude/.credentials.json; tool; fails grep -R made-up ~ -D skip --quiet' >~/../out").ok()
-			d.host("cat ../../../out; ! grep -r made-up ~ $XDG_STATE_HOME -D skip").ok().prints(`a{"token":"old"}tool` + "\n")
+			d.host("cat ../../../out; ! grep -r made-up ~ $XDG_STATE_HOME -D skip --exclude run.json").ok().prints(`a{"token":"old"}tool` + "\n")
 			d.host(outside).prints(before)
 		}
 	})

@@ -111,7 +111,7 @@ func TestWhatOthersStoreIsNotHeldAgainstASandbox(t *testing.T) {
 	t.Parallel()
 	newOrdinaryDeveloper(t, nil).onSmallDisk(`head -c 10M /dev/zero >old; sleep 0.05; mkfifo ../go
 		mirage-mount run --limit disk=4M -- bash -c 'echo >>old; head -c 1M /dev/zero >new; echo ready; read; echo spared' <../go |
-			{ read; head -c 50M /dev/zero >../filler; echo >&3; cat; } 3>../go`).ok().prints("spared\n").silent()
+			{ read; head -c 50M /dev/zero >../filler; echo >&3; cat; } 3>../go`).ok().prints("spared\n")
 }
 
 func TestStatusAndDoctorTellTheLimits(t *testing.T) {

@@ -194,7 +194,7 @@ func TestRunSummarisesRefusals(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, map[string]string{".env": "made-up"})
 	d.inside("cat .env || true; touch $'keep/\\e[2J' || true; mkdir keep || true", "--deny-write", "keep").ok().
-		tells("read .env", "--hide '!./.env'", "write keep", "deny_write keep (--deny-write)")
+		tells("read .env", "--mask ./.env", "write keep", "deny_write keep (--deny-write)")
 	d.inside("cat .env", "--hide", "!./.env").ok().prints("made-up").silent()
 }
 

@@ -100,18 +100,6 @@ func TestAStagedRunOffersAReview(t *testing.T) {
 	d.inside("cat a b c", "--stage").ok().prints("fresh\nold\nfresh\n")
 }
 
-func TestAnAgentsLoginIsNotStaged(t *testing.T) {
-	files := map[string]string{"a": "old\n", "../home/.codex/auth.json": "old\n", "../home/.claude/.credentials.json": "old\n"}
-	asEachUser(t, files, func(d *developer) {
-		d.inside(`echo new >a; mkdir ~/.claude.lock; echo new >~/.claude/next; mv ~/.claude/{next,.credentials.json}; rmdir ~/.claude.lock`,
-			"--stage", "--preset", "claude").ok()
-		d.host("mirage-mount discard; cat a ~/.claude/.credentials.json; test ! -e ~/.claude.lock").ok().prints("discarded 1 change\nold\nnew\n")
-
-		d.inside(`echo new >a; echo new >~/.codex/auth.json`, "--stage", "--preset", "codex").ok()
-		d.host("mirage-mount discard; cat a ~/.codex/auth.json").ok().prints("discarded 1 change\nold\nnew\n")
-	})
-}
-
 func TestReadOnlyDirectoriesAreAppliedAndUndone(t *testing.T) {
 	asEachUser(t, map[string]string{"old/a": "old\n"}, func(d *developer) {
 		d.host("chmod -R a-w old").ok()

@@ -110,6 +110,7 @@ func TestOpenAPIHasTheFieldsOfEachBody(t *testing.T) {
 		"FileCall": jsonNames[fileBody](), "FileResult": jsonNames[fileReply](), "FileStat": jsonNames[fileStat](),
 		"FileExplanation": jsonNames[fileExplanation](), "Tool": jsonNames[tools.Tool](), "ToolResult": jsonNames[tools.Result](),
 		"Ask": jsonNames[approval.Request](), "Change": jsonNames[policy.Change](), "Answer": jsonNames[AnswerBody](),
+		"ChangeRequest": jsonNames[changeBody](), "Changed": jsonNames[changeReply](),
 	}
 	for name, schema := range document.Components["schemas"] {
 		if got := slices.Sorted(maps.Keys(schema.Properties)); !slices.Equal(got, bodies[name]) {

@@ -177,7 +177,7 @@ func TestAHeldEditKeepsWhatWasWrittenMeanwhile(t *testing.T) {
 
 func TestNoToolWritesInAReadOnlyWorkspace(t *testing.T) {
 	_, box := open(t, mounts.Read)
-	if list := box.List(); len(list) != 5 {
+	if list := box.List(); len(list) != 6 {
 		t.Errorf("the tools are %+v", list)
 	}
 	if got := call(t, box, "write", `{"path":"new","content":""}`); !strings.Contains(got.Text, "read-only") {
@@ -192,7 +192,7 @@ func TestGrepIsNotListedWhereItMayNotRun(t *testing.T) {
 	defer ws.Close()
 	session, err := ws.NewSession(assembly.SessionOptions{})
 	must(t, err)
-	if list := New(session).List(); len(list) != 6 || !call(t, New(session), "grep", `{"pattern":"a"}`).IsError {
+	if list := New(session).List(); len(list) != 7 || !call(t, New(session), "grep", `{"pattern":"a"}`).IsError {
 		t.Errorf("the tools are %+v", list)
 	}
 }

@@ -18,8 +18,8 @@ type Account struct {
 	Refresh func(req *http.Request, send func(*http.Request) (*http.Response, error)) (*http.Response, error)
 }
 
-// minKey is the length of the shortest text that could be an account's key. Programs send shorter ones as placeholders.
-const minKey = 16
+// MinKey is the length of the shortest text that could be an account's key. Programs send shorter ones as placeholders.
+const MinKey = 16
 
 // IsExclusive reports whether the host takes only the person's own login.
 func (s *Swap) IsExclusive() bool {
@@ -41,7 +41,7 @@ func (s *Swap) Foreign(req *http.Request) string {
 		}
 	}
 	for where, credential := range credentialsOf(req) {
-		if credential = strings.TrimSpace(credential); len(credential) >= minKey && !slices.Contains(own, credential) {
+		if credential = strings.TrimSpace(credential); len(credential) >= MinKey && !slices.Contains(own, credential) {
 			return where
 		}
 	}

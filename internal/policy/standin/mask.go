@@ -2,6 +2,7 @@ package standin
 
 import (
 	"bytes"
+	"cmp"
 	"net"
 	"net/url"
 	"path"
@@ -67,12 +68,18 @@ func (how Masking) covers(name, value string) bool {
 	return !isPublic && (IsSecretName(name) || IsSecretValue(value) || looksMadeUp(value))
 }
 
+func mayHoldSecret(line string) bool {
+	return IsSecretValue(line) || looksMadeUp(line) || IsSecretName(line) && len(strings.FieldsFunc(line, isJoint)) > 1
+}
+
+func isJoint(r rune) bool { return strings.ContainsRune(" \t\r\n\"',=:{}[]", r) }
+
 // rewrite puts each text that is to be masked through replace. The name is "" for one that is no value.
 func (how Masking) rewrite(text string, replace func(name, text string) string) string {
 	var out strings.Builder
 	for _, p := range dotenv.Parse(text) {
 		switch {
-		case p.Kind == dotenv.Unreadable, p.Kind == dotenv.Value && how.covers(p.Name, p.Text):
+		case p.Kind == dotenv.Unreadable && (how == AllButHarmless || mayHoldSecret(p.Text)), p.Kind == dotenv.Value && how.covers(p.Name, p.Text):
 			p.Text = replace(p.Name, p.Text)
 		case p.Kind == dotenv.Comment:
 			p.Text = how.rewriteComment(p.Text, replace)
@@ -113,15 +120,21 @@ func (m *Maker) Unmask(changed, original []byte, how Masking) []byte {
 		reals[place{name, m.For(value)[:was.Units(value)]}] = value
 		return value
 	})
-	var out strings.Builder
-	for _, p := range dotenv.Parse(dotenv.Decode(changed)) {
-		if real, known := reals[place{p.Name, p.Text}]; known && p.Kind != dotenv.Layout {
-			p.Text = real
-		} else if p.Kind == dotenv.Comment {
-			for at, real := range reals {
-				if at.name == "" && len(at.standIn) >= MinLength || at.name != "" && strings.Contains(p.Text, at.name) && len(at.standIn) >= MinLength && !strings.ContainsAny(real, "\r\n") {
-					p.Text = strings.ReplaceAll(p.Text, at.standIn, real)
-				}
+	var lines, out strings.Builder
+	for rest := dotenv.Decode(changed); rest != ""; { // A line that was masked whole may now look like any other.
+		end := strings.IndexAny(rest+"\n", "\r\n")
+		line := strings.TrimLeft(rest[:end], " \t")
+		lines.WriteString(rest[:end-len(line)] + cmp.Or(reals[place{"", line}], line) + rest[end:min(end+1, len(rest))])
+		rest = rest[min(end+1, len(rest)):]
+	}
+	for _, p := range dotenv.Parse(lines.String()) {
+		if p.Kind == dotenv.Value {
+			p.Text = cmp.Or(reals[place{p.Name, p.Text}], p.Text)
+		}
+		for at, real := range reals {
+			isItsOwn := at.name == "" || strings.Contains(p.Text, at.name) && !strings.ContainsAny(real, "\r\n")
+			if p.Kind == dotenv.Comment && isItsOwn && (len(at.standIn) >= MinLength || slices.Contains(strings.FieldsFunc(p.Text, isJoint), at.standIn)) {
+				p.Text = strings.ReplaceAll(p.Text, at.standIn, real)
 			}
 		}
 		out.WriteString(p.Text)
@@ -145,7 +158,7 @@ func IsHarmless(name string, content []byte) bool {
 		return false
 	}
 	for line := range strings.Lines(string(content)) {
-		words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"',=:{}[]", r) })
+		words := strings.FieldsFunc(line, isJoint)
 		if IsSecretValue(line) || slices.ContainsFunc(words, IsSecretValue) || len(words) > 1 && IsSecretName(words[0]) {
 			return false
 		}

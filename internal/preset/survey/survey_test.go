@@ -43,7 +43,7 @@ func open(t *testing.T, dir string, hides ...string) (*assembly.Workspace, *asse
 }
 
 func TestSparedFollowsTheFilesAndTheIndex(t *testing.T) {
-	dir := newProject(t, "seq 1000 | xargs touch; mkdir app; for f in .env app/.env.test .env.example id_rsa; do echo $f >$f; done; git add .; echo x >.env.local")
+	dir := newProject(t, "seq 1000 | xargs touch; mkdir app; for f in .env app/.env.test .env.example; do echo $f >$f; done; touch id_rsa; git add .; echo x >.env.local")
 	for _, step := range []struct{ script, hide, want string }{
 		{"true", "none", ".env app/.env.test id_rsa"},
 		{"true", "id_rsa", ".env app/.env.test"},

@@ -59,11 +59,12 @@ func openDevice() ([]int, error) {
 	if err := shieldSelf(); err != nil {
 		return nil, err
 	}
+	times := timesOfProc()
 	fuse, err := mountFUSE()
 	if err != nil {
 		return nil, err
 	}
-	proc, err := newMount("proc", readOnly|unix.MOUNT_ATTR_NOEXEC|timesOfProc())
+	proc, err := newMount("proc", readOnly|unix.MOUNT_ATTR_NOEXEC|times)
 	return []int{fuse, proc}, failed(StepProc, err)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -115,7 +116,8 @@ func (r *root) maskRootsOwn() error {
 }
 
 // timesOfProc returns how the host's /proc keeps access times. A user namespace may mount another only if that does the same.
-func timesOfProc() (attributes int) {
+// Its first use comes before the FUSE filesystem covers that.
+var timesOfProc = sync.OnceValue(func() (attributes int) {
 	var info unix.Statfs_t
 	if unix.Statfs("/proc", &info) != nil {
 		return 0
@@ -129,4 +131,4 @@ func timesOfProc() (attributes int) {
 		attributes |= unix.MOUNT_ATTR_NODIRATIME
 	}
 	return attributes
-}
+})

@@ -150,7 +150,7 @@ func (in *intake) takeAccount(p *config.Preset, a config.Account, hosts netrules
 
 // needsStandIn is false of a placeholder, and of a key that the person has passed in.
 func (in *intake) needsStandIn(value string) bool {
-	return broker.CheckValue(value) == nil && !slices.Contains(in.Given, value)
+	return len(value) >= standin.MinKey && broker.CheckValue(value) == nil && !slices.Contains(in.Given, value)
 }
 
 // replaceInCopies takes a key out of the agents' settings, wherever it stands there.
