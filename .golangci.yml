@@ -45,18 +45,18 @@ linters:
       # System calls take pointers, and the matcher reads bytes as a string.
       - {path: '_linux\.go$|^shell/internal/regex/', text: ^G103}
       # These hold the names of secrets.
-      - {path: '(secrets?|token)\.go$', text: ^G101}
+      - {path: '(secrets?|token|looks)\.go$', text: ^G101}
       # What is made in a user's project is left to the umask.
-      - {path: ^internal/(config/backend_disk|front/agenthook/install|front/starter/), text: '^G30[126]'}
+      - {path: ^internal/(config/(backend_disk|save)|front/agenthook/install|front/starter/), text: '^G30[126]'}
       # The proxy has its own timer on a client's first words.
       - {path: ^netgate/proxy\.go, text: ^G112}
       # Git and S3 prescribe SHA-1 and MD5.
       - {path: ^internal/(git|mounts/s3)/, text: '^G(401|50[15])'}
       # These keep or set up what lies on the host: backends, configuration, state, confinement and mount points.
-      - path: ^(mounts/(disk|stage)|internal/(mounts/(archive|remote|s3|ssh)|config|state|assembly|review|sandbox|base/(filelock|reexec|symlink))|vfs)/
+      - path: ^(mounts/(disk|stage)|internal/(mounts/(archive|backend|remote|s3|ssh)|config|state|assembly|broker|review|sandbox|base/(filelock|reexec|symlink))|vfs)/
         text: "host files: "
       # These act for the user, on the user's own files.
-      - path: ^(cmd|internal/front/(admission|agenthook|control|starter))/|^internal/front/api/(operator|token)\.go
+      - path: ^(cmd|internal/front/(admission|agenthook|control|starter))/|^internal/front/api/(kept|operator|token)\.go
         text: "host files: "
       # An upload waits in the state directory, and a project's repository may lie outside the workspace.
       - {path: ^internal/front/api/rawfiles\.go, text: '`os\.(CreateTemp|Remove)`'}
@@ -66,7 +66,7 @@ linters:
       # The worker reads these before it confines itself.
       - {path: ^shell/internal/(hostinfo/|worker/(confine|memory)), text: "host files: "}
       # The gate, our own listeners, and the connections that the user configures.
-      - path: ^(netgate|internal/(sandbox/(confine|network)|front/control|mounts/(remote|s3|ssh)))/|^(internal/front/api/operator|policy/approval/webhook|policy/permission/classifier/post)\.go
+      - path: ^(netgate|internal/(sandbox/(confine|network)|front/control|mounts/(remote|s3|ssh)))/|^(internal/front/api/operator|internal/broker/remotes/helper|policy/approval/webhook|policy/permission/classifier/post)\.go
         text: "network: "
 formatters:
   enable: [gofmt]

@@ -821,6 +821,7 @@ components:
         updated_input: {type: string}
         detail: {type: string}
         is_host: {type: boolean}
+        save: {type: boolean}
         rules: {type: array, items: {type: string}, description: What a saved answer adds to the configuration.}
     Change:
       type: object

@@ -210,3 +210,30 @@ func TestAnAgentsLoginStaysOutside(t *testing.T) {
 		d.host("test ! -e " + login).ok()
 	})
 }
+
+func TestAHookCanAskToSeeRequests(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, map[string]string{
+		"mirage.yaml": "policies: [reads.star]",
+		"reads.star":  "network_requests = True\ndef pre_network(ctx):\n    if ctx.method == 'DELETE':\n        return deny('it deletes ' + ctx.url)\n",
+	})
+	s := d.newService(d.trusting())
+	d.host("mirage-mount trust").ok()
+	d.inside(fails+"curl -s "+s.URL+"/a; fails curl -f -X DELETE "+s.URL+"/b", "--allow-net", s.host).ok().tells("it deletes " + s.URL + "/b")
+	if heard := s.heard(); !strings.Contains(heard, "GET /a") || strings.Contains(heard, "DELETE") {
+		t.Errorf("the server heard:\n%s", heard)
+	}
+}
+
+func TestASecretIsReadFromAFileOrACommandAndAgainAtReload(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, map[string]string{"key": "\ufeffan-earlier-value\r\n", "../other": realToken + "\nnotes\n"})
+	s := d.newService(d.trusting())
+	d.write("mirage.yaml", fmt.Sprintf("credentials:\n  A: {from: {file: key}, hosts: [%q]}\n  B: {from: {command: [cat, ../other]}, hosts: [%[1]q]}", s.host))
+	d.host("mirage-mount trust").ok()
+	run := d.start(fails + `get() { curl -sf -u me:$1 ` + s.URL + ` >/dev/null; }; fails cat key; get $B; fails get $A; echo ready; read || true; get $A`)
+	d.write("key", realToken)
+	if d.host("mirage-mount reload").ok(); run.end() != 0 {
+		t.Error("the earlier stand-in does not stand for the new value")
+	}
+}

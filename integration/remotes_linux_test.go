@@ -90,3 +90,13 @@ func TestCheckNamesAWayAroundGit(t *testing.T) {
 	d := newDeveloper(t, nil)
 	d.host(`git init -q; git remote add origin git@forge.test:acme/app; mirage-mount check --credential TOKEN@api.forge.test 2>&1 | grep -c 'could change any branch of origin'`).ok().prints("1\n")
 }
+
+func TestCommitsAreSignedWithGPG(t *testing.T) {
+	t.Parallel()
+	testenv.NeedPrograms(t, "gpg", "gpgconf")
+	d := newDeveloper(t, map[string]string{"mirage.yaml": "git: {sign: true}"})
+	t.Cleanup(func() { d.host("gpgconf --kill all") })
+	d.host("gpg -q --batch --passphrase '' --quick-gen-key test@example.com ed25519; git init -q; mirage-mount trust").ok()
+	d.inside("git commit -qm first --allow-empty; git tag -s -m v1 v1; test ! -e ~/.gnupg").ok().silent()
+	d.host("git verify-commit HEAD; git verify-tag v1").ok()
+}

@@ -33,7 +33,7 @@ func sniff(r *bufio.Reader) speech {
 			return otherSpeech
 		case spaced && (target == "/" || target == "http"):
 			return httpSpeech
-		case !strings.HasPrefix("http", target):
+		case !strings.HasPrefix("http", target): //nolint:gocritic // only its start may have come
 			return otherSpeech
 		}
 	}

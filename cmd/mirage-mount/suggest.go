@@ -27,13 +27,14 @@ func suggestCommand() *cli.Command {
 
 func suggestRules(c *cli.Context, settings *config.Settings, past *runs.Past) error {
 	list := assembly.Suggest(settings, past.Run)
-	if c.Bool("json") {
+	switch {
+	case c.Bool("json"):
 		if err := printJSON(list); err != nil {
 			return err
 		}
-	} else if len(list) == 0 {
+	case len(list) == 0:
 		warn("run %s was refused nothing", past.ID)
-	} else {
+	default:
 		printSuggestions(list)
 	}
 	var harmless []config.Addition

@@ -42,11 +42,12 @@ func (t *tree) exposureRules(wanted []hostview.Exposure) ruleset.Layer {
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.exposed)) { // outer ones first
 		i := slices.IndexFunc(wanted, func(e hostview.Exposure) bool { return e.Path == name })
-		if i < 0 && !slices.ContainsFunc(wanted, func(e hostview.Exposure) bool { return posix.Holds(e.Path, name) }) {
+		switch {
+		case i < 0 && !slices.ContainsFunc(wanted, func(e hostview.Exposure) bool { return posix.Holds(e.Path, name) }):
 			add(rules.Hide, ruleset.Escape(name), "it is no longer exposed")
-		} else if i < 0 || !wanted[i].Writable() && t.exposed[name].Mode >= mounts.Write {
+		case i < 0 || !wanted[i].Writable() && t.exposed[name].Mode >= mounts.Write:
 			add(rules.DenyWrite, ruleset.Escape(name), "it is exposed read-only")
-		} else if wanted[i].Writable() {
+		case wanted[i].Writable():
 			add(rules.DenyWrite, "!"+ruleset.Escape(name), "")
 		}
 		for _, inner := range t.host.Taken {

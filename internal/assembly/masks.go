@@ -69,11 +69,11 @@ func (t *tree) isMaskedByFile(s *config.Settings, file string) bool {
 	masks, _ := t.masksOf(slices.DeleteFunc(layers, func(l config.Layer) bool { return l.Profile }))
 	set, err := ruleset.Compile(s.Roots(), masks...)
 	isSource := slices.ContainsFunc(s.File.Secrets, func(secret config.Secret) bool { return secret.Dotenv == file })
-	real, _ := symlink.Real(file)
+	actual, _ := symlink.Real(file)
 	isMasked := func(name string) bool {
 		return posix.Holds(s.Project, name) && set.Judge(ruleset.Query{Path: name}).Hidden != nil
 	}
-	return err == nil && isSource && !s.WholeTree && isMasked(file) && isMasked(real)
+	return err == nil && isSource && !s.WholeTree && isMasked(file) && isMasked(actual)
 }
 
 func (t *tree) committedSecrets(s *config.Settings) (layer ruleset.Layer) {

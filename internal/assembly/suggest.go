@@ -56,11 +56,12 @@ func suggestionFor(s *config.Settings, r runs.Refusal) Suggestion {
 		return Suggestion{Addition: commandAddition(r.Words, true)}
 	case r.Policy == pathrule.Policy && slices.Contains([]string{"hide", "deny", "deny_write", "ask", "ask_write"}, effect):
 		found := Suggestion{Addition: config.Addition{Keys: [2]string{"paths", effect}, Entry: "!" + patternOf(s.Roots().Project, r.Subject)}}
-		if from(preset.Source(preset.Secrets)) && standin.IsDotenv(r.Subject) {
+		switch {
+		case from(preset.Source(preset.Secrets)) && standin.IsDotenv(r.Subject):
 			found.Keys[1], found.Entry = "mask", found.Entry[1:]
-		} else if from(preset.Source(preset.Secrets)) {
+		case from(preset.Source(preset.Secrets)):
 			found.Risk = "it may hold a secret"
-		} else if r.Kind != policy.Pending || from(preset.Source("")) {
+		case r.Kind != policy.Pending || from(preset.Source("")):
 			found.Risk = "it lifts " + r.Rule
 		}
 		return found

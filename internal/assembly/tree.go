@@ -67,7 +67,7 @@ type window struct {
 
 func (t *tree) open(opts Options) (err error) {
 	s := t.settings
-	t.maker = standin.NewMaker(filepath.Join(s.Dirs.State, "stand-ins.key"))
+	t.maker = standin.NewMaker(s.Dirs.StandInKey)
 	t.git = gitview.New(gitview.Options{Maker: t.maker, Project: s.Roots().Project, Dirs: s.Dirs, Progress: opts.HistoryProgress})
 	if !s.WholeTree {
 		project, err := disk.Open(s.Project)

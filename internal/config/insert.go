@@ -115,7 +115,7 @@ func (e *editor) addToFlow(end *token.Token, text string) {
 	for previous.Type == token.CommentType {
 		previous = previous.Prev
 	}
-	if !strings.Contains("[{,", previous.Value) || previous.Value == "" {
+	if !slices.Contains([]string{"[", "{", ","}, previous.Value) {
 		text = ", " + text
 	}
 	// The library's columns slip after quoted text, so the bracket is found by counting those that follow it.

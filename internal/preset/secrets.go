@@ -158,8 +158,8 @@ func (w *trackedWaiver) blob(name string, attr mounts.Attr) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if real, err := w.site.HostContent(name); err == nil && standin.IsDotenv(name) && !bytes.Equal(real, shown) {
-		return real, nil
+	if actual, err := w.site.HostContent(name); err == nil && standin.IsDotenv(name) && !bytes.Equal(actual, shown) {
+		return actual, nil
 	} else if !standin.IsHarmless(name, shown) {
 		return nil, fs.ErrPermission
 	}

@@ -134,7 +134,7 @@ func (s *scanner) assignment() bool {
 		return false
 	}
 	start := len(line) - len(value)
-	if value == "" || !strings.Contains("\"'`", value[:1]) {
+	if value == "" || !strings.ContainsAny(value[:1], "\"'`") {
 		s.take(Part{Kind: Layout}, start)
 		s.take(Part{Kind: Value, Name: name}, len(beforeComment(line, start)))
 		return true

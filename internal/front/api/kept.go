@@ -70,11 +70,12 @@ func readKept[T any](name string) (value T, err error) {
 
 func (s *Server) reopen(ctx context.Context, dir string) error {
 	kept, err := readKept[keptWorkspace](filepath.Join(dir, "workspace.json"))
-	if errors.Is(err, fs.ErrNotExist) { // It was being made, or deleted.
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // It was being made, or deleted.
 		return os.RemoveAll(dir)
-	} else if kept.Version > keptVersion {
+	case kept.Version > keptVersion:
 		return fmt.Errorf("it has version %d: upgrade mirage-mount", kept.Version)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	archive := filepath.Join(dir, "files.tar")

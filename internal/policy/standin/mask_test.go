@@ -4,19 +4,19 @@ import (
 	"bytes"
 	"io"
 	"net/url"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/dotenv"
+	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
 const saved = "# keys\nexport MODE=production\nPORT = 3000 # web\nDEBUG=true\nEMPTY=\nAPI=http://localhost:4000/v1\nKEY=\"secret#1\"\nPIN_PASSWORD=1234\n" +
 	"WORD='secret'\nDB=postgres://app:secret@db.example.com:5432/app\nPEM=\"secret\nsecret\"\n# OLD=secret\nname: secret\n<<< secret\nOPEN=\"secret\n"
 
 func TestAFileIsMaskedHoweverItWasSaved(t *testing.T) {
-	m := NewMaker(filepath.Join(t.TempDir(), "key"))
+	m := NewMaker(keyIn(t.TempDir()))
 	for name, content := range map[string][]byte{
 		"plain": []byte(saved), "CRLF": []byte(strings.ReplaceAll(saved, "\n", "\r\n")), "CR": []byte(strings.ReplaceAll(saved, "\n", "\r")),
 		"a mark": []byte("\ufeff" + saved), "no last line end": []byte(strings.TrimSpace(saved)), "Latin-1": []byte(saved + "# caf\xe9\nN=secret\xe9\n"),
@@ -40,15 +40,15 @@ func TestAFileIsMaskedHoweverItWasSaved(t *testing.T) {
 
 func TestAStandInNeedsTheKey(t *testing.T) {
 	const token = "ghp_0123456789abcdefghijklmnopqrstuvwxyz"
-	key := filepath.Join(t.TempDir(), "key")
-	first, again, other := NewMaker(key).For(token), NewMaker(key).For(token), NewMaker(key+"2").For(token)
+	key := keyIn(t.TempDir())
+	first, again, other := NewMaker(key).For(token), NewMaker(key).For(token), NewMaker(keyIn(t.TempDir())).For(token)
 	if first != again || first == other || first == token || len(first) != len(token) || !strings.HasPrefix(first, "ghp_") {
 		t.Errorf("got %s, %s and %s", first, again, other)
 	}
 }
 
 func FuzzMask(f *testing.F) {
-	m := NewMaker(filepath.Join(f.TempDir(), "key"))
+	m := NewMaker(keyIn(f.TempDir()))
 	f.Add(saved)
 	f.Fuzz(func(t *testing.T, text string) {
 		content := []byte("# \n" + text)
@@ -60,10 +60,12 @@ func FuzzMask(f *testing.F) {
 
 func TestAValueIsScrubbedHoweverItIsCut(t *testing.T) {
 	const value = "made-up-value/1"
-	m := NewMaker(filepath.Join(t.TempDir(), "key"))
+	m := NewMaker(keyIn(t.TempDir()))
 	scrubber := Set{{Versions: m.Fixed(value)}}.Scrubber()
 	got, err := io.ReadAll(scrubber.Reader(iotest.OneByteReader(strings.NewReader("made-" + value + " " + url.QueryEscape(value) + " made-up"))))
 	if want := "made-" + m.For(value) + " " + url.QueryEscape(m.For(value)) + " made-up"; string(got) != want || err != nil {
 		t.Errorf("got %q, %v, want %q", got, err, want)
 	}
 }
+
+func keyIn(dir string) func() []byte { return state.Dirs{State: dir}.StandInKey }

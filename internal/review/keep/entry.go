@@ -124,7 +124,7 @@ func (f *FS) newEntry(inner string, attr mounts.Attr, earlier *entry) *entry {
 		e.body = f.k.newBody()
 		f.k.stamp(e)
 	case fs.ModeSymlink:
-		if target, err := f.FS.ReadlinkIfPossible(inner); err == nil { // or it is gone
+		if target, err := f.ReadlinkIfPossible(inner); err == nil { // or it is gone
 			e.body, e.kept = f.k.newBody(), true
 			f.k.fact(record{kind: kindData, body: e.body}, target)
 		}

@@ -71,11 +71,10 @@ func (f *FS) make(name string, mode fs.FileMode, target string, do func() error)
 	if f.find(name) != nil {
 		return do()
 	}
-	_, err := f.makeLocked(name, mode, target, do, func() (fs.FileInfo, error) { return f.FS.Stat(name) })
-	return err
+	return f.makeLocked(name, mode, target, do, func() (fs.FileInfo, error) { return f.Stat(name) })
 }
 
-func (f *FS) makeLocked(name string, mode fs.FileMode, target string, do func() error, stat func() (fs.FileInfo, error)) (*entry, error) {
+func (f *FS) makeLocked(name string, mode fs.FileMode, target string, do func() error, stat func() (fs.FileInfo, error)) error {
 	k, host := f.k, f.host(name)
 	e := &entry{attr: mounts.NewAttr(mode, time.Time{}), made: k.epoch, kept: true}
 	if mode.IsRegular() || mode.Type() == fs.ModeSymlink {
@@ -85,14 +84,14 @@ func (f *FS) makeLocked(name string, mode fs.FileMode, target string, do func() 
 	k.intend(e.record(kindSet), host)
 	recorded, err := k.carryOut(host, do)
 	if !recorded {
-		return nil, err
+		return err
 	}
 	info, statErr := stat()
 	if k.refresh(e, info, statErr); e.attr.Mode != mode { // as where a directory passes on its group
 		k.fact(e.record(kindSet), host)
 	}
 	k.name(host, e)
-	return e, nil
+	return nil
 }
 
 // Mkdir makes a directory.
@@ -196,7 +195,7 @@ func (f *FS) setAttr(name string, mode *fs.FileMode, do func() error) error {
 	if shuts := mode != nil && *mode&0o400 == 0; shuts {
 		e = f.secure(name, false)
 	}
-	return f.setAttrOf(e, mode, do, func() (fs.FileInfo, error) { return f.FS.Stat(name) })
+	return f.setAttrOf(e, mode, do, func() (fs.FileInfo, error) { return f.Stat(name) })
 }
 
 // setAttrOf records a change of the mode, or with none follows a change of the stamp.
@@ -262,8 +261,7 @@ func (f *FS) openLocked(name string, flag int, perm fs.FileMode, do func() error
 	}
 	switch {
 	case e == nil && flag&os.O_CREATE != 0:
-		_, err := f.makeLocked(name, perm&backend.Permissions, "", do, stat)
-		return err
+		return f.makeLocked(name, perm&backend.Permissions, "", do, stat)
 	case e != nil && empties && e.attr.Mode.IsRegular():
 		return f.edit(e, edit{record: record{kind: kindTruncate}}, do, stat)
 	}

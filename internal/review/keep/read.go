@@ -81,11 +81,12 @@ func (l *Log) Close() {
 func (l *Log) read() error {
 	in := bufio.NewReaderSize(l.file, 256<<10)
 	header, err := in.ReadString('\n')
-	if errors.Is(err, io.EOF) {
+	switch {
+	case errors.Is(err, io.EOF):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if header != logHeader {
+	case header != logHeader:
 		return errors.New("it is of another version than 1: upgrade mirage-mount")
 	}
 	var last frame

@@ -64,11 +64,12 @@ func (j *job) flush(names []string) error {
 	}
 	return inParallel(len(names), func(i int) error {
 		file, err := root.OpenFile(names[i], os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if errors.Is(err, fs.ErrPermission) {
+		switch {
+		case errors.Is(err, fs.ErrPermission):
 			return ifSupported(backend.FlushFilesystem(host.Root()))
-		} else if isAbsent(err) {
+		case isAbsent(err):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		return syncAndClose(file)

@@ -111,10 +111,10 @@ func (j *job) fillSlot(l *linker, c *copier, i int) error {
 	if st.New == nil || !st.swaps() {
 		return nil
 	}
-	name, slot := string(st.Path), newSlot(j.Work, i)
+	slot := newSlot(j.Work, i)
 	var made *mounts.Attr
 	var err error
-	if file, mtime := j.given[name], j.timeFor(*st); file != nil {
+	if file, mtime := j.given[string(st.Path)], j.timeFor(*st); file != nil {
 		timed := *file
 		timed.Mtime = cmp.Or(mtime, file.Mtime)
 		made, err = c.write(&timed, slot)
