@@ -56,6 +56,8 @@ func (s *webService) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		packed := gzip.NewWriter(w)
 		fmt.Fprint(packed, string(dump), password, realToken)
 		packed.Close()
+	case r.URL.Path == "/long":
+		fmt.Fprint(w, strings.Repeat(strings.Repeat(".", 9999)+realToken+"\n", 999))
 	case r.URL.Path == "/redirect":
 		http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusFound)
 	case !strings.HasSuffix(r.Header.Get("Authorization"), " "+realToken) && r.Header.Get("Authorization") != realToken && password != realToken:
@@ -136,6 +138,8 @@ func TestTheRealValueGoesOnlyIntoHeadersForItsHost(t *testing.T) {
 		if strings.Contains(seen, realToken) || strings.Contains(seen, basic) || !strings.Contains(seen, "welcome") || strings.Count(own.heard(), realToken) != 4 {
 			d.t.Errorf("the sandbox saw:\n%.3000s", seen)
 		}
+		d.inside(`for h in --http1.1 --http2; do curl -sf $h `+own.URL+`/long | grep -c $TOKEN; done; curl -s `+own.URL+`/long | head -c 500000 | wc -c`, flags...).ok().prints("999\n999\n500000\n")
+		own.heard()
 		d.inside(`curl -s`+auth+other.URL+`; curl -s -d $TOKEN -e http://x/$TOKEN "`+own.URL+`/$TOKEN?q=$TOKEN"`, flags...).ok()
 		if heard := own.heard() + other.heard(); strings.Contains(heard, realToken) || strings.Count(heard, "ghp_") != 5 {
 			d.t.Errorf("the servers heard:\n%s", heard)

@@ -127,14 +127,15 @@ func (s *soak) hammer() {
 			running.Go(func() { s.repeat(ctx, w) })
 		}
 	}
-	edits := 0
+	edits, reloads := 0, 0
+	running.Go(func() { reloads = s.reloadOften(ctx) })
 	running.Go(func() { edits = s.editOnHost(ctx) })
 	for ; ctx.Err() == nil; time.Sleep(*soakTime / 100) {
 		s.samples = append(s.samples, s.usage())
 	}
 	running.Wait()
 
-	s.report("%d processes for %v, beside %d edits on the host", len(s.workers), *soakTime, edits)
+	s.report("%d processes for %v, beside %d edits on the host and %d reloads", len(s.workers), *soakTime, edits, reloads)
 	for _, l := range loads {
 		var sum soaker
 		for _, w := range s.workers {
@@ -147,6 +148,16 @@ func (s *soak) hammer() {
 			s.t.Errorf("%s got nothing done", l.name)
 		}
 	}
+}
+
+// reloadOften hides another file each time, which must be gone when the command returns.
+func (s *soak) reloadOften(ctx context.Context) (reloads int) {
+	for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+		reloads++
+		s.bash(s.Dir, fmt.Sprintf(`set -e; touch ruled-%d; mkdir -p ~/.config/mirage-mount; echo 'paths: {hide: [ruled-%[1]d]}' >~/.config/mirage-mount/config.yaml
+			ls %s/ruled-%[1]d || true; mirage-mount reload; test ! -e %[2]s/ruled-%[1]d; rm ruled-%[1]d`, reloads, s.mnt)).ok()
+	}
+	return reloads
 }
 
 func (s *soak) repeat(ctx context.Context, w *soaker) {

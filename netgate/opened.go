@@ -92,15 +92,20 @@ func (t *transfer) hearServerFirst(ctx context.Context, spoke <-chan struct{}) *
 }
 
 func (t *transfer) serveTLS(ctx context.Context, client *bufferedConn) error {
-	conn := tls.Server(client, &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: t.certificateFor, SessionTicketsDisabled: true})
+	sending := &struct{ net.Conn }{client}
+	conn := tls.Server(sending, &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: t.certificateFor, SessionTicketsDisabled: true})
 	greeting, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(greeting); err != nil {
 		return t.failHandshake(err)
 	}
+	multiplexes := conn.ConnectionState().NegotiatedProtocol == "h2"
+	if multiplexes {
+		sending.Conn = newWriteBehind(client)
+	}
 	life, end := context.WithCancel(ctx)
 	defer end()
-	t.serveRequests(ctx, client, conn, refresher{newPool(life, t.gate, conn.ConnectionState().NegotiatedProtocol == "h2"), t.swap})
+	t.serveRequests(ctx, client, conn, refresher{newPool(life, t.gate, multiplexes), t.swap})
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package netgate
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -61,7 +62,7 @@ func (t *transfer) dialTLS(life context.Context, protocols []string) (net.Conn, 
 	}
 	ctx, cancel := context.WithTimeout(life, handshakeTimeout)
 	defer cancel()
-	conn := tls.Client(mortal{link.Conn, context.AfterFunc(life, link.hangUp)}, &tls.Config{ServerName: t.site.Name, RootCAs: t.gate.roots(), NextProtos: protocols})
+	conn := tls.Client(mortal{&bufferedConn{Conn: link.Conn, reader: bufio.NewReaderSize(link.Conn, copySize/2)}, context.AfterFunc(life, link.hangUp)}, &tls.Config{ServerName: t.site.Name, RootCAs: t.gate.roots(), NextProtos: protocols})
 	if err := conn.HandshakeContext(ctx); err != nil {
 		conn.Close()
 		return nil, err
@@ -116,7 +117,7 @@ func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	body := &pooledBody{ReadCloser: resp.Body, transfer: t}
 	if socket, ok := resp.Body.(io.Writer); ok && resp.StatusCode == http.StatusSwitchingProtocols {
 		resp.Body = upgraded{body, countedWriter{socket, &t.sent}}
-	} else if resp.Body = body; resp.ContentLength != 0 && req.Method != http.MethodHead {
+	} else if resp.Body, body.ReadCloser = body, (&readAhead{ReadCloser: resp.Body, interrupt: cancel}); resp.ContentLength != 0 && req.Method != http.MethodHead {
 		body.early = httpreply.ErrAbandoned
 	}
 	if err := t.conceal(resp); err != nil {

@@ -69,3 +69,18 @@ func TestAValueIsScrubbedHoweverItIsCut(t *testing.T) {
 }
 
 func keyIn(dir string) func() []byte { return state.Dirs{State: dir}.StandInKey }
+
+func TestAValueIsFoundAnywhereInALongText(t *testing.T) {
+	m := NewMaker(keyIn(t.TempDir()))
+	const short, long = "s3cr3t", "a-much-longer-made-up-value-0123456789"
+	scrubber := Set{{Versions: m.Fixed(short, long)}}.Scrubber()
+	for _, filler := range []string{".", "a-much"} {
+		for gap := range 100 {
+			before, between := strings.Repeat(filler, 2*longText)[:longText+gap], strings.Repeat(filler, gap)[:gap]
+			got := scrubber.Text(long + before + short + between + long + between + short)
+			if got != m.For(long)+before+m.For(short)+between+m.For(long)+between+m.For(short) {
+				t.Fatalf("with a gap of %d it ends in %q", gap, got[longText:])
+			}
+		}
+	}
+}

@@ -2,11 +2,13 @@ package standin
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A pair is a text that must not come in, and what comes in its place.
@@ -16,6 +18,15 @@ type pair struct{ real, fake string }
 type Scrubber struct {
 	// needles has the longest first, since one may hold another.
 	needles []needle
+	// grams marks, by a hash, each run of four bytes in a needle. It is made for the first long text.
+	grams     *[1 << gramBits / 64]uint64
+	findGrams sync.Once
+}
+
+const gramSize, gramBits, longText = 4, 18, 8 << 10
+
+func gramAt(data []byte) uint32 {
+	return binary.LittleEndian.Uint32(data) * 0x9e3779b1 >> (32 - gramBits)
 }
 
 type needle struct{ real, fake []byte }
@@ -33,14 +44,10 @@ func (s *Scrubber) add(p pair) {
 // Bytes scrubs data in place. It returns how many bytes at its end may begin a value, and so must wait
 // for what follows.
 func (s *Scrubber) Bytes(data []byte) (undecided int) {
-	for _, n := range s.needles {
-		for rest := data; ; {
-			at := bytes.Index(rest, n.real)
-			if at < 0 {
-				break
-			}
-			rest = rest[at+copy(rest[at:], n.fake):]
-		}
+	if len(data) < longText || len(s.needles) == 0 {
+		s.replace(data)
+	} else {
+		s.skim(data)
 	}
 	for _, n := range s.needles {
 		for size := min(len(n.real)-1, len(data)); size > undecided; size-- {
@@ -50,6 +57,38 @@ func (s *Scrubber) Bytes(data []byte) (undecided int) {
 		}
 	}
 	return undecided
+}
+
+func (s *Scrubber) replace(data []byte) {
+	for _, n := range s.needles {
+		for rest := data; ; {
+			at := bytes.Index(rest, n.real)
+			if at < 0 {
+				break
+			}
+			rest = rest[at+copy(rest[at:], n.fake):]
+		}
+	}
+}
+
+// skim looks at so few places that each needle just covers one, and searches only around those that could be part of one.
+func (s *Scrubber) skim(data []byte) {
+	s.findGrams.Do(func() {
+		s.grams = new([1 << gramBits / 64]uint64)
+		for _, n := range s.needles {
+			for i := range len(n.real) - gramSize + 1 {
+				gram := gramAt(n.real[i:])
+				s.grams[gram/64] |= 1 << (gram % 64)
+			}
+		}
+	})
+	longest, stride := len(s.needles[0].real), len(s.needles[len(s.needles)-1].real)-gramSize+1
+	for i := 0; i+gramSize <= len(data); i += stride {
+		if gram := gramAt(data[i:]); s.grams[gram/64]&(1<<(gram%64)) != 0 {
+			s.replace(data[max(i-longest, 0):min(i+2*longest, len(data))])
+			i += (longest/stride - 1) * stride // the places that this search has covered
+		}
+	}
 }
 
 // Text returns text, scrubbed.
