@@ -60,6 +60,8 @@ func TestACommittedDotenvIsMaskedWhereItLooksSecret(t *testing.T) {
 			holdsNoSecret(d.t, d.inside(`set +e; cat .env; git log -p --all; git cat-file --batch-all-objects --batch; git show HEAD:.env; true`, flags...).ok())
 		}
 		d.host("mirage-mount discard").ok()
+		d.onStage("echo BRANCH=1 >>.env")
+		d.host("mirage-mount apply --branch b >&2; git show b:.env | tail -2").ok().prints("API_KEY=" + realToken + "\nBRANCH=1\n")
 		d.inside("echo MORE=1 >>.env").ok().tells("await review")
 		d.host("git status --porcelain; mirage-mount apply >&2; tail -2 .env").ok().prints("API_KEY=" + realToken + "\nMORE=1\n")
 	})

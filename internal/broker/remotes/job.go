@@ -136,12 +136,16 @@ func (j *job) fetch(refs []string) error {
 	if _, err := j.git(strings.NewReader(specs.String()), "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--stdin", "origin"); err != nil {
 		return err
 	}
-	arrived, err := j.git(nil, "for-each-ref", "--format=%(objectname)", fetched)
+	arrived, err := j.git(nil, "for-each-ref", "--format=%(objecttype) %(objectname)", fetched)
 	if err != nil {
 		return err
 	}
 	var naming strings.Builder
-	for i, id := range strings.Fields(arrived) {
+	for i, line := range strings.Split(arrived, "\n") {
+		kind, id, _ := strings.Cut(line, " ")
+		if kind != "commit" && kind != "tag" { // By itself, a blob has no path that a rule could cover.
+			continue
+		}
 		name := fmt.Sprintf("refs/mirage-mount/%s-%d", filepath.Base(filepath.Dir(j.scratch.Dir)), i)
 		fmt.Fprintf(&naming, "create %s %s\n", name, id)
 		j.names = append(j.names, name)

@@ -88,7 +88,7 @@ func (s *Set) planApply(l *layer, c choice, opts ApplyOptions) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.plan(opts.Force, s.Unmask)
+	return m.plan(opts.Force, s)
 }
 
 // run checks every job before it starts the first.

@@ -96,6 +96,11 @@ func (c *checkout) choose(ontoHost bool) (choices []choice, files map[string]*me
 			default:
 				files[inner[1:]] = merge.Of(l.stage, change.Path, change.After)
 			}
+			if name := strings.TrimPrefix(inner, "/"); inTree && files[name] != nil {
+				if files[name], err = c.set.unmasked(l.outer(change.Path), files[name]); err != nil {
+					return nil, nil, err
+				}
+			}
 			chosen.taken = append(chosen.taken, change)
 		}
 		choices = append(choices, chosen)

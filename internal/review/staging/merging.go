@@ -118,19 +118,17 @@ func ShortRef(ref string) string {
 }
 
 // plan makes the steps. With force a conflict takes the stage's file, but for those that hold commits.
-func (m *landing) plan(force bool, unmask func(string, func() ([]byte, error)) ([]byte, bool, error)) (*job, error) {
+func (m *landing) plan(force bool, set *Set) (*job, error) {
 	j := &job{layer: m.layer, keep: m.kept, source: m.stage, sourceName: func(st step) string { return string(st.Path) }, sideRefs: m.sideRefs}
 	for name, o := range m.outcomes {
 		if _, ref := m.layout().Locate(name); o.Conflict && force && (m.partial || ref != "HEAD" && !merge.IsRef(ref)) {
 			o.Result, o.Conflict = o.Theirs, false
 		}
-		if unmask == nil || o.Result == o.Ours || !o.Result.IsRegular() || !o.Ours.IsRegular() {
-			continue
-		}
-		if content, isMasked, err := unmask(m.outer(name), o.Result.Bytes); err != nil {
-			return nil, err
-		} else if isMasked {
-			o.Result = merge.New(o.Result.Attr, content)
+		if o.Result != o.Ours && o.Ours.IsRegular() {
+			var err error
+			if o.Result, err = set.unmasked(m.outer(name), o.Result); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if err := m.outcomes.Complete(m.base); err != nil {
@@ -143,6 +141,18 @@ func (m *landing) plan(force bool, unmask func(string, func() ([]byte, error)) (
 	}
 	j.guardDatabases()
 	return j, nil
+}
+
+// unmasked returns f itself unless it is to replace a masked file.
+func (s *Set) unmasked(name string, f *merge.File) (*merge.File, error) {
+	if s.Unmask == nil || !f.IsRegular() {
+		return f, nil
+	}
+	content, isMasked, err := s.Unmask(name, f.Bytes)
+	if !isMasked || err != nil {
+		return f, err
+	}
+	return merge.New(f.Attr, content), nil
 }
 
 // take adds a step for each outcome that changes something, whose file the job's source has or else the outcome.
