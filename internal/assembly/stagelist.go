@@ -49,7 +49,7 @@ func KeptStages(dirs state.Dirs) []KeptStage {
 			dir := filepath.Join(parent, e.Name())
 			if changed, holds := stage.Holds(dir); holds && e.IsDir() {
 				kept.dirs, kept.Size = append(kept.dirs, dir), kept.Size+state.SizeOf(dir)
-				kept.InUse = kept.InUse || isLocked(dir)
+				kept.InUse = kept.InUse || filelock.IsHeld(dir)
 				if changed.After(kept.Changed) {
 					kept.Changed = changed
 				}
@@ -66,14 +66,6 @@ func KeptStages(dirs state.Dirs) []KeptStage {
 	}
 	slices.SortFunc(list, func(a, b KeptStage) int { return a.Changed.Compare(b.Changed) })
 	return list
-}
-
-func isLocked(dir string) bool {
-	lock, err := filelock.Open(dir, filelock.Shared|filelock.NoWait)
-	if err == nil {
-		_ = filelock.Release(lock) // nothing was written to it
-	}
-	return errors.Is(err, filelock.ErrHeld)
 }
 
 // Drop removes the staged changes for good.

@@ -54,3 +54,12 @@ func Release(file *os.File) error {
 	_ = Lock(file, syscall.LOCK_UN) // then closing does it
 	return file.Close()
 }
+
+// IsHeld says whether someone has an exclusive lock on a file or directory.
+func IsHeld(path string) bool {
+	lock, err := Open(path, Shared|NoWait)
+	if err == nil {
+		_ = Release(lock) // nothing was written to it
+	}
+	return errors.Is(err, ErrHeld)
+}

@@ -173,14 +173,6 @@ func (s Store) claim() (*os.File, error) {
 	}
 }
 
-func isRunning(dir string) bool {
-	lock, err := filelock.Open(dir, filelock.Shared|filelock.NoWait)
-	if err == nil {
-		_ = filelock.Release(lock) // nothing was written to it
-	}
-	return errors.Is(err, filelock.ErrHeld)
-}
-
 func readRecord(dir string) (*Run, error) {
 	name := filepath.Join(dir, recordName)
 	data, err := os.ReadFile(name)
@@ -193,7 +185,7 @@ func readRecord(dir string) (*Run, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", name, fs.ErrNotExist)
 	}
-	if r.State == Running && !isRunning(dir) {
+	if r.State == Running && !filelock.IsHeld(dir) {
 		r.State = Killed
 	}
 	return r, nil
@@ -265,7 +257,7 @@ func (s Store) prune() {
 			idle++
 			goes = idle > max(s.Limits.Runs, 1)
 		}
-		if goes && !isRunning(dir) {
+		if goes && !filelock.IsHeld(dir) {
 			_ = os.Remove(filepath.Join(dir, recordName)) // first, so that no half of a run is listed
 			_ = os.RemoveAll(dir)                         // the next run tries again
 		}
