@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -108,11 +109,18 @@ func (p *proposal) changes() []policy.Change {
 	return []policy.Change{change}
 }
 
-func (p *proposal) answeredLate(allowed bool) {
-	if allowed && p.land() == nil {
-		p.drafts.noteOutcome(p.path, "", nil)
-		p.drafts.kernel.Changed(Change{Path: p.path, Name: true})
+func (p *proposal) answeredLate(allowed bool) error {
+	if !allowed {
+		return nil
 	}
+	if err := p.land(); errors.Is(err, syscall.ESTALE) {
+		return fmt.Errorf("%s has changed since the ask was shown, so it is left as it is: have the change made again", p.path)
+	} else if err != nil {
+		return fmt.Errorf("the change was allowed, but was not made: %w", err)
+	}
+	p.drafts.noteOutcome(p.path, "", nil)
+	p.drafts.kernel.Changed(Change{Path: p.path, Name: true})
+	return nil
 }
 
 var errOvertaken = fmt.Errorf("the file has changed since the ask was shown: %w", syscall.ESTALE)

@@ -98,6 +98,19 @@ func TestAnAskThatOutlastsItsHoldStillLands(t *testing.T) {
 	})
 }
 
+func TestAllowFailsIfTheChangeCanNoLongerLand(t *testing.T) {
+	askingMount(t, []string{"--ask-wait", "50ms"}, func(t *testing.T, p *project, mnt string) {
+		p.bash(mnt, "sed -i s/a/late/ db/a.sql")
+		eventually(t, "nothing waits for the ask", func() bool { return p.asks(1)[0].Deadline.IsZero() })
+		p.bash(p.Dir, "echo host >db/a.sql").ok()
+		p.run("allow", p.asks(1)[0].ID).exits(1).tells("has changed since")
+		p.bash(p.Dir, "cat db/a.sql").prints("host\n")
+
+		p.bash(mnt, "rm db/a.sql")
+		p.run("asks", "--all").ok().lines(`write`, ` remove .*db/a.sql`)
+	})
+}
+
 func TestAnUnattendedSaveByRenameShowsItsChange(t *testing.T) {
 	askingMount(t, nil, func(_ *testing.T, p *project, mnt string) {
 		const save = "echo new >db/a.sql.tmp.$$; mv db/a.sql.tmp.$$ db/a.sql || { rm db/a.sql.tmp.$$; false; }"

@@ -48,6 +48,22 @@ func TestAMaskedFile(t *testing.T) {
 	})
 }
 
+func TestAnApplyNeedsNoFlagToKeepMaskedValues(t *testing.T) {
+	const file = "APP_NAME=\"My Shop\"\nREGION=eu-west-1\nAPI_KEY=" + realToken + "\n"
+	asEachUser(t, map[string]string{".env": file, "app.conf": file}, func(d *developer) {
+		masks := []string{"--mask", ".env", "--mask", "app.conf"}
+		for _, flags := range [][]string{masks, append(masks, "--stage")} {
+			d.inside("echo NEW=1 | tee -a .env >>app.conf", flags...).ok()
+			d.host("mirage-mount diff | grep '^[-+][A-Z]'").ok().prints("+NEW=1\n+NEW=1\n")
+			d.host("mirage-mount apply >&2; cat .env app.conf").ok().prints(strings.Repeat(file+"NEW=1\n", 2))
+			d.host("mirage-mount undo; mirage-mount discard").ok()
+
+			d.inside("sed -i s/API_KEY/OTHER/ app.conf", flags...).ok()
+			d.host("mirage-mount apply && exit 1; mirage-mount discard >&2; cat app.conf").ok().prints(file).tells("the stand-in for API_KEY")
+		}
+	})
+}
+
 func TestACommittedDotenvIsMaskedWhereItLooksSecret(t *testing.T) {
 	files := map[string]string{
 		".env": "APP_NAME=shop\nVITE_KEY=public123456789\n", "web/.env": "TITLE=plain\n", "deploy/id_rsa": "-----BEGIN PRIVATE KEY-----\nkey-secret\n", "testdata/id_rsa": "fixture\n",

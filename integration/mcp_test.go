@@ -18,8 +18,8 @@ func connectMCP(t *testing.T, transport mcp.Transport) func(tool, arguments stri
 	t.Cleanup(func() { must(t, session.Close()) })
 	list, err := session.ListTools(t.Context(), nil)
 	must(t, err)
-	if len(list.Tools) != 7 {
-		t.Fatalf("the server lists %d tools, want 7", len(list.Tools))
+	if len(list.Tools) != 8 {
+		t.Fatalf("the server lists %d tools, want 8", len(list.Tools))
 	}
 	return func(tool, arguments string) (string, bool) {
 		t.Helper()

@@ -125,6 +125,13 @@ func TestHistoryHasLimitsAndIsPrivate(t *testing.T) {
 	})
 }
 
+func TestSuggestLeavesTheNetworkOff(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, map[string]string{"mirage.yaml": "network: false"})
+	d.inside(fails + `fails curl -f http://docs.test`).ok()
+	d.host("mirage-mount suggest --save; test ! -e mirage.local.yaml").ok().lines(`^network:`, `allowed_domains:`, `# - "docs.test:80"  # it lifts network: false`)
+}
+
 func TestSuggestLetsTheRefusedCallsPass(t *testing.T) {
 	t.Parallel()
 	d := newDeveloper(t, map[string]string{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/front/control"
+	"github.com/mirage-mount/mirage-mount/policy"
 	"github.com/mirage-mount/mirage-mount/policy/approval"
 )
 
@@ -54,9 +55,17 @@ func listAsks(c *cli.Context) error {
 			standing = "held"
 		}
 		say("%s  %-7s  %s  %s %s: %s [%s]",
-			r.ID, standing, cmp.Or(r.Caller.Program, string(r.Caller.Door)), r.Tool, r.Resource, r.Reason, r.Questions[0].Rule)
+			r.ID, standing, cmp.Or(r.Caller.Program, string(r.Caller.Door)), deedOf(r), r.Resource, r.Reason, r.Questions[0].Rule)
 	}
 	return err
+}
+
+// deedOf tells a removal from the other writes, since a yes to it may be followed by a no to the new file.
+func deedOf(r approval.Request) string {
+	if r.Call == policy.CallUnlink || r.Call == policy.CallRmdir {
+		return "remove"
+	}
+	return r.Tool
 }
 
 func answerCommand(name, usage string, outcome approval.Outcome) *cli.Command {
@@ -94,7 +103,7 @@ func answerAsk(c *cli.Context, outcome approval.Outcome) error {
 	case r.Scope == approval.Session:
 		say("%s %s", verb, r.Always())
 	default:
-		say("%s once: %s %s", verb, r.Tool, r.Resource)
+		say("%s once: %s %s", verb, deedOf(r), r.Resource)
 	}
 	for _, rule := range r.Rules {
 		say("saved in %s: %s", config.LocalFileName, rule)

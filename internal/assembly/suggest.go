@@ -51,7 +51,7 @@ func suggestionFor(s *config.Settings, r runs.Refusal) Suggestion {
 	switch {
 	case fromAbove || from("built in") || from("--") || from(hostview.Source) || from(hostview.GitSource):
 	case r.Verb == "connect" && r.Reason == refusals.Unlisted:
-		return Suggestion{hostAddition(r.Subject, true), riskOfHost(r.Subject)}
+		return Suggestion{hostAddition(r.Subject, true), cmp.Or(riskOfOpening(s), riskOfHost(r.Subject))}
 	case r.Policy == shell.CommandsPolicy && len(r.Words) > 0:
 		return Suggestion{Addition: commandAddition(r.Words, true)}
 	case r.Policy == pathrule.Policy && slices.Contains([]string{"hide", "deny", "deny_write", "ask", "ask_write"}, effect):
@@ -67,6 +67,16 @@ func suggestionFor(s *config.Settings, r runs.Refusal) Suggestion {
 		return found
 	}
 	return Suggestion{Risk: fmt.Sprintf("no addition lets it %s %s: %s [%s]", r.Verb, r.Subject, r.Reason, cmp.Or(r.Rule, r.Policy))}
+}
+
+func riskOfOpening(s *config.Settings) string {
+	_, layers, _ := s.Layers("") // the run has reported it
+	for _, layer := range layers {
+		if layer.Network != nil && layer.Network.Off {
+			return "it lifts network: false"
+		}
+	}
+	return ""
 }
 
 func riskOfHost(target string) string {

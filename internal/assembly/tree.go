@@ -68,7 +68,9 @@ type window struct {
 func (t *tree) open(opts Options) (err error) {
 	s := t.settings
 	t.maker = standin.NewMaker(s.Dirs.StandInKey)
-	t.git = gitview.New(gitview.Options{Maker: t.maker, Project: s.Roots().Project, Dirs: s.Dirs, Progress: opts.HistoryProgress})
+	t.git = gitview.New(gitview.Options{
+		Maker: t.maker, Project: s.Roots().Project, Dirs: s.Dirs, Progress: opts.HistoryProgress, RecallsMasks: opts.forDesk,
+	})
 	if !s.WholeTree {
 		project, err := disk.Open(s.Project)
 		if err != nil {

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -28,7 +29,7 @@ func (q *Queue) Record(id string, answer Answer) (Request, error) {
 		})
 	}
 	for _, tell := range late {
-		tell(answer.Outcome == Allow)
+		err = errors.Join(err, tell(answer.Outcome == Allow))
 	}
 	if failure := enforce(); failure != nil && err == nil {
 		err = fmt.Errorf("the answer was taken and saved, but the rule is not yet in force: %w", failure)
@@ -52,7 +53,7 @@ func (q *Queue) save(id string, answer Answer) (enforce func() error, rules []st
 }
 
 // record returns those who are to hear of the answer, since their calls have not waited for it.
-func (q *Queue) record(id string, answer Answer, saved []string) (r Request, late []func(bool), err error) {
+func (q *Queue) record(id string, answer Answer, saved []string) (r Request, late []func(bool) error, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	e := q.find(id)

@@ -82,7 +82,7 @@ type entry struct {
 	reported, unused bool
 	touched          time.Time
 	// late is that of the last call that was told to come back.
-	late func(allowed bool)
+	late func(allowed bool) error
 	// answered ends when the request is answered or dropped.
 	answered context.Context
 	settle   context.CancelFunc

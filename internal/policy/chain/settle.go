@@ -48,7 +48,7 @@ type Subject struct {
 	IsHost bool
 	// Late, if not nil, is given an answer that comes after the call was refused as pending, in place of
 	// a retry. Silence is then no answer.
-	Late func(allowed bool)
+	Late func(allowed bool) error
 }
 
 // An Approver gets a person's answer to the questions about one call.

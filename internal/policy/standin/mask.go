@@ -2,7 +2,6 @@ package standin
 
 import (
 	"bytes"
-	"cmp"
 	"net"
 	"net/url"
 	"path"
@@ -42,16 +41,20 @@ func IsDotenv(name string) bool {
 func isPlainlyHarmless(name, value string) bool {
 	lower := " " + strings.ToLower(value) + " "
 	isReference := strings.HasPrefix(value, "$") && strings.Trim(value, "${}_"+upper) == ""
-	if strings.TrimSpace(value) == "" || !strings.Contains(value, " ") && strings.Contains(switches, lower) || isReference || isLoopbackURL(value) {
+	if strings.TrimSpace(value) == "" || !strings.Contains(value, " ") && strings.Contains(switches, lower) || isReference {
 		return true
 	}
 	isShortNumber := len(value) <= maxShortNumber && strings.Trim(value, digits) == ""
 	return !IsSecretName(name) && (isShortNumber || !strings.Contains(value, " ") && strings.Contains(plainWords, lower))
 }
 
-func isLoopbackURL(value string) bool {
+// sparesURL is true of one on loopback. A project commits a simple password there on purpose.
+func (how Masking) sparesURL(value string) bool {
 	u, err := url.Parse(value)
 	if err != nil || u.Scheme == "" || looksMadeUp(u.RawQuery) || looksMadeUp(u.Path) {
+		return false
+	}
+	if password, _ := u.User.Password(); looksMadeUp(u.User.String()) || looksMadeUp(password) || password != "" && how == AllButHarmless {
 		return false
 	}
 	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
@@ -60,7 +63,7 @@ func isLoopbackURL(value string) bool {
 func (how Masking) covers(name, value string) bool {
 	isPublic := slices.ContainsFunc(strings.Fields(publicPrefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	switch {
-	case how == Unmasked || isPlainlyHarmless(name, value):
+	case how == Unmasked || isPlainlyHarmless(name, value) || how.sparesURL(value):
 		return false
 	case how == AllButHarmless:
 		return true
@@ -109,37 +112,6 @@ func (how Masking) rewriteComment(text string, replace func(name, text string) s
 func (m *Maker) Mask(content []byte, how Masking) []byte {
 	text, encoding := dotenv.Decode(content), dotenv.EncodingOf(content)
 	return encoding.Encode(how.rewrite(text, func(_, value string) string { return m.For(value)[:encoding.Units(value)] }))
-}
-
-// Unmask gives a changed copy of a masked file the real values of the original. A stand-in counts only under the
-// name that it had, or it could be moved to one whose value is published.
-func (m *Maker) Unmask(changed, original []byte, how Masking) []byte {
-	type place struct{ name, standIn string }
-	reals, was := map[place]string{}, dotenv.EncodingOf(original)
-	how.rewrite(dotenv.Decode(original), func(name, value string) string {
-		reals[place{name, m.For(value)[:was.Units(value)]}] = value
-		return value
-	})
-	var lines, out strings.Builder
-	for rest := dotenv.Decode(changed); rest != ""; { // A line that was masked whole may now look like any other.
-		end := strings.IndexAny(rest+"\n", "\r\n")
-		line := strings.TrimLeft(rest[:end], " \t")
-		lines.WriteString(rest[:end-len(line)] + cmp.Or(reals[place{"", line}], line) + rest[end:min(end+1, len(rest))])
-		rest = rest[min(end+1, len(rest)):]
-	}
-	for _, p := range dotenv.Parse(lines.String()) {
-		if p.Kind == dotenv.Value {
-			p.Text = cmp.Or(reals[place{p.Name, p.Text}], p.Text)
-		}
-		for at, real := range reals {
-			isItsOwn := at.name == "" || strings.Contains(p.Text, at.name) && !strings.ContainsAny(real, "\r\n")
-			if p.Kind == dotenv.Comment && isItsOwn && (len(at.standIn) >= MinLength || slices.Contains(strings.FieldsFunc(p.Text, isJoint), at.standIn)) {
-				p.Text = strings.ReplaceAll(p.Text, at.standIn, real)
-			}
-		}
-		out.WriteString(p.Text)
-	}
-	return dotenv.EncodingOf(changed).Encode(out.String())
 }
 
 // IsHarmless reports whether a file with the name of a secret, which a project has committed, plainly holds none.

@@ -32,9 +32,34 @@ func TestAFileIsMaskedHoweverItWasSaved(t *testing.T) {
 		if strings.Contains(text, "secret") || strings.Contains(text, "1234") || len(masked) != len(content) {
 			t.Errorf("%s: it shows %q", name, text)
 		}
-		if back := m.Unmask(masked, content, AllButHarmless); !bytes.Equal(back, content) {
+		if back, err := m.Unmask(masked, content, AllButHarmless); !bytes.Equal(back, content) || err != nil {
 			t.Errorf("%s: it comes back as %q", name, back)
 		}
+	}
+}
+
+func TestNoValueGivesWayToItsStandIn(t *testing.T) {
+	const file = "DB=postgres://app:password1@db.example.com:5432/app\nAPI_KEY=secret\nSHOP=\"My Shop\"\n"
+	m := NewMaker(keyIn(t.TempDir()))
+	shown := string(m.Mask([]byte(file), AllButHarmless))
+	for _, edit := range [][2]string{{"5432", "6543"}, {"API_KEY", "VITE_KEY"}, {"\"\n", " 2\"\n"}} {
+		if got, err := m.Unmask([]byte(strings.Replace(shown, edit[0], edit[1], 1)), []byte(file), AllButHarmless); err == nil {
+			t.Errorf("%q gave %q", edit, got)
+		}
+	}
+	_, rest, _ := strings.Cut(shown, "\n")
+	got, err := m.Unmask([]byte("DB=new\n"+strings.Replace(rest, "SHOP", "# SHOP", 1)), []byte(file), AllButHarmless)
+	if string(got) != "DB=new\nAPI_KEY=secret\n# SHOP=\"My Shop\"\n" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAPasswordInALoopbackURL(t *testing.T) {
+	const simple, madeUp = "DB=postgres://app:app@localhost/app", "DB=redis://:Xk3pw65432109@127.0.0.1:6379"
+	m := NewMaker(keyIn(t.TempDir()))
+	shows := func(line string, how Masking) bool { return string(m.Mask([]byte(line), how)) == line }
+	if shows(simple, AllButHarmless) || shows(madeUp, LikelySecrets) || !shows(simple, LikelySecrets) {
+		t.Error("only a simple one in a committed file may show")
 	}
 }
 

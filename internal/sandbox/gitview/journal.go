@@ -38,6 +38,9 @@ const (
 	trackedOnHost factKind = "tracked"
 )
 
+// wasMasked is about a path of the workspace. It has a journal of its own, since it does not bear on git.
+const wasMasked factKind = "masked"
+
 // The facts of one directory of objects, about the name of a file in it.
 const (
 	// wasSent says that the inside has shown that it has the content.

@@ -2,6 +2,7 @@ package gitview
 
 import (
 	"bytes"
+	"fmt"
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
@@ -19,7 +20,7 @@ func (s *Set) masking(name string, attr func() (mounts.Attr, error)) standin.Mas
 	switch {
 	case rules == nil:
 		return standin.Unmasked
-	case rules.Masks != nil && rules.Masks(name):
+	case rules.Masks != nil && rules.Masks(name), s.opts.RecallsMasks && s.masks.has(wasMasked, name):
 		return standin.AllButHarmless
 	case !standin.IsDotenv(name) || rules.Judge(name, false)&history.Soft == 0:
 		return standin.Unmasked
@@ -47,6 +48,11 @@ func (f *FS) masked(name string) (*rendering, error) {
 	content, err := gitindex.ReadFile(f.disk, name, MaxMasked)
 	if err != nil {
 		return nil, err
+	}
+	if how == standin.AllButHarmless {
+		if err := f.set.masks.add(factOf(wasMasked, f.outer(name))); err != nil {
+			return nil, err
+		}
 	}
 	shown := f.set.opts.Maker.Mask(content, how)
 	if how == standin.LikelySecrets && bytes.Equal(shown, content) {
@@ -76,8 +82,14 @@ func (f *FS) keepMasked(names ...string) error {
 
 // Unmask returns what is to reach the host of a changed copy of a masked file. It reports false for any other file.
 func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byte, isMasked bool, err error) {
+	if !s.opts.RecallsMasks { // This may have been live since before another process masked the file.
+		s.masks.catchUp()
+	}
 	host := s.HostPath(name)
 	how := s.masking(name, func() (mounts.Attr, error) { return s.files.attr(host) })
+	if s.masks.has(wasMasked, name) {
+		how = standin.AllButHarmless
+	}
 	if attr, err := s.files.attr(host); how == standin.Unmasked || err != nil || !attr.Mode.IsRegular() {
 		return nil, false, ignoreAbsent(err)
 	}
@@ -88,7 +100,10 @@ func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byt
 	if content, err = changed(); err != nil {
 		return nil, true, err
 	}
-	return s.opts.Maker.Unmask(content, original, how), true, nil
+	if content, err = s.opts.Maker.Unmask(content, original, how); err != nil {
+		err = fmt.Errorf(`nothing was done, since in %s %w: make that change on the host, and "mirage-mount discard" this one`, name, err)
+	}
+	return content, true, err
 }
 
 // HostContent reads a file of the workspace as the host has it, with no mask.

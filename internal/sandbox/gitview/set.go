@@ -27,6 +27,8 @@ type Options struct {
 	Project string
 	Dirs    state.Dirs
 	Maker   *standin.Maker
+	// RecallsMasks is set for a review, which sees a file as the run did that changed it, without that run's flags.
+	RecallsMasks bool
 	// Progress, if set, is called now and then during a long reading of history, and with done equal
 	// to total at its end.
 	Progress func(done, total int64)
@@ -56,6 +58,7 @@ type Set struct {
 	pointedAt atomic.Pointer[[]string]
 	private   func() (*disk.FS, error)
 	ledger    *journal
+	masks     *journal
 
 	closing context.Context //nolint:containedctx // it ends the scans, which outlast the calls that start them
 	stop    context.CancelFunc
@@ -78,6 +81,7 @@ func New(opts Options) *Set {
 	s := &Set{opts: opts, drafts: map[string]*draft{}, aliases: map[string]*alias{}, made: map[string]bool{}}
 	s.closing, s.stop = context.WithCancel(context.Background())
 	s.ledger = &journal{name: s.statePath("ledger", opts.Project)}
+	s.masks = &journal{name: s.statePath("masks", opts.Project)}
 	s.project, s.private = sync.OnceValue(s.findProject), sync.OnceValues(s.openPrivate)
 	s.pointedAt.Store(&[]string{})
 	return s
