@@ -262,7 +262,9 @@ func (s *soak) checkSettled(before usage) {
 	if late > early*3/2+16 {
 		s.t.Errorf("the daemon grew from %d MB to %d MB", early, late)
 	}
-	const spare = 7 // the audit log, a client of the control socket, and three for the replayer
+	// These are opened at their first use: the audit log, a client of the control socket, the watch on branches, two each
+	// for the history, the review stage and the git view, and four for the replayer.
+	const spare = 13
 	after := s.usage()
 	for start := time.Now(); after.descriptors-after.cached > before.descriptors-before.cached+spare; after = s.usage() {
 		if time.Sleep(time.Second / 10); time.Since(start) > patience/4 {
