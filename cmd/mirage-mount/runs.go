@@ -120,11 +120,7 @@ func statusOf(r *runs.Run) string {
 }
 
 func commandOf(r *runs.Run, width int) string {
-	words := make([]string, len(r.Command))
-	for i, word := range r.Command {
-		words[i] = safetext.Quote(word)
-	}
-	return ansi.Truncate(safetext.Line(strings.Join(words, " ")), width, "...")
+	return ansi.Truncate(safetext.Line(safetext.Join(r.Command)), width, "...")
 }
 
 func noteworthy(r *runs.Run) []runs.Refusal {

@@ -77,14 +77,10 @@ func hostAddition(target string, allow bool) config.Addition {
 }
 
 func commandAddition(argv []string, allow bool) config.Addition {
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		words[i] = safetext.Quote(word)
-	}
 	if allow {
-		return config.Addition{Keys: [2]string{"commands", "ask"}, Entry: "!" + strings.Join(words, " ")}
+		return config.Addition{Keys: [2]string{"commands", "ask"}, Entry: "!" + safetext.Join(argv)}
 	}
-	return config.Addition{Keys: [2]string{"commands", "deny"}, Entry: strings.Join(words, " ")}
+	return config.Addition{Keys: [2]string{"commands", "deny"}, Entry: safetext.Join(argv)}
 }
 
 // pathAdditions covers those of a request's paths that the question's rule asks about.

@@ -17,7 +17,6 @@ import (
 )
 
 // PolicyName is the name under which a checker refuses and asks.
-// PolicyName is the one under which the checker refuses and asks.
 const PolicyName = "permissions"
 
 var (

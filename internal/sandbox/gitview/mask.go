@@ -86,11 +86,15 @@ func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byt
 		s.masks.catchUp()
 	}
 	host := s.HostPath(name)
-	how := s.masking(name, func() (mounts.Attr, error) { return s.files.attr(host) })
-	if s.masks.has(wasMasked, name) {
-		how = standin.AllButHarmless
+	stat := sync.OnceValues(func() (mounts.Attr, error) { return s.files.attr(host) })
+	how := standin.AllButHarmless
+	if !s.masks.has(wasMasked, name) {
+		how = s.masking(name, stat)
 	}
-	if attr, err := s.files.attr(host); how == standin.Unmasked || err != nil || !attr.Mode.IsRegular() {
+	if how == standin.Unmasked {
+		return nil, false, nil
+	}
+	if attr, err := stat(); err != nil || !attr.Mode.IsRegular() {
 		return nil, false, ignoreAbsent(err)
 	}
 	original, err := gitindex.ReadFile(&s.files, host, MaxMasked)
