@@ -21,6 +21,8 @@ type bench struct {
 	binary string
 	rounds int
 	rows   string
+	// scale multiplies the size of the work section's repository.
+	scale int
 
 	dir      string
 	cleanups []func() error

@@ -23,19 +23,20 @@ import (
 var sections = map[string]func(*bench) error{}
 
 func main() {
-	binary := flag.String("binary", "bin/mirage-mount", "the `program` to measure")
-	rounds := flag.Int("rounds", 7, "how often to time each piece of work; the median counts")
-	rows := flag.String("rows", "", "time only the rows whose name contains this `text`")
+	var b bench
+	flag.StringVar(&b.binary, "binary", "bin/mirage-mount", "the `program` to measure")
+	flag.IntVar(&b.rounds, "rounds", 7, "how often to time each piece of work; the median counts")
+	flag.StringVar(&b.rows, "rows", "", "time only the rows whose name contains this `text`")
+	flag.IntVar(&b.scale, "scale", 1, "make the repository of the section work so many `times` as large")
 	flag.Parse()
-	if err := run(*binary, *rounds, *rows, flag.Args()); err != nil {
+	if err := run(b, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(binary string, rounds int, rows string, names []string) error {
-	binary, err := filepath.Abs(binary)
-	if err != nil {
+func run(settings bench, names []string) (err error) {
+	if settings.binary, err = filepath.Abs(settings.binary); err != nil {
 		return err
 	}
 	all := slices.Sorted(maps.Keys(sections))
@@ -45,14 +46,15 @@ func run(binary string, rounds int, rows string, names []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	fmt.Printf("%d cores, %s/%s, median of %d rounds\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, rounds)
+	fmt.Printf("%d cores, %s/%s, median of %d rounds\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, settings.rounds)
 	var failures []error
 	for _, name := range names {
 		section, ok := sections[name]
 		if !ok {
 			return fmt.Errorf("there is no section %q: choose from %v", name, all)
 		}
-		b := &bench{ctx: ctx, binary: binary, rounds: rounds, rows: rows}
+		b := settings
+		b.ctx = ctx
 		if err := b.runSection(section); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", name, err))
 		}

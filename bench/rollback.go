@@ -1,11 +1,13 @@
 package main
 
+import "strconv"
+
 func init() { sections["rollback"] = benchRollback }
 
 // benchRollback times whole runs, so that the count at their end is in the figure.
 func benchRollback(b *bench) error {
 	tree := b.path("project")
-	if err := b.switchingTree(tree); err != nil {
+	if err := b.switchingTree(tree, 1); err != nil {
 		return err
 	}
 	if err := b.sourceTree(b.path("unpacked"), 3000); err != nil {
@@ -36,11 +38,11 @@ func benchRollback(b *bench) error {
 	return nil
 }
 
-// switchingTree makes a repository of 10,000 files, with a branch "other" in which 880 differ.
-func (b *bench) switchingTree(dir string) error {
-	if err := b.sourceTree(dir, 10_000); err != nil {
+// switchingTree makes a repository of 10,000 files, with a branch "other" in which 880 differ, or one so many times as large.
+func (b *bench) switchingTree(dir string, scale int) error {
+	if err := b.sourceTree(dir, scale*10_000); err != nil {
 		return err
 	}
-	return b.script(dir, `git switch -qc other; git ls-files | awk 'NR % 11 == 0' | head -880 | while read -r f; do echo other >>"$f"; done
+	return b.script(dir, `git switch -qc other; git ls-files | awk 'NR % 11 == 0' | head -`+strconv.Itoa(scale*880)+` | while read -r f; do echo other >>"$f"; done
 		git -c user.name=bench -c user.email=bench@example.com commit -qam other; git switch -q -; git gc -q`)
 }

@@ -47,45 +47,18 @@ func benchSandbox(b *bench) error {
 			return err
 		}
 	}
-	return b.compareInside()
+	return b.compareWarm()
 }
 
-// compareInside times work in a sandbox, its start included.
-func (b *bench) compareInside() error {
+// compareWarm times work in shells that have done it before.
+func (b *bench) compareWarm() error {
 	tree := b.path("project")
 	if err := b.sourceTree(tree, 10_000); err != nil {
 		return err
 	}
-	if err := b.script(tree, `mkdir out; echo 'direct: [out]' >direct.yaml`); err != nil {
-		return err
-	}
-	prefixes := [][]string{{}, {b.binary, "run", "--"}, {b.binary, "run", "-f", "direct.yaml", "--"}}
-	t := b.table("work inside", "outside", "run", "run, with direct: [out]")
-	for _, row := range []struct {
-		name, script string
-		table        table
-		contenders   int
-	}{
-		{"the first git status", "git status --porcelain", t, 2},
-		{"create and remove 30,000 files", "cd out; mkdir {1..100}; printf '%s\\n' {1..100}/{1..300} | xargs touch; rm -r ./*", t.brief(), 3},
-	} {
-		err := row.table.row(row.name, func(i int) trial {
-			if i >= row.contenders {
-				return trial{}
-			}
-			return trial{work: func() error { return b.run(tree, append(prefixes[i], "bash", "-ec", row.script)...) }}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return b.compareWarm(t, tree, prefixes[:2])
-}
-
-// compareWarm times work in shells that have done it before.
-func (b *bench) compareWarm(t table, tree string, prefixes [][]string) error {
+	t := b.table("work inside", "outside", "run")
 	var shells []func(line string) error
-	for _, prefix := range prefixes {
+	for _, prefix := range [][]string{{}, {b.binary, "run", "--"}} {
 		run, end, err := b.openShell(tree, prefix)
 		if err != nil {
 			return err
@@ -100,9 +73,6 @@ func (b *bench) compareWarm(t table, tree string, prefixes [][]string) error {
 			}
 		}
 		err := t.row(w.name, func(i int) trial {
-			if i >= len(shells) {
-				return trial{}
-			}
 			return trial{work: func() error { return shells[i](w.work) }}
 		})
 		if err != nil {

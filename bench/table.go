@@ -31,10 +31,14 @@ func (b *bench) table(title string, contenders ...string) table {
 	return table{b, contenders, 2, b.rounds}
 }
 
+func (b *bench) wants(rows ...string) bool {
+	return slices.ContainsFunc(rows, func(name string) bool { return strings.Contains(name, b.rows) })
+}
+
 // row times one piece of work for each contender in turn, after the rounds that warm the caches.
 // A trial with no work leaves its cell empty.
 func (t table) row(name string, trialOf func(contender int) trial) error {
-	if !strings.Contains(name, t.rows) {
+	if !t.wants(name) {
 		return nil
 	}
 	times := make([][]time.Duration, len(t.contenders))

@@ -25,6 +25,8 @@ type Dispatcher struct {
 	mu     sync.Mutex
 	caches []*cache // replaced, never changed in place
 	drafts map[*draft]struct{}
+	// bypasses is replaced too.
+	bypasses []Bypass
 }
 
 // New returns a dispatcher that tells recorder, unless it is nil, of every refusal and change.

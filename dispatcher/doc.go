@@ -11,7 +11,7 @@
 //	path rules  EACCES, wrapping a *policy.Refusal
 //	PreVFS      EACCES, likewise; asks are settled once nothing denies
 //	mount mode  EROFS
-//	backend     its own errors; EXDEV for a rename or link across mounts
+//	backend     its own errors; EXDEV for a rename or link across mounts, or the edge of a [Bypass]
 //	PostVFS     EACCES; the result is withheld and the effect stays
 //	record      every refusal and every change
 //

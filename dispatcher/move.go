@@ -110,6 +110,9 @@ func (v *View) commit(m move, admitted *call, act func(*call) error) error {
 		slices.ContainsFunc(c.ruling.Asks, isNew) {
 		return v.refuse(&c, syscall.EACCES, "the files changed while the call was being judged")
 	}
+	if v.d.separates(c.at.path, c.to.path) {
+		return syscall.EXDEV
+	}
 	return v.apply(&c, func() error { return act(&c) })
 }
 

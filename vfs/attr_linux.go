@@ -71,6 +71,9 @@ func (f *filesystem) trusted(timeout time.Duration) time.Duration {
 
 func (f *filesystem) GetAttr(interrupted <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	return f.serve(interrupted, &in.InHeader, func(r *request) error {
+		if r.isDiverted() {
+			return syscall.ESTALE
+		}
 		r.awaitReplay()
 		if err := r.describe(r.view, out); err != nil || !r.node.kind.IsRegular() {
 			return err

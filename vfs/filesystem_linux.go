@@ -39,6 +39,7 @@ type filesystem struct {
 	echoes    echoes
 	stale     *invalidator
 	processes *processes
+	lanes     Lanes
 	numbers   inodeNumbers
 	cookies   maphash.Seed
 	// sandboxed is set for a mount of [Serve].
@@ -66,7 +67,7 @@ func newFilesystem(view *dispatcher.View, opts Options, sandboxed bool) (*filesy
 	f := &filesystem{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
 		tree:          newTree(rootPath, root), locks: newLockTable(), processes: &processes{proc: opts.Proc, open: opts.OpenProcess},
-		numbers: inodeNumbers{rootDevice: top.Attr.Dev}, cookies: maphash.MakeSeed(), sandboxed: sandboxed, quiet: view.Quiet(),
+		numbers: inodeNumbers{rootDevice: top.Attr.Dev}, cookies: maphash.MakeSeed(), sandboxed: sandboxed, quiet: view.Quiet(), lanes: opts.Lanes,
 	}
 	f.files = newHeldFiles(func(n *node) (*dispatcher.File, error) { return f.openNode(f.view, n, false) })
 	f.serving, f.stop = context.WithCancel(context.Background())
@@ -195,6 +196,9 @@ func (f *filesystem) Forget(id, lookups uint64) {
 
 func (f *filesystem) StatFs(interrupted <-chan struct{}, header *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
 	return f.serve(interrupted, header, func(r *request) error {
+		if r.isDiverted() {
+			return syscall.ESTALE
+		}
 		usage, _, err := f.quiet.Statfs(cmp.Or(f.tree.path(r.node, ""), f.tree.rootPath))
 		*out = fuse.StatfsOut{
 			Blocks: usage.Blocks, Bfree: usage.FreeBlocks, Bavail: usage.Available, Files: usage.Files, Ffree: usage.FreeFiles,

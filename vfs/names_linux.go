@@ -94,6 +94,9 @@ func (f *filesystem) introduce(at link, name string, e dispatcher.Entry, out *fu
 	n := f.tree.reuse(at, e)
 	if n == nil {
 		fresh := newNode(e.Attr)
+		if fresh.dir != nil {
+			f.considerLane(fresh, name)
+		}
 		if fresh.dir != nil && f.watches.add(fresh, name) {
 			if again, err := f.quiet.Lookup(name); err == nil && identify(again.Attr) == fresh.identity {
 				e.Attr = again.Attr
@@ -287,6 +290,8 @@ func (f *filesystem) Rename(interrupted <-chan struct{}, in *fuse.RenameIn, oldE
 		})
 		if err == nil {
 			r.files.settleIn(r.tree.child(to))
+			r.followLane(r.tree.child(to))
+			r.followLane(r.tree.child(from))
 		} else if moved { // a post hook refused, and the kernel believes that nothing moved
 			r.stale.dropEntry(from)
 			r.stale.dropEntry(to)

@@ -3,9 +3,10 @@ package vfs
 import (
 	"encoding/binary"
 	"os"
-	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/oldcall"
 )
 
 // noteRefusedOpen puts on record what the kernel is about to refuse by itself, for lack of write bits. It
@@ -30,14 +31,13 @@ func (r *request) noteRefusedOpen() {
 }
 
 func (p *processes) opensToWrite(tid int) bool {
-	const amd64Open, amd64Creat = 2, 85
 	call, known := p.blockedIn(tid)
 	var flags uint64
-	switch isAMD64 := runtime.GOARCH == "amd64"; {
+	switch {
 	case !known:
-	case call.number == unix.SYS_TRUNCATE || isAMD64 && call.number == amd64Creat:
+	case call.number == unix.SYS_TRUNCATE || call.number == oldcall.Creat:
 		return true
-	case isAMD64 && call.number == amd64Open:
+	case call.number == oldcall.Open:
 		flags = call.args[1]
 	case call.number == unix.SYS_OPENAT:
 		flags = call.args[2]

@@ -39,6 +39,8 @@ type Options struct {
 	OpenProcess func(pid int) (*os.File, error)
 	// OpenRoot returns the root of a mount of [Serve], through which its watchers are told of the host's changes.
 	OpenRoot func() (*os.File, error)
+	// Lanes may be nil.
+	Lanes Lanes
 }
 
 // A Server answers the kernel for one mount.

@@ -107,6 +107,8 @@ type directory struct {
 	epoch atomic.Uint32
 	// dropping counts its names that are on their way out of the kernel.
 	dropping atomic.Int32
+	// mayBeLane is set until it is known not to be one.
+	mayBeLane atomic.Bool
 	// listing is the snapshot that a listing in progress continues from.
 	listing atomic.Pointer[[]dirent]
 
@@ -220,8 +222,8 @@ func (t *tree) find(name string) (link, bool) {
 // timeout is how long the kernel may trust n's attributes.
 func (t *tree) timeout(n *node) time.Duration {
 	if n.dir != nil {
-		if n.dir.dropping.Load() > 0 {
-			return 0 // so that each path through it waits for them
+		if n.dir.dropping.Load() > 0 || n.dir.mayBeLane.Load() {
+			return 0 // so that each path through it can be held
 		}
 		return n.dir.watch.timeout
 	}

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
+	"github.com/mirage-mount/mirage-mount/internal/front/control"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 )
 
@@ -14,7 +17,7 @@ func init() { register("status", statusCommand) }
 func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "status",
-		Usage: "list the live workspaces, and how each mount caches",
+		Usage: "list the live workspaces, with their modes, limits and lanes",
 		Description: describe("With -C, -f or --name, only that workspace is listed.",
 			"mirage-mount status --json"),
 		Flags:  identityFlags(jsonFlag()),
@@ -27,6 +30,7 @@ func printStatus(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	control.AddLanes(c.Context, instances)
 	unsent, err := assembly.Unsent()
 	if err != nil {
 		return err
@@ -40,6 +44,7 @@ func printStatus(c *cli.Context) error {
 	defer sayUnsent(unsent)
 	if len(instances) == 0 {
 		say("no workspace is live")
+		sayNextLanes(c)
 	}
 	for _, i := range instances {
 		say("%s: %s (%s, pid %d, started %s)", i.Name, i.State, i.Command, i.PID, i.Started.Local().Format(time.DateTime))
@@ -53,11 +58,40 @@ func printStatus(c *cli.Context) error {
 		for _, limit := range i.Limits {
 			say("  limit       %s", limit)
 		}
+		sayLanes(i.Lanes)
 		if i.State == state.Dead && i.Mountpoint != "" {
 			say("  mount it again, or clear it with: mirage-mount unmount %s", i.Mountpoint)
 		}
 	}
 	return nil
+}
+
+func sayLanes(list []state.Lane) {
+	for _, lane := range list {
+		if lane.Native {
+			say("  lane        %s", lane.Path)
+		} else {
+			say("  no lane     %s: %s", lane.Path, lane.Why)
+		}
+	}
+}
+
+// sayNextLanes says nothing of a directory that has no .gitignore, and may be no project at all.
+func sayNextLanes(c *cli.Context) {
+	settings, err := identity(c).Settings()
+	if err != nil || c.String("name") != "" {
+		return
+	}
+	if _, err := os.Lstat(filepath.Join(settings.Project, ".gitignore")); err != nil {
+		return
+	}
+	_ = withSession(lookingOptions(c), func(_ *assembly.Workspace, s *assembly.Session) error { // "check" tells of a failure
+		if list := s.Lanes(); len(list) > 0 {
+			say("a run in %s would have:", settings.Project)
+			sayLanes(list)
+		}
+		return nil
+	})
 }
 
 func instanceOf(c *cli.Context, ws *assembly.Workspace) state.Instance {

@@ -49,9 +49,7 @@ func (t *tree) newGuard(brief bool) *border.Guard {
 		opts.Project = t.windows.All()[0].root
 	}
 	opts.Unjudged = []string{t.settings.Dirs.State, t.settings.Dirs.Runtime}
-	for _, dir := range t.settings.File.Direct {
-		opts.Unjudged = append(opts.Unjudged, filepath.Join(t.settings.Project, dir.Text))
-	}
+	opts.InLane = func(name string) bool { return t.lanes.Around(name) != "" }
 	return border.New(opts)
 }
 

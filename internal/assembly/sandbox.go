@@ -58,6 +58,7 @@ func (s *Session) Sandbox() sandbox.Config {
 	return sandbox.Config{
 		View: s.view, Backends: w.Backends(), Gate: s.Gate(), Host: w.tree.host, IsGuest: w.isGuest(b.profile),
 		Written: w.tree.written(), Judge: s.shell.JudgeCommand, Typed: w.asks.Present, Authority: &w.broker.authority,
+		Lanes: w.tree.lanes, LaneRules: s.laneRules(),
 		OwnRules: func() (*ruleset.Set, error) {
 			b := s.binding()
 			guardAndOwn := b.pathLayers[:1+len(b.layers)]

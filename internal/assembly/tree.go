@@ -23,6 +23,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/gitview"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/lanes"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
 )
@@ -47,6 +48,8 @@ type tree struct {
 	host       *hostview.View
 	stages     *staging.Set
 	reviews    reviews
+	// lanes is nil in a whole tree.
+	lanes *lanes.Judge
 	// recording is nil unless the workspace is a run.
 	recording *runs.Recording
 	// unrecovered is why a rollback that was cut short could not be ended.
@@ -68,16 +71,13 @@ type window struct {
 func (t *tree) open(opts Options) (err error) {
 	s := t.settings
 	t.maker = standin.NewMaker(s.Dirs.StandInKey)
-	t.git = gitview.New(gitview.Options{
+	gitOptions := gitview.Options{
 		Maker: t.maker, Project: s.Roots().Project, Dirs: s.Dirs, Progress: opts.HistoryProgress, RecallsMasks: opts.forDesk,
-	})
-	if !s.WholeTree {
-		project, err := disk.Open(s.Project)
-		if err != nil {
-			return fmt.Errorf("cannot open the project: %w", err)
-		}
-		t.own(project)
-		t.add(t.withGitView(mounts.Mount{Prefix: s.Project, FS: project, Mode: cmp.Or(s.File.Mode, mounts.Exec)}), "")
+	}
+	if s.WholeTree {
+		t.git = gitview.New(gitOptions)
+	} else if err := t.openProject(opts, gitOptions); err != nil {
+		return err
 	}
 	for _, m := range s.File.Mounts {
 		backend, err := opts.openBackend(m)
@@ -104,9 +104,6 @@ func (t *tree) open(opts Options) (err error) {
 	}
 	if err := cmp.Or(t.unrecovered, t.git.ClearOldBits()); err != nil {
 		return err
-	}
-	for _, dir := range s.File.Direct {
-		t.recording.Bypassed(path.Join(s.Project, dir.Text))
 	}
 	t.stages.Command, t.stages.Unmask = t.host.Command, t.git.Unmask
 	if err := t.keepAside(opts); err != nil {
@@ -142,6 +139,20 @@ func (t *tree) open(opts Options) (err error) {
 	return nil
 }
 
+func (t *tree) openProject(opts Options, gitOptions gitview.Options) error {
+	s := t.settings
+	project, err := disk.Open(s.Project)
+	if err != nil {
+		return fmt.Errorf("cannot open the project: %w", err)
+	}
+	t.own(project)
+	t.lanes = t.newLanes(project, opts)
+	gitOptions.IsUnjudged = t.lanes.MayHaveRepository
+	t.git = gitview.New(gitOptions)
+	t.add(t.withGitView(mounts.Mount{Prefix: s.Project, FS: project, Mode: cmp.Or(s.File.Mode, mounts.Exec)}), "")
+	return nil
+}
+
 func (opts Options) openBackend(m config.Mount) (afero.Fs, error) {
 	if dir, isDisk := m.HostDir(); isDisk && opts.OpenDisk != nil {
 		return opts.OpenDisk(dir)
@@ -149,7 +160,12 @@ func (opts Options) openBackend(m config.Mount) (afero.Fs, error) {
 	return m.Backend.Open()
 }
 
-func (t *tree) Close() error { return errors.Join(t.git.Close(), closeAll(t.closers)) }
+func (t *tree) Close() error {
+	if t.git == nil { // the project could not be opened
+		return nil
+	}
+	return errors.Join(t.git.Close(), closeAll(t.closers))
+}
 
 func (t *tree) own(backend afero.Fs) {
 	if closer, ok := backend.(io.Closer); ok {

@@ -49,7 +49,9 @@ type File struct {
 	// Cached is set if a plain mount may rely on notices of the host's changes.
 	Cached bool
 	// Direct names directories, relative to the project, that the sandbox binds past the dispatcher.
-	Direct   []Entry
+	Direct []Entry
+	// NoLanes is set if it binds no others.
+	NoLanes  bool
 	Runtimes []Runtime
 	Shell    Shell
 	Asks     Asks
@@ -95,7 +97,7 @@ func (f *File) keys() keys {
 		"cache":              trusted(f.readCache),
 		"read":               trusted(f.readFreshness),
 		"write":              trusted(readWriteMode),
-		"direct":             trusted(f.readDirect),
+		"direct":             f.readDirect,
 		"asks":               trusted(f.readAsks),
 		"runtimes":           trusted(f.readRuntimes),
 		"shell":              trusted(f.Shell.read),
@@ -231,6 +233,14 @@ func readWriteMode(v value) {
 }
 
 func (f *File) readDirect(v value) {
+	if len(v.list()) == 0 {
+		f.NoLanes = true
+		return
+	}
+	trusted(f.readDirectories)(v)
+}
+
+func (f *File) readDirectories(v value) {
 	for _, item := range v.list() {
 		entry := item.entry()
 		entry.Text = item.insideProject(entry.Text)

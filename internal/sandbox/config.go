@@ -12,6 +12,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/broker"
 	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/lanes"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/netgate"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -30,6 +31,9 @@ type Config struct {
 	IsGuest bool
 	// OwnRules compiles the path rules without the presets and the sandbox's own.
 	OwnRules func() (*ruleset.Set, error)
+	// Lanes may be nil.
+	Lanes     *lanes.Judge
+	LaneRules lanes.Rules
 	// Judge decides about each program that is executed.
 	Judge func(ctx context.Context, caller policy.Caller, argv []string, dir string) *policy.Refusal
 	// Written lists the host's directories in which writes to the mounts end up.

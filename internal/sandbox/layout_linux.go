@@ -16,6 +16,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/lanes"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
@@ -25,8 +26,7 @@ func (c Config) layout() ([]confine.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	direct, err := c.direct()
-	if err != nil {
+	if err := c.admitDirect(); err != nil {
 		return nil, err
 	}
 	cache, err := c.cache()
@@ -34,7 +34,10 @@ func (c Config) layout() ([]confine.Entry, error) {
 		return nil, err
 	}
 	// Masks come first, so that a mount at the same path covers its own.
-	entries := slices.Concat(c.masks(), served, direct, []confine.Entry{cache})
+	entries := slices.Concat(c.masks(), served, []confine.Entry{cache})
+	if project := c.Lanes.Project(); project != "" {
+		entries = append(entries, confine.Entry{Kind: confine.Kept, Path: project})
+	}
 	if !slices.ContainsFunc(served, func(e confine.Entry) bool { return e.Path == "/tmp" }) {
 		entries = append(entries, confine.Entry{Kind: confine.Memory, Path: "/tmp"})
 	}
@@ -117,37 +120,31 @@ func (c Config) masks() []confine.Entry {
 	return entries
 }
 
-// direct binds the directories that the configuration takes past the dispatcher.
-func (c Config) direct() ([]confine.Entry, error) {
-	var entries []confine.Entry
+// admitDirect checks the directories that the configuration makes lanes, and makes those that are missing.
+func (c Config) admitDirect() error {
 	for _, d := range c.Host.Settings.File.Direct {
 		dir := path.Join(c.Host.Settings.Project, d.Text)
-		mode, err := c.admitDirect(dir)
-		if err != nil {
-			return nil, config.Errorf(d.Source, "%s cannot be direct: %w", d.Text, err)
+		if err := c.makeDirect(dir); err != nil {
+			return config.Errorf(d.Source, "%s cannot be direct: %w", d.Text, err)
 		}
-		entries = append(entries, confine.Entry{
-			Kind: confine.Host, Path: dir, Source: dir, Writable: mode >= mounts.Write, NoExec: mode < mounts.Exec,
-		})
 	}
-	return entries, nil
+	return nil
 }
 
-// admitDirect makes the directory if it is missing, and returns the mode of its mount.
-func (c Config) admitDirect(dir string) (mounts.Mode, error) {
+func (c Config) makeDirect(dir string) error {
 	e, err := c.View.Explain(dir, true)
 	switch {
 	case err != nil:
-		return 0, err
+		return err
 	case e.Path != dir:
-		return 0, fmt.Errorf("it leads through a symbolic link to %s: name a real directory", e.Path)
+		return fmt.Errorf("it leads through a symbolic link to %s: name a real directory", e.Path)
 	case e.Prefix != c.Host.Settings.Project:
-		return 0, errors.New("it is not a directory of the project itself")
+		return errors.New("it is not a directory of the project itself")
 	}
-	if err := checkUnruled(c.View.Policy().Paths, dir); err != nil {
-		return 0, err
+	if err := lanes.CheckDirect(c.View, dir); err != nil {
+		return fmt.Errorf("%w: drop one of the two", err)
 	}
-	return e.Mode, c.View.MkdirAll(dir, 0o777)
+	return c.View.MkdirAll(dir, 0o777)
 }
 
 // cache binds the project's caches.

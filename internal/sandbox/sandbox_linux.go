@@ -16,6 +16,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/hostview"
+	"github.com/mirage-mount/mirage-mount/internal/sandbox/lanes"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/limits"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/network"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -31,6 +32,7 @@ type Sandbox struct {
 	bridge   *network.Bridge
 	fittings hostview.Fittings
 	guard    *limits.Guard
+	lanes    *lanes.Set
 	// trust is nil unless programs are to trust the gate's authority.
 	trust *trust
 	// jobEnded is set once the job, and all that it left running, is gone.
@@ -52,7 +54,7 @@ type Sandbox struct {
 // Open furnishes a box from [confine.Start], which it takes over. If any part fails, no
 // program has run.
 func Open(box *confine.Box, config Config) (*Sandbox, error) {
-	s := &Sandbox{config: config, box: box, leaveSlot: func() {}}
+	s := &Sandbox{config: config, box: box, lanes: lanes.NewSet(config.Lanes, config.LaneRules, box), leaveSlot: func() {}}
 	if err := s.open(); err != nil {
 		return nil, errors.Join(diagnose(err), s.Close())
 	}
@@ -91,7 +93,7 @@ func (s *Sandbox) build() error {
 	s.proc.Store(proc)
 	s.server, err = vfs.Serve(s.config.View, device, vfs.Options{
 		Checked: s.config.Host.Settings.File.Checked, ExecEnforced: true, Proc: proc.FS(),
-		OpenProcess: s.box.OpenProcess, OpenRoot: s.box.OpenServed,
+		OpenProcess: s.box.OpenProcess, OpenRoot: s.box.OpenServed, Lanes: s.lanes,
 	})
 	if err != nil {
 		return err
@@ -150,6 +152,7 @@ func (s *Sandbox) Leave() (err error) {
 	if s.server != nil {
 		err = s.server.Unmount()
 	}
+	s.lanes.Close()
 	if closing.Wait(); s.proc.Load() != nil {
 		s.proc.Load().Close()
 	}
@@ -198,7 +201,8 @@ func (s *Sandbox) wordsOf(e confine.Exec) []string {
 
 // ownEnv returns the variables by which programs find the caches, settings and proxy.
 func (s *Sandbox) ownEnv() []string {
-	return slices.Concat(s.fittings.Env, s.bridge.Env(), s.trust.env())
+	const fromLanes = "GIT_DISCOVERY_ACROSS_FILESYSTEM=1" // or git would not find the project from within one
+	return slices.Concat([]string{fromLanes}, s.fittings.Env, s.bridge.Env(), s.trust.env())
 }
 
 // environment joins lists of NAME=value, of which the last counts, and drops the hidden variables.

@@ -6,12 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
-	"github.com/mirage-mount/mirage-mount/internal/policy/ruleset"
 	"github.com/mirage-mount/mirage-mount/internal/sandbox/confine"
 	"github.com/mirage-mount/mirage-mount/mounts"
-	"github.com/mirage-mount/mirage-mount/policy/rules"
 )
 
 var _ inforce.Dependent = (*Sandbox)(nil)
@@ -24,7 +21,7 @@ func (s *Sandbox) Swapped() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.config.View.Policy()
-	failures := []error{s.bindNewMounts(), s.unbindRuled(now.Paths), s.nameOutruled(), s.bridge.Follow()}
+	failures := []error{s.bindNewMounts(), s.lanes.Reconsider(), s.nameOutruled(), s.bridge.Follow()}
 	if s.publishes {
 		failures = append(failures, s.bridge.Publish(now.Published))
 	}
@@ -69,19 +66,6 @@ func (s *Sandbox) bindNewMounts() (failures error) {
 	return failures
 }
 
-// unbindRuled gives back to the dispatcher the direct directories on which a rule now bears.
-func (s *Sandbox) unbindRuled(set *ruleset.Set) (failures error) {
-	s.entries = slices.DeleteFunc(s.entries, func(e confine.Entry) bool {
-		if e.Kind != confine.Host || e.Source != e.Path || !posix.Holds(s.config.Host.Settings.Project, e.Path) || checkUnruled(set, e.Path) == nil {
-			return false
-		}
-		failures = errors.Join(failures, s.box.Detach(e.Path),
-			fmt.Errorf("%s is no longer direct, since a rule bears on it; a program that is already in it is not bound", e.Path))
-		return true
-	})
-	return failures
-}
-
 func (s *Sandbox) nameOutruled() error {
 	own, err := s.config.OwnRules()
 	if err != nil {
@@ -89,18 +73,6 @@ func (s *Sandbox) nameOutruled() error {
 	}
 	if names := s.config.Host.Outruled(s.fittings, own); len(names) > 0 {
 		return fmt.Errorf("a rule now bears on what the sandbox took from the host at its start: %s", strings.Join(names, ", "))
-	}
-	return nil
-}
-
-// checkUnruled fails if some rule bears on a directory that is bound past the dispatcher.
-func checkUnruled(set *ruleset.Set, dir string) error {
-	query := ruleset.Query{Path: dir, Dir: true}
-	d := set.Judge(query)
-	for _, rule := range append([]*rules.PathRule{d.Hidden, d.Write.Deny, set.Beneath(query).Deny, set.Review(dir, true).Rule}, d.Write.Asks...) {
-		if rule != nil {
-			return fmt.Errorf("the rule %s could not hold there: drop one of the two", rule)
-		}
 	}
 	return nil
 }

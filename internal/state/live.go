@@ -31,8 +31,18 @@ type Instance struct {
 	Why  string `json:"why,omitempty"`
 	// Limits are those on its sandbox.
 	Limits []Limit `json:"limits,omitempty"`
+	// Lanes are asked of the process when it is listed.
+	Lanes []Lane `json:"lanes,omitempty"`
 	// State is Running or Dead. It is worked out when the record is read.
 	State string `json:"state,omitempty"`
+}
+
+// A Lane is a directory that the kernel serves natively, or one with such a name and why it is not.
+type Lane struct {
+	// Path starts at the top of the project.
+	Path   string `json:"path"`
+	Native bool   `json:"native"`
+	Why    string `json:"why,omitempty"`
 }
 
 // A Limit is one that is in force, and By says what holds it.

@@ -16,6 +16,7 @@ const (
 	Arch = 4
 	Arg0 = 16
 	Arg1 = 24
+	Arg2 = 32
 )
 
 // X32 is set in the number of each call of the x32 ABI.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/assembly"
 	"github.com/mirage-mount/mirage-mount/internal/front/api"
@@ -17,10 +19,10 @@ import (
 
 // A Query asks a live workspace what its session would meet. One field is set, but for Write, Dir and Runtime.
 type Query struct {
-	Path, Host, Line string
-	Method           string
-	Write, Check     bool
-	Dir, Runtime     string
+	Path, Host, Line    string
+	Method              string
+	Write, Check, Lanes bool
+	Dir, Runtime        string
 }
 
 // liveRoutes are for the commands on this machine, and are no part of the HTTP API.
@@ -50,6 +52,8 @@ func serveQuery(w http.ResponseWriter, r *http.Request, session *assembly.Sessio
 	switch err := json.NewDecoder(r.Body).Decode(&q); {
 	case err != nil:
 		answer(w, "", err)
+	case q.Lanes:
+		answer(w, session.Lanes(), nil)
 	case q.Check:
 		report, err := session.Check()
 		answer(w, report, err)
@@ -93,8 +97,8 @@ func FindLive(id assembly.Identity) ([]Live, error) {
 	clients, err := Find(dirs)
 	var all []Live
 	for _, i := range slices.Backward(instances) {
-		if j := slices.IndexFunc(clients, func(c *Client) bool { return filepath.Base(c.path) == socketName(i.Name, i.PID) }); j >= 0 {
-			all = append(all, Live{clients[j], i})
+		if c := clientOf(clients, i); c != nil {
+			all = append(all, Live{c, i})
 		}
 	}
 	return all, err
@@ -108,4 +112,29 @@ func (c *Client) Reload(ctx context.Context) (unapplied []string, err error) {
 // Ask puts a query to a live workspace.
 func Ask[Verdict any](ctx context.Context, c *Client, q Query) (Verdict, error) {
 	return Call[Verdict](ctx, c, http.MethodPost, "/live/query", &q)
+}
+
+// AddLanes asks each of the processes that can run real programs for its lanes.
+func AddLanes(ctx context.Context, instances []state.Instance) {
+	const patience = 3 * time.Second // it may be suspended
+	dirs, _ := state.Find()          // then there are no instances
+	clients, _ := Find(dirs)
+	var asking sync.WaitGroup
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for i := range instances {
+		if c := clientOf(clients, instances[i]); c != nil && instances[i].Mountpoint == "" {
+			asking.Go(func() { instances[i].Lanes, _ = Ask[[]state.Lane](ctx, c, Query{Lanes: true}) })
+		}
+	}
+	asking.Wait()
+}
+
+func clientOf(clients []*Client, i state.Instance) *Client {
+	for _, c := range clients {
+		if filepath.Base(c.path) == socketName(i.Name, i.PID) {
+			return c
+		}
+	}
+	return nil
 }

@@ -96,6 +96,19 @@ func (list List) Judge(path []string, isDir bool) Verdict {
 	return Unmatched
 }
 
+// A Stack is the lists of the directories on the way to a path, from the top.
+type Stack []List
+
+// Ignores asks each of them, the nearest first. It does not ask whether a directory on the way is ignored.
+func (s Stack) Ignores(path []string, isDir bool) bool {
+	for depth, list := range slices.Backward(s[:len(path)]) {
+		if verdict := list.Judge(path[depth:], isDir); verdict != Unmatched {
+			return verdict == Matched
+		}
+	}
+	return false
+}
+
 // matches retries only the last "**", which can absorb whatever an earlier one could.
 func (g glob) matches(names []string) bool {
 	segments := g.segments

@@ -77,8 +77,11 @@ func (m Mode) IsTree() bool { return m&typeBits == TreeMode }
 // IsLink reports whether the entry is a symbolic link.
 func (m Mode) IsLink() bool { return m&typeBits == 0o120000 }
 
-// IsBlob reports whether the entry is a file or a symbolic link. What is neither that nor a tree is a submodule.
+// IsBlob reports whether the entry is a file or a symbolic link.
 func (m Mode) IsBlob() bool { return m&typeBits == 0o100000 || m.IsLink() }
+
+// IsSubmodule reports whether git takes the entry for one, as it does any that is no blob or tree.
+func (m Mode) IsSubmodule() bool { return !m.IsBlob() && !m.IsTree() }
 
 // An Entry is one name in a tree.
 type Entry struct {

@@ -52,3 +52,22 @@ func (s *Set) SameBeneath(a, b string, argv []string) bool {
 func sameSet[T comparable](a, b []T) bool {
 	return len(a) == len(b) && !slices.ContainsFunc(a, func(x T) bool { return !slices.Contains(b, x) })
 }
+
+// Reaching returns a rule that could apply to a program's call on the directory or on anything in it, or nil.
+func (s *Set) Reaching(dir string) *rules.PathRule {
+	for _, set := range []*Set{s, s.reviews()} {
+		var memory scratch
+		at, _ := set.scan(Query{Path: dir, Dir: true}, &memory)
+		candidates := at.matched
+		for _, n := range at.states {
+			candidates = slices.Concat(candidates, n.beneath)
+		}
+		for _, e := range candidates {
+			onlyShows := e.rule.Effect == rules.Show && e.rule.Mode == 0
+			if e.inForce(at.matched) && e.binds(nil) && !onlyShows {
+				return e.rule
+			}
+		}
+	}
+	return nil
+}

@@ -37,6 +37,8 @@ type Options struct {
 	Unsearched []string
 	// Unjudged has the directories in which a sandbox writes past the border.
 	Unjudged []string
+	// InLane, if set, reports whether a path lies in a directory that is, or could have been, a lane.
+	InLane func(name string) bool
 	// Brief is for a guard that answers one question and ends. It searches the top of the tree, and the way to that file.
 	Brief bool
 }
@@ -222,13 +224,27 @@ func (s *Site) Alike(from, to string) bool {
 		if f := s.find(name, 0); f.kinds() != 0 || f.place.dir != "" {
 			return false
 		}
-		if s.root != "" && s.guard.marks.touches(join(s.root, name)) {
+		if s.root != "" && (s.guard.marks.touches(join(s.root, name)) || s.guard.inLane(join(s.root, name))) {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(*s.guard.policies.Load(), func(p Policy) bool {
 		return !p.Paths.SameReviewsBeneath(join(s.prefix, from), join(s.prefix, to))
 	})
+}
+
+func (g *Guard) inLane(hostPath string) bool { return g.opts.InLane != nil && g.opts.InLane(hostPath) }
+
+// Within says why something in a directory of the host is guarded although no pattern covers it. It returns "" if nothing is.
+func (g *Guard) Within(dir string) string {
+	g.survey.await()
+	switch site, inner := g.siteOf(dir); {
+	case site != nil && site.find(inner, 0).place.dir != "":
+		return "it lies in a git directory"
+	case g.marks.touches(dir):
+		return "git's settings, or a link from a review path, lead into it"
+	}
+	return ""
 }
 
 // Keeps implements [aside.Border], for git's objects and for what nobody inside knows of.

@@ -49,7 +49,8 @@ func (g *Guard) Commits(all bool) ([]Commit, error) {
 	var commits []Commit
 	for _, f := range b.ledger.sorted() {
 		branch, ok := b.holderOf(now, f)
-		if !ok || f.Mode == submoduleMode || !all && !b.ledger.own[f] {
+		isHarmless := f.Mode == submoduleMode && !g.inLane(path.Join(b.repo.WorkTree, f.Path))
+		if !ok || isHarmless || !all && !b.ledger.own[f] {
 			continue
 		}
 		id := b.origin(now[branch], f).String()

@@ -59,6 +59,9 @@ func (g *Guard) isSafeRemote(name string) bool {
 			return false // it leads elsewhere for each process
 		}
 	}
+	if g.inLane(target) || slices.ContainsFunc(links, g.inLane) {
+		return false
+	}
 	for _, dir := range g.opts.Unjudged {
 		if dir, _ = g.files.follow(dir); within(dir, target) || slices.ContainsFunc(links, func(link string) bool { return within(dir, link) }) {
 			return false

@@ -3,12 +3,15 @@ package keep
 import (
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/internal/review/merge"
@@ -82,6 +85,22 @@ func (f *FS) secure(inner string, unnaming bool) *entry {
 			return e // a file that the host keeps writing would never hold still
 		}
 	}
+}
+
+// SecureAll keeps the content that the log counts on finding in a directory of the host, as after a move there.
+func (f *FS) SecureAll(dir string) {
+	k := f.k
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if _, isOurs := posix.Within(f.Root(), dir); !isOurs || k.closed {
+		return
+	}
+	for _, name := range slices.Collect(maps.Keys(k.paths)) {
+		if inner, _ := posix.Within(f.Root(), name); posix.Holds(dir, name) && k.isNeeded(k.paths[name]) {
+			f.secure(inner, false)
+		}
+	}
+	_, _ = k.flush() // the next change is named
 }
 
 // canMove is true of a file that is too large or too private to be read cheaply.

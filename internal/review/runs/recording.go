@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
+	"github.com/mirage-mount/mirage-mount/internal/base/growing"
 	"github.com/mirage-mount/mirage-mount/internal/review/keep"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -34,6 +35,7 @@ const (
 type Recording struct {
 	store  Store
 	keeper *keep.Keeper
+	dirs   growing.List[*keep.FS]
 	// refusals is called with no lock held.
 	refusals func() []Refusal
 
@@ -74,7 +76,9 @@ func (r *Recording) Over(dir *disk.FS) *keep.FS {
 		return nil
 	}
 	r.note(&r.run.Roots, dir.Root())
-	return r.keeper.Over(dir)
+	files := r.keeper.Over(dir)
+	r.dirs.Add(files)
+	return files
 }
 
 // ID returns "" until the run has a record.
@@ -87,10 +91,14 @@ func (r *Recording) ID() string {
 	return r.run.ID
 }
 
-// Bypassed notes a directory that the run can change without being recorded.
+// Bypassed precedes changes to a directory that are not recorded.
 func (r *Recording) Bypassed(dir string) {
-	if r != nil {
-		r.note(&r.run.Unrecorded, dir)
+	if r == nil {
+		return
+	}
+	r.note(&r.run.Unrecorded, dir)
+	for _, files := range r.dirs.All() {
+		files.SecureAll(dir)
 	}
 }
 

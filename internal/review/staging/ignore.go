@@ -48,28 +48,22 @@ func newIgnorer(base afero.Fs, changes []stage.Change) ignorer {
 	return ig
 }
 
-// ignores asks the list of each directory above a path, the nearest first.
-func (ig ignorer) ignores(names []string, dir bool) bool {
-	for depth := len(names) - 1; depth >= 0; depth-- {
-		if verdict := ig.lists[path.Join(names[:depth]...)].Judge(names[depth:], dir); verdict != gitignore.Unmatched {
-			return verdict == gitignore.Matched
-		}
-	}
-	return false
-}
-
 // foldInto returns the directory whose line counts an ignored change, or "".
 func (ig ignorer) foldInto(c stage.Change) string {
 	if ig.lists == nil || c.Path == "/" || ig.index != nil && len(ig.index.Lookup(c.Path[1:])) > 0 {
 		return ""
 	}
 	names := strings.Split(c.Path[1:], "/")
+	var lists gitignore.Stack
+	for depth := range names {
+		lists = append(lists, ig.lists[path.Join(names[:depth]...)])
+	}
 	for depth := 1; depth < len(names); depth++ {
-		if ig.ignores(names[:depth], true) {
+		if lists.Ignores(names[:depth], true) {
 			return "/" + path.Join(names[:depth]...)
 		}
 	}
-	if ig.ignores(names, isDir(c.Before) || isDir(c.After)) {
+	if lists.Ignores(names, isDir(c.Before) || isDir(c.After)) {
 		return path.Dir(c.Path)
 	}
 	return ""

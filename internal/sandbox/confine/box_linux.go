@@ -16,13 +16,14 @@ var ErrClosed = errors.New("the sandbox has ended")
 
 // A Box is the supervisor's handle on one sandbox. It is safe for concurrent use.
 type Box struct {
-	started chan struct{} // closed once wire or failure is set
-	wire    *wire
-	pid     int
-	failure error
-	hungUp  chan struct{} // closed once no more replies can come
-	gone    chan struct{} // closed once the init has been reaped
-	closing sync.Once
+	started  chan struct{} // closed once wire or failure is set
+	wire     *wire
+	pid      int
+	failure  error
+	hungUp   chan struct{} // closed once no more replies can come
+	gone     chan struct{} // closed once the init has been reaped
+	closing  sync.Once
+	landlord Landlord
 
 	mu     sync.Mutex
 	lastID uint64

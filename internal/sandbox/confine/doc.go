@@ -16,5 +16,5 @@
 //
 // Capabilities, Landlock and seccomp belong to a thread. Each program is forked from a
 // fresh thread that has confined itself and is then thrown away. This works with cgo as
-// without, and gives each program an execve listener of its own.
+// without, and gives each program a seccomp listener of its own.
 package confine

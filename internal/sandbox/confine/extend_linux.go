@@ -2,14 +2,16 @@ package confine
 
 import (
 	"errors"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-// servedInside is where the FUSE filesystem stays in reach of the init. Only a mount that is part of the
-// namespace can be bound again, and an empty one covers it.
-const servedInside = RunDir + "/served"
+// Only a mount that is part of the namespace can be bound again. So what the init needs later lies in covered, beneath an empty mount.
+const (
+	covered      = RunDir + "/covered"
+	servedInside = covered + "/served"
+	keptInside   = covered + "/kept"
+)
 
 // Extend binds one more path of the FUSE filesystem while programs run.
 func (b *Box) Extend(e Entry) error {
@@ -17,24 +19,24 @@ func (b *Box) Extend(e Entry) error {
 	return err
 }
 
-// Detach takes away the bind at a path. A program that works in it stays there.
-func (b *Box) Detach(name string) error {
-	_, err := b.call(message{Op: opDetach, Path: name}, nil)
-	return err
-}
-
-// keepServed must come before the host's root is left.
-func (r *root) keepServed() (err error) {
-	if err := r.within(servedInside, func(int) error { return nil }); err != nil {
-		return err
-	}
+// cover must come before the host's root is left.
+func (r *root) cover() (err error) {
 	if err := r.bindOpen(r.served, servedInside, harmless); err != nil {
 		return err
 	}
 	if r.served, err = r.open(servedInside); err != nil {
 		return err
 	}
-	return r.mountNew("tmpfs", servedInside, readOnly, "mode=555")
+	return r.mountNew("tmpfs", covered, readOnly, "mode=555")
+}
+
+func (r *root) keep(name string) (err error) {
+	if err := r.bind(unix.AT_FDCWD, name, keptInside, harmless); err != nil {
+		return err
+	}
+	r.keptPath = name
+	r.kept, err = r.open(keptInside)
+	return err
 }
 
 func (r *root) extend(e Entry, rules *ruleset) error {
@@ -68,13 +70,4 @@ func (r *root) place(e Entry, mayWrite bool) error {
 		return err
 	}
 	return r.add(Entry{Kind: Link, Path: e.Path, Source: aside})
-}
-
-func (r *root) detach(name string) error {
-	fd, err := r.open(name)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	return unix.Unmount("/proc/self/fd/"+strconv.Itoa(fd), unix.MNT_DETACH)
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -36,13 +38,15 @@ type keeper struct {
 	prepareErr error
 
 	// ruleset is the Landlock ruleset. It is set last, once the host's root is gone.
-	ruleset atomic.Pointer[ruleset]
-	caps    atomic.Pointer[capped]
+	ruleset   atomic.Pointer[ruleset]
+	caps      atomic.Pointer[capped]
+	listenErr func() error
 }
 
 // serveSupervisor returns when the supervisor hangs up.
 func serveSupervisor() {
 	k := &keeper{wire: newWire(reexec.InitSocket), prepared: make(chan struct{}), children: newChildren()}
+	k.listenErr = sync.OnceValue(tryListening)
 	k.device, k.deviceErr = openDevice()
 	go k.prepare()
 	for {
@@ -144,8 +148,18 @@ func (k *keeper) perform(request message) (reply message, err error) {
 		reply.fds, err = openProcess(request.PID)
 	case opExtend:
 		err = failed(Step("show "+request.Entries[0].Path), k.root.extend(request.Entries[0], k.ruleset.Load()))
-	case opDetach:
-		err = failed(Step("unbind "+request.Path), k.root.detach(request.Path))
+	case opOpenLane:
+		var mount int
+		mount, err = k.root.openLane(request.Entries[0], request.Inode)
+		reply.fds, err = []int{mount}, failed("bind it", err)
+	case opSeal:
+		err = seal(request.fds[0])
+	case opUnbind:
+		err = unbind(request.fds[0])
+	case opCanListen:
+		err = k.listenErr()
+	case opRealPath:
+		reply.Path, err = filepath.EvalSymlinks(request.Path)
 	case opWait:
 		reply.Status, err = k.children.wait(request.PID)
 	case opSignal:

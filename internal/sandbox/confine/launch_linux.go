@@ -64,8 +64,9 @@ func (k *keeper) confineThread(request message) error {
 	if err := k.ruleset.Load().enforce(); err != nil {
 		return failed(StepLandlock, err)
 	}
-	listener, err := installFilter(request.Launch.Judged, caps.pins())
-	if err != nil || !request.Launch.Judged {
+	watch := watching{execs: request.Launch.Judged, removals: request.Launch.Reported && k.listenErr() == nil}
+	listener, err := installFilter(watch, caps.pins())
+	if err != nil || watch == (watching{}) {
 		return failed(StepSeccomp, err)
 	}
 	defer unix.Close(listener)

@@ -14,6 +14,7 @@ const (
 	Device                 // the host's device node Source
 	ServedFile             // the same file of the FUSE filesystem, whichever has that name at the time
 	Mask                   // nothing, over whatever an earlier entry shows there
+	Kept                   // nothing, but the init keeps the host's Path in reach, for a [Lane]
 )
 
 // An Entry is one part of the sandbox's root, beyond the system directories.

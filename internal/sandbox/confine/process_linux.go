@@ -34,8 +34,10 @@ type launch struct {
 	Dir       string
 	Umask     int
 	// Has says which descriptors come with the message.
-	Has         []bool
-	Job, Judged bool
+	Has []bool
+	Job bool
+	// Judged has its execve calls reported, and Reported its renames and removals of directories.
+	Judged, Reported bool
 }
 
 // A Process is a running program, the leader of a process group.
@@ -50,7 +52,7 @@ func (b *Box) Run(p Program) (*Process, error) {
 		return nil, errors.New("no program is named")
 	}
 	request := message{Op: opRun, Launch: &launch{
-		Args: p.Args, Env: p.Env, Dir: p.Dir, Umask: int(p.Umask.Perm()), Job: p.Job, Judged: p.Judge != nil,
+		Args: p.Args, Env: p.Env, Dir: p.Dir, Umask: int(p.Umask.Perm()), Job: p.Job, Judged: p.Judge != nil, Reported: b.landlord != nil,
 	}}
 	files := slices.Concat(p.Stdio[:], p.Extra)
 	for _, file := range files {
@@ -60,7 +62,7 @@ func (b *Box) Run(p Program) (*Process, error) {
 		}
 	}
 	launching := make(chan struct{})
-	reply, err := b.call(request, func(interim message) { go b.serveExecs(interim.fds[0], p.Judge, launching) })
+	reply, err := b.call(request, func(interim message) { go b.listen(interim.fds[0], p.Judge, launching) })
 	close(launching)
 	runtime.KeepAlive(files)
 	if err != nil {

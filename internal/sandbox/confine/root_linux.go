@@ -47,7 +47,10 @@ type root struct {
 	// inMemory holds the mount of each Memory entry.
 	inMemory []int
 	// served is the root of the FUSE filesystem.
-	served    int
+	served int
+	// kept is the Kept entry, if keptPath is set.
+	kept      int
+	keptPath  string
 	extending sync.Mutex
 }
 
@@ -61,7 +64,7 @@ func (r *root) build(entries []Entry) error {
 		}
 	}
 	const step = "leave the host's root"
-	if err := errors.Join(r.keepServed(), seal(r.fd)); err != nil {
+	if err := errors.Join(r.cover(), seal(r.fd)); err != nil {
 		return failed(step, err)
 	}
 	if err := unix.Fchdir(r.fd); err != nil {
@@ -113,6 +116,8 @@ func (r *root) add(e Entry) error {
 		return r.serveFile(e.Path, attributes)
 	case Mask:
 		return r.mask(e.Path)
+	case Kept:
+		return r.keep(e.Path)
 	}
 	return unix.EINVAL
 }
@@ -197,16 +202,24 @@ func (r *root) bind(dir int, source, name string, attributes uint64) error {
 }
 
 func (r *root) bindOpen(fd int, name string, attributes uint64) error {
-	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
-	tree, err := unix.OpenTree(fd, "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	tree, err := cloneTree(fd, attributes)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(tree)
-	if err := unix.MountSetattr(tree, "", whole, &unix.MountAttr{Attr_set: attributes}); err != nil {
-		return err
-	}
 	return r.attach(tree, name, fileType(fd))
+}
+
+func cloneTree(fd int, attributes uint64) (tree int, err error) {
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	if tree, err = unix.OpenTree(fd, "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC); err != nil {
+		return -1, err
+	}
+	if err := unix.MountSetattr(tree, "", whole, &unix.MountAttr{Attr_set: attributes}); err != nil {
+		unix.Close(tree)
+		return -1, err
+	}
+	return tree, nil
 }
 
 func (r *root) attach(mount int, name string, kind uint32) error {
@@ -215,6 +228,10 @@ func (r *root) attach(mount int, name string, kind uint32) error {
 		return err
 	}
 	defer unix.Close(target)
+	return moveMount(mount, target)
+}
+
+func moveMount(mount, target int) error {
 	return unix.MoveMount(mount, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 

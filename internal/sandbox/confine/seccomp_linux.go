@@ -2,23 +2,30 @@ package confine
 
 import (
 	"errors"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/seccomp"
 )
 
+// watching says which calls wait for the supervisor.
+type watching struct{ execs, removals bool }
+
 // filter returns the seccomp program for this machine.
-func filter(judged, pinned bool) (seccomp.Code, error) {
-	var execs, moves seccomp.Code
-	if judged {
+func filter(watch watching, pinned bool) (seccomp.Code, error) {
+	var execs, removals, moves seccomp.Code
+	if watch.removals {
+		removals = removalCalls()
+	}
+	if watch.execs {
 		execs = seccomp.Among(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_EXECVE, unix.SYS_EXECVEAT)
 	}
 	if pinned { // The call succeeds and does nothing, since some programs insist on placing their threads.
 		moves = seccomp.Among(unix.SECCOMP_RET_ERRNO, unix.SYS_SCHED_SETAFFINITY)
 	}
 	return seccomp.Filter(seccomp.Allow,
-		execs, moves,
+		execs, removals, moves,
 		seccomp.Among(seccomp.Forbid,
 			// Namespaces and mounts.
 			unix.SYS_SETNS, unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
@@ -38,15 +45,15 @@ func filter(judged, pinned bool) (seccomp.Code, error) {
 	)
 }
 
-// installFilter binds the calling thread. If judged, it returns the listener for execve.
-func installFilter(judged, pinned bool) (listener int, err error) {
-	code, err := filter(judged, pinned)
+// installFilter binds the calling thread. If any call is watched, it returns the listener.
+func installFilter(watch watching, pinned bool) (listener int, err error) {
+	code, err := filter(watch, pinned)
 	if err != nil {
 		return -1, err
 	}
 	var flags uintptr
-	if judged {
-		// A harmless signal must not fail an execve that is being asked about.
+	if watch != (watching{}) {
+		// A harmless signal must not fail a call that is being asked about.
 		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
 	listener, err = seccomp.Install(code, flags)
@@ -54,4 +61,21 @@ func installFilter(judged, pinned bool) (listener int, err error) {
 		return -1, errors.New("another supervisor already listens to this process's calls, so command rules cannot")
 	}
 	return listener, err
+}
+
+// tryListening fails if no filter can have a listener. It tries on a thread that then ends.
+func tryListening() error {
+	if mode, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); mode == 0 && err == nil {
+		return nil
+	}
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		listener, err := installFilter(watching{removals: true}, false)
+		if err == nil {
+			unix.Close(listener)
+		}
+		result <- err
+	}()
+	return <-result
 }

@@ -14,7 +14,7 @@ import (
 // Without capabilities the kernel refuses many of these calls itself, and another ABI cannot be
 // called from Go. So the filter is run here, in an interpreter.
 func TestFilter(t *testing.T) {
-	code, err := filter(false, false)
+	code, err := filter(watching{}, false)
 	if err != nil {
 		t.Skip(err)
 	}

@@ -27,7 +27,11 @@ const (
 	opOpenServed
 	opCap
 	opExtend
-	opDetach
+	opOpenLane
+	opSeal
+	opUnbind
+	opCanListen
+	opRealPath
 )
 
 // A message is a request to the init, or its reply with the same ID.
@@ -42,6 +46,7 @@ type message struct {
 	Caps         *Caps
 	Family, Type int
 	PID, Signal  int
+	Inode        uint64
 
 	// Interim marks a reply that another will follow.
 	Interim bool

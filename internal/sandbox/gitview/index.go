@@ -27,7 +27,9 @@ type markedIndex struct {
 	file *rendering
 }
 
-func (v indexView) applies() bool {
+func (v indexView) applies() bool { return v.withholds() || v.repo.set.opts.IsUnjudged != nil }
+
+func (v indexView) withholds() bool {
 	v.repo.set.ledger.catchUp()
 	return !v.repo.set.ledger.isEmpty() || len(v.tracked().covered) > 0
 }
@@ -134,6 +136,9 @@ func (v indexView) land(data []byte) ([]byte, error) {
 	if old == nil {
 		old = &tracking{index: &gitindex.Index{}, dir: now.dir}
 	}
+	if err := v.checkSubmodules(index, old); err != nil || !v.withholds() {
+		return data, err
+	}
 	facts, err := v.check(index, old)
 	if err != nil {
 		return nil, err
@@ -145,6 +150,21 @@ func (v indexView) land(data []byte) ([]byte, error) {
 		return data, nil
 	}
 	return index.Encode(), nil
+}
+
+// checkSubmodules refuses a new one whose settings nobody has judged: "git status" on the host would run what they name.
+func (v indexView) checkSubmodules(index *gitindex.Index, old *tracking) error {
+	isUnjudged := v.repo.set.opts.IsUnjudged
+	for _, e := range index.Entries {
+		if !e.Mode.IsSubmodule() || isUnjudged == nil {
+			continue
+		}
+		wasOne := slices.ContainsFunc(old.index.Lookup(e.Path), func(before gitindex.Entry) bool { return before.Mode.IsSubmodule() })
+		if !wasOne && slices.ContainsFunc(append(v.repo.set.mainWorktrees(v.repo), old.dir), func(top string) bool { return isUnjudged(path.Join(top, e.Path)) }) {
+			return v.repo.set.refuse("git would take %s for a submodule, and what is written there is not judged: add it outside", e.Path)
+		}
+	}
+	return nil
 }
 
 func (v indexView) check(index *gitindex.Index, old *tracking) (facts []fact, err error) {

@@ -29,6 +29,8 @@ type Options struct {
 	Maker   *standin.Maker
 	// RecallsMasks is set for a review, which sees a file as the run did that changed it, without that run's flags.
 	RecallsMasks bool
+	// IsUnjudged, if set, reports whether a repository in a directory of the host may have been written past the dispatcher.
+	IsUnjudged func(dir string) bool
 	// Progress, if set, is called now and then during a long reading of history, and with done equal
 	// to total at its end.
 	Progress func(done, total int64)
