@@ -69,7 +69,7 @@ func (b *bench) nodeRows(t table) error {
 		return nil
 	}
 	cache := b.path("npm")
-	dir, err := b.project("node", fmt.Sprintf("echo '%s' >package.json; npm install --silent --no-audit --cache %q", nodeProject, cache))
+	dir, err := b.project("node", fmt.Sprintf("echo '%s' >package.json; npm install --silent --no-audit --omit-lockfile-registry-resolved=false --cache %q", nodeProject, cache))
 	if err != nil {
 		return err
 	}

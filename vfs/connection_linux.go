@@ -40,6 +40,9 @@ type connection struct {
 
 	byOpcode    [64]atomic.Uint64
 	kernelMinor atomic.Uint32
+	// counted is how many requests threads other than the discounted one have made.
+	counted    atomic.Uint64
+	discounted atomic.Uint32
 
 	// wake is an eventfd that becomes readable when the connection stops.
 	wake     int

@@ -22,6 +22,7 @@ const (
 	opcodeGetXattr        = 22
 	opcodeFlush           = 25
 	opcodeInit            = 26
+	threadOffset          = 32
 	requestHeaderSize     = 40
 	replyHeaderSize       = 16
 )
@@ -40,6 +41,9 @@ var opcodeNames = [...]string{
 func (c *connection) note(request []byte) {
 	opcode := binary.NativeEndian.Uint32(request[4:])
 	c.byOpcode[opcode%uint32(len(c.byOpcode))].Add(1)
+	if thread := binary.NativeEndian.Uint32(request[threadOffset:]); thread != 0 && thread != c.discounted.Load() {
+		c.counted.Add(1)
+	}
 	if opcode == opcodeInit {
 		c.kernelMinor.Store(binary.NativeEndian.Uint32(request[requestHeaderSize+4:]))
 	}

@@ -160,11 +160,13 @@ func (c Config) cache() (confine.Entry, error) {
 	return confine.Entry{Kind: confine.Host, Path: hostview.CacheDir, Source: dir, Writable: true}, err
 }
 
-// makeRoomInTmp makes the mount points and links that entries need in the private /tmp. The init
-// could not: that may be read-only, directories on the way to a project under /tmp seem to exist but can hold nothing,
-// and a link to HOME would be judged as a write to all that rules name beneath it.
+// makeRoomInTmp makes the mount points and links that entries need in the private /tmp, and the way to a project there. The init
+// could not: that may be read-only, and a link to HOME would be judged as a write to all that rules name beneath it.
 func (c Config) makeRoomInTmp(entries []confine.Entry) error {
 	all := c.View.Mounts()
+	for _, m := range all { // The kernel could cache nothing on the way to one, since that cannot be watched.
+		entries = append(slices.Clip(entries), confine.Entry{Kind: confine.Dir, Path: path.Dir(m.Prefix)})
+	}
 	for _, e := range entries {
 		i := slices.IndexFunc(all, func(m dispatcher.Mount) bool { return posix.Holds(m.Prefix, e.Path) })
 		if i < 0 || all[i].Prefix != "/tmp" || slices.Contains(c.Host.Taken, "/tmp") {

@@ -36,8 +36,8 @@ type Sandbox struct {
 	// trust is nil unless programs are to trust the gate's authority.
 	trust *trust
 	// jobEnded is set once the job, and all that it left running, is gone.
-	jobEnded  bool
-	leaveSlot func()
+	jobEnded               bool
+	leaveSlot, stopWarming func()
 	// jobNamed holds the variables that the job was given by name.
 	jobNamed atomic.Pointer[[]string]
 	// unjudged is set once a program runs whose own programs are not reported.
@@ -54,7 +54,7 @@ type Sandbox struct {
 // Open furnishes a box from [confine.Start], which it takes over. If any part fails, no
 // program has run.
 func Open(box *confine.Box, config Config) (*Sandbox, error) {
-	s := &Sandbox{config: config, box: box, lanes: lanes.NewSet(config.Lanes, config.LaneRules, box), leaveSlot: func() {}}
+	s := &Sandbox{config: config, box: box, lanes: lanes.NewSet(config.Lanes, config.LaneRules, box), leaveSlot: func() {}, stopWarming: func() {}}
 	if err := s.open(); err != nil {
 		return nil, errors.Join(diagnose(err), s.Close())
 	}
@@ -76,8 +76,13 @@ func (s *Sandbox) open() (err error) {
 	if networkErr != nil {
 		return networkErr
 	}
-	s.leaveSlot, err = s.config.View.Session().Policy.Add(s)
-	return err
+	if s.leaveSlot, err = s.config.View.Session().Policy.Add(s); err != nil {
+		return err
+	}
+	var warming context.Context
+	warming, s.stopWarming = context.WithCancel(context.Background())
+	go s.warm(warming)
+	return nil
 }
 
 func (s *Sandbox) build() error {
@@ -134,6 +139,7 @@ func (s *Sandbox) Close() error {
 // kernel takes the empty namespaces apart.
 func (s *Sandbox) Leave() (err error) {
 	s.leaveSlot()
+	s.stopWarming()
 	if s.guard != nil {
 		defer s.guard.Release()
 		s.guard.Stop()

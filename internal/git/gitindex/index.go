@@ -37,6 +37,15 @@ type Entry struct {
 	stat                     []byte
 }
 
+// Size returns that of the working file when git last looked, modulo 4 GiB.
+func (e Entry) Size() int64 {
+	const offset = 36
+	if len(e.stat) < offset+4 {
+		return 0
+	}
+	return int64(binary.BigEndian.Uint32(e.stat[offset:]))
+}
+
 var errDamaged = errors.New("the index is damaged")
 
 // The layout, from gitformat-index(5).

@@ -41,12 +41,13 @@ type keeper struct {
 	ruleset   atomic.Pointer[ruleset]
 	caps      atomic.Pointer[capped]
 	listenErr func() error
+	warmer    func() *warmer
 }
 
 // serveSupervisor returns when the supervisor hangs up.
 func serveSupervisor() {
 	k := &keeper{wire: newWire(reexec.InitSocket), prepared: make(chan struct{}), children: newChildren()}
-	k.listenErr = sync.OnceValue(tryListening)
+	k.listenErr, k.warmer = sync.OnceValue(tryListening), sync.OnceValue(startWarmer)
 	k.device, k.deviceErr = openDevice()
 	go k.prepare()
 	for {
@@ -158,6 +159,8 @@ func (k *keeper) perform(request message) (reply message, err error) {
 		err = unbind(request.fds[0])
 	case opCanListen:
 		err = k.listenErr()
+	case opWarm:
+		reply.PID = k.warmer().send(request.Errand)
 	case opRealPath:
 		reply.Path, err = filepath.EvalSymlinks(request.Path)
 	case opWait:

@@ -132,8 +132,10 @@ func (r *root) addMemory(name string) error {
 }
 
 // openPlain opens a path that leads through no link. It may end in one.
-func openPlain(dir int, name string) (int, error) {
-	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+func openPlain(dir int, name string) (int, error) { return openWithoutLinks(dir, name, unix.O_PATH) }
+
+func openWithoutLinks(dir int, name string, flags uint64) (int, error) {
+	how := &unix.OpenHow{Flags: flags | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	for {
 		if fd, err := unix.Openat2(dir, name, how); !errors.Is(err, unix.EINTR) {
 			return fd, err

@@ -32,6 +32,7 @@ const (
 	opUnbind
 	opCanListen
 	opRealPath
+	opWarm
 )
 
 // A message is a request to the init, or its reply with the same ID.
@@ -44,6 +45,7 @@ type message struct {
 	Entries      []Entry
 	Launch       *launch
 	Caps         *Caps
+	Errand       *Errand
 	Family, Type int
 	PID, Signal  int
 	Inode        uint64

@@ -81,7 +81,7 @@ func Impose(s Sandbox, asked config.Resources) (*Guard, error) {
 	}
 	if !joinsNow {
 		g.watching.Go(func() {
-			if sleep(ctx, joinAfter) {
+			if Sleep(ctx, joinAfter) {
 				g.join()
 			}
 		})
@@ -108,6 +108,9 @@ func (g *Guard) join() {
 		g.group.Store(group)
 	}
 }
+
+// Memory returns the limit on that, in bytes.
+func (g *Guard) Memory() int64 { return g.limits.Memory }
 
 // Settled is closed once [Guard.InForce] will no longer change.
 func (g *Guard) Settled() <-chan struct{} { return g.settled }
@@ -138,7 +141,8 @@ func (g *Guard) processors() ([]int, error) {
 	return slices.Concat(all[first:], all[:first])[:int(g.limits.CPU)], nil
 }
 
-func sleep(ctx context.Context, pause time.Duration) (awoke bool) {
+// Sleep reports false if ctx ends first.
+func Sleep(ctx context.Context, pause time.Duration) (awoke bool) {
 	select {
 	case <-ctx.Done():
 		return false
@@ -149,7 +153,7 @@ func sleep(ctx context.Context, pause time.Duration) (awoke bool) {
 
 // watch calls check again after the pause that it asks for.
 func watch(ctx context.Context, check func() time.Duration) {
-	for pause := shortestPause; sleep(ctx, pause); {
+	for pause := shortestPause; Sleep(ctx, pause); {
 		started := time.Now()
 		pause = check()
 		pause = min(max(pause, shortestPause, restFactor*time.Since(started)), longestPause)

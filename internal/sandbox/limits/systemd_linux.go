@@ -40,7 +40,7 @@ func askSystemd(own string, init int, limits config.Resources) (*cgroup, error) 
 		return nil, err
 	}
 	for path.Base(groupOf(init)) != unit { // The call only queues a job.
-		if !sleep(ctx, time.Millisecond) {
+		if !Sleep(ctx, time.Millisecond) {
 			return nil, errors.New("systemd did not start the scope")
 		}
 	}
