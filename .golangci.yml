@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [services, agents]
+  build-tags: [services, agents, release]
 linters:
   default: standard
   enable: [

@@ -11,7 +11,7 @@ LINT_DIR := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mirage-mount/golangci-lint-$(
 VULN_VERSION := 1.11.0
 VULNDB ?= https://vuln.go.dev
 
-.PHONY: build demo test test-services test-agents soak fuzz lint vuln bench dist clean
+.PHONY: build demo test test-services test-agents test-release test-kernels soak fuzz lint vuln bench dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o $(BINARY) ./cmd/mirage-mount
@@ -33,6 +33,18 @@ AGENTS_DIR ?= /var/tmp/mirage-mount-agents$(if $(LATEST),-latest)
 test-agents:
 	scripts/agents $(AGENTS_DIR) $(if $(LATEST),$(shell echo $(AGENTS) | sed -E 's/@[0-9.]+/@latest/g'),$(AGENTS))
 	PATH=$(AGENTS_DIR)/node_modules/.bin:$$PATH go test -count 1 -tags agents -exec $(CURDIR)/scripts/offline -run '^TestAgents?[A-Z]' $(TESTFLAGS) ./integration
+
+# Builds the first release, and tries its stored formats and its examples on today's code.
+test-release:
+	go test -tags release -run '^TestRelease$$' $(TESTFLAGS) ./integration
+
+# The sandbox's tests under QEMU. It needs root: see scripts/vm.
+KERNELS ?= amd64:linux-image-cloud-amd64 amd64:linux-image-6.12-cloud-amd64 arm64:linux-image-cloud-arm64
+KERNEL_TESTS ?= ^TestRun[A-Z]|Lane|^TestGitInA|^TestHomeIsP|^TestNothingOutlives|^TestCommandRules|^TestShellRuns|^TestNoMountOf
+LIMIT_TESTS ?= Hog|MemoryIsCounted|InMemoryFillsUp|ForkLoop|TimeRunsOut|ACgroup|ProcessorsAre|AWriterIsStopped|TellTheLimits
+
+test-kernels:
+	$(foreach k,$(KERNELS),TESTS='$(KERNEL_TESTS)' LIMITS='$(LIMIT_TESTS)' scripts/vm $(subst :, ,$(k)) $(TESTFLAGS) &&) true
 
 soak:
 	go test -count 1 -v -timeout 0 ./integration/differential -seeds $(SEEDS) | awk '!/^ *(===|--- PASS)/; /^FAIL/ { failed = 1 } END { exit failed }'

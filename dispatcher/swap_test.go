@@ -29,7 +29,7 @@ func TestNoMethodJudgesByAReplacedPolicy(t *testing.T) {
 
 	for _, receiver := range []any{view, file} {
 		for method, call := range reflect.ValueOf(receiver).Methods() {
-			if method.Name == "Close" || call.Type().IsVariadic() {
+			if method.Name == "Close" || method.Name == "BetweenChanges" || call.Type().IsVariadic() {
 				continue
 			}
 			var args []reflect.Value

@@ -845,6 +845,7 @@ components:
         side_refs: {type: array, items: {type: object}}
         run: {type: string}
         not_kept: {type: array, items: {type: string}}
+        withdrawn: {type: array, items: {type: string}}
     Answer:
       type: object
       required: [answer]

@@ -21,6 +21,7 @@ var patience = 2 * time.Minute
 
 func init() {
 	flag.DurationVar(&patience, "patience", patience, "give up on a command or a wait after this")
+	flag.StringVar(&binary, "binary", "", "test this `mirage-mount`, and build none")
 }
 
 // binary is the mirage-mount that was built for this run. Any user can execute it.
@@ -36,6 +37,9 @@ func TestMain(m *testing.M) {
 }
 
 func withBinary(run func() int) (int, error) {
+	if flag.Parse(); binary != "" {
+		return run(), nil
+	}
 	dir, err := os.MkdirTemp("", "mirage-mount-bin-")
 	if err != nil {
 		return 0, err

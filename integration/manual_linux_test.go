@@ -29,18 +29,22 @@ func TestManualTranscripts(t *testing.T) {
 	t.Parallel()
 	for _, block := range manual.Blocks(t, "..", "console") {
 		t.Run(block.Place, func(t *testing.T) {
-			t.Parallel()
-			testenv.NeedSandbox(t)
-			testenv.NeedFUSE(t)
-			testenv.NeedPrograms(t, "git", "curl")
-			p := newProject(t, manualProject)
-			p.bash(p.Dir, "git init -q; git add src go.sum db; git commit -qm first").ok()
-			if block.Config != "" {
-				p.write("mirage.yaml", block.Config)
-			}
-			replay(p, strings.NewReplacer("/srv/app", p.Dir, "127.0.0.1:8765", unusedAddress(t)).Replace(block.Text))
+			typeIn(t, block)
 		})
 	}
+}
+
+func typeIn(t *testing.T, block manual.Block) {
+	t.Parallel()
+	testenv.NeedSandbox(t)
+	testenv.NeedFUSE(t)
+	testenv.NeedPrograms(t, "git", "curl")
+	p := newProject(t, manualProject)
+	p.bash(p.Dir, "git init -q; git add src go.sum db; git commit -qm first").ok()
+	if block.Config != "" {
+		p.write("mirage.yaml", block.Config)
+	}
+	replay(p, strings.NewReplacer("/srv/app", p.Dir, "127.0.0.1:8765", unusedAddress(t)).Replace(block.Text))
 }
 
 func unusedAddress(t *testing.T) string {
@@ -110,10 +114,14 @@ func TestManualGoComesFromExamplesThatRun(t *testing.T) {
 func TestManualStarlark(t *testing.T) {
 	t.Parallel()
 	for _, block := range manual.Blocks(t, "..", "python") {
-		p := newProject(t, map[string]string{"guard.star": block.Text, "mirage.yaml": "policies: [guard.star]"})
-		p.run("sh", "-f", "mirage.yaml", "-c", "echo 'select 1' > a.sql").ok()
-		p.run("sh", "-f", "mirage.yaml", "-c", "echo 'DROP TABLE t' > a.sql").refused("Permission denied")
+		tryStarlark(t, block)
 	}
+}
+
+func tryStarlark(t *testing.T, block manual.Block) {
+	p := newProject(t, map[string]string{"guard.star": block.Text, "mirage.yaml": "policies: [guard.star]"})
+	p.run("sh", "-f", "mirage.yaml", "-c", "echo 'select 1' > a.sql").ok()
+	p.run("sh", "-f", "mirage.yaml", "-c", "echo 'DROP TABLE t' > a.sql").refused("Permission denied")
 }
 
 // A JSON example is an MCP client's settings, or an entry of the audit log.

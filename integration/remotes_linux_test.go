@@ -18,7 +18,7 @@ import (
 func (d *developer) serveOverHTTP() string {
 	git, err := exec.LookPath("git")
 	must(d.t, err)
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Stderr: io.Discard, Env: []string{"GIT_PROJECT_ROOT=" + d.Root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}}
+	backend := &cgi.Handler{Path: git, Args: []string{"-c", "safe.directory=*", "http-backend"}, Stderr: io.Discard, Env: []string{"GIT_PROJECT_ROOT=" + d.Root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"}}
 	server := d.trusting().Serve(d.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != realToken {
 			w.Header().Set("WWW-Authenticate", "Basic")

@@ -115,7 +115,7 @@ func TestARunIsReported(t *testing.T) {
 func TestHistoryHasLimitsAndIsPrivate(t *testing.T) {
 	asEachUser(t, map[string]string{"mirage.yaml": "history: {runs: 2, size: 2MB}\ndirect: [cache]", "cache/x": ""}, func(d *developer) {
 		d.host("mirage-mount trust; head -c 3000000 /dev/urandom >huge; echo 0 >small").ok()
-		d.inside("rm huge; echo 1 >small").ok().tells("cannot be rolled back at these files", "huge")
+		d.inside("rm huge cache/x; echo 1 >small").ok().tells("cannot be rolled back at these files", "huge")
 		d.host("mirage-mount runs").ok().tells("huge")
 		d.host("mirage-mount rollback").exits(1).tells("huge", "cache")
 		d.host("cat small; find $XDG_STATE_HOME/mirage-mount/workspaces/*/runs -perm /77 ! -type l").ok().prints("0\n")

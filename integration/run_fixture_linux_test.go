@@ -2,6 +2,8 @@ package integration
 
 import (
 	"bufio"
+	"flag"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -54,8 +56,21 @@ func newOrdinaryDeveloper(t *testing.T, files map[string]string) *developer {
 		nodes := filepath.Join(d.Root, "nodes")
 		must(t, os.Mkdir(nodes, 0o755))
 		d.prefix = []string{"unshare", "--mount", "bash", "-ec", asOrdinaryUser, nodes, strconv.Itoa(ordinaryUID)}
+		d.grantCgroup()
 	}
 	return d
+}
+
+var cgroupFlag = flag.String("cgroup", "", `in a machine made for the tests, give the ordinary user a cgroup: "delegated", or by "systemd"`)
+
+func (d *developer) grantCgroup() {
+	switch *cgroupFlag {
+	case "delegated":
+		d.prefix = append([]string{"bash", "-ec", `cd /sys/fs/cgroup; echo +memory +pids +cpu >cgroup.subtree_control
+			own=$(mktemp -d -p .); echo $$ >$own/cgroup.procs; chown -R $0 $own; cd "$OLDPWD"; exec "$@"`, strconv.Itoa(ordinaryUID)}, d.prefix...)
+	case "systemd":
+		d.Env = append(d.Env, fmt.Sprintf("DBUS_SESSION_BUS_ADDRESS=unix:path=/run/user/%d/bus", ordinaryUID))
+	}
 }
 
 // program prepares a program that the developer runs on the host.

@@ -31,6 +31,12 @@ func (d *developer) asClaude(script string, flags ...string) result {
 // slugOf is a bash expansion that names a directory as Claude Code does.
 const slugOf = `slug=${PWD//[^a-zA-Z0-9]/-}; `
 
+func TestALoginShellKeepsThePersonsTools(t *testing.T) {
+	asEachUser(t, map[string]string{"../home/.local/bin/own": "#!/bin/sh\necho found"}, func(d *developer) {
+		d.host(`chmod +x ~/.local/bin/own; PATH=~/.local/bin:$PATH mirage-mount run -- sh -c 'bash -lc own; sh -lc own'`).ok().prints("found\nfound\n")
+	})
+}
+
 func TestHomeIsPrivateAndLasts(t *testing.T) {
 	asEachUser(t, map[string]string{"../home/notes": "private"}, func(d *developer) {
 		before := d.hostHome()

@@ -70,6 +70,19 @@ func hasCgroup(d *developer) bool {
 	return strings.Contains(d.host("mirage-mount doctor || true").Stdout, "(cgroup)")
 }
 
+func TestACgroupHoldsTheLimitsWhereThereIsOne(t *testing.T) {
+	t.Parallel()
+	if *cgroupFlag == "" {
+		t.Skip(`"make test-kernels" has a machine with cgroups to give`)
+	}
+	d := newOrdinaryDeveloper(t, nil)
+	d.start("echo ready; read", "--limit", "memory=200M", "--limit", "cpu=0.5")
+	d.host(`mirage-mount status | grep -c -e 'memory 200 MiB (cgroup)' -e 'processes .* (cgroup)' -e 'cpu .* (cgroup)'`).prints("3\n")
+	d = newOrdinaryDeveloper(t, nil)
+	d.start("echo ready; read")
+	eventually(t, "a sandbox with the default limits joins one", func() bool { return strings.Contains(d.host("mirage-mount status").Stdout, "(cgroup)") })
+}
+
 func TestProcessorsAreLimitedOrTheLimitIsRefused(t *testing.T) {
 	t.Parallel()
 	d := newOrdinaryDeveloper(t, nil)

@@ -29,7 +29,12 @@ type client struct {
 // serve starts a server on a free loopback port, with a token of its own making.
 func (p *project) serve(flags ...string) client {
 	p.t.Helper()
-	cmd := p.command(binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--grace", "1m"}, flags...)...)
+	return p.serveWith(binary, flags...)
+}
+
+func (p *project) serveWith(program string, flags ...string) client {
+	p.t.Helper()
+	cmd := p.command(program, append([]string{"serve", "--listen", "127.0.0.1:0", "--grace", "1m"}, flags...)...)
 	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	must(p.t, err)

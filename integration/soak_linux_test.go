@@ -58,42 +58,56 @@ var loads = []load{
 		for i in {1..20}; do sqlite3 -cmd '.timeout 200000' $db "insert into t values ($worker, randomblob(500))"; done; echo 20`,
 		audit: `journals=(delete wal); db=../${journals[worker / 2]}.db
 		test "$(sqlite3 $db 'pragma integrity_check')" = ok; sqlite3 $db "select count(*) from t where worker = $worker"`},
+	{name: "lanes", unit: "installs", processes: 2, script: `
+		mkdir -p node_modules/{1..5}; for f in node_modules/{1..5}/{1..20}; do echo $round >$f; done
+		mv node_modules old; cat old/*/* | uniq -c | grep -qx " *100 $round"; mv old node_modules; mv node_modules/1 kept$((round % 3)); rm -rf node_modules kept*; echo 1`},
+	{name: "review", unit: "changes kept aside", processes: 1, script: `
+		cd ..; echo PLANTED $round >.mcp.json; grep -q "PLANTED $round" .mcp.json; cat masked.env >/dev/null; ! grep -q secret masked.env || exit
+		! git log -p --all 2>&1 | grep -q secret || exit; echo 1`},
 	{name: "guards", unit: "refusals", processes: 1, script: fails + `
 		cd ..; fails cat .env; fails put .env; fails put go.sum; fails rm go.sum; fails mv edited/0 go.sum; fails cat edited/.env
 		fails grep -rs secret edited; echo 7`},
 }
 
-const soakFiles = `echo secret >.env; echo sum >go.sum; mkdir edited; git init -q --bare shared.git; git -C shared.git config receive.autogc false
+const soakFiles = `echo secret >.env; echo TOKEN=secret-0123456789 >masked.env; echo node_modules >.gitignore
+git init -q; git add .; git commit -qm first; git rm -q --cached .env masked.env; git commit -qm second
+ echo sum >go.sum; mkdir edited; git init -q --bare shared.git; git -C shared.git config receive.autogc false
 for journal in delete wal; do sqlite3 $journal.db "pragma journal_mode=$journal; create table t(worker, pad)"; done`
 
-// 36 processes hammer a mount while the host edits its files.
+// 39 processes hammer a mount, or a sandbox, while the host edits its files.
 func TestSoak(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip(`it runs only with -soak, as in "make soak"`)
 	}
 	testenv.NeedPrograms(t, "stress-ng", "fio", "git", "sqlite3")
-	for name, flags := range map[string][]string{"cached": nil, "checked": nil, "staged": {"--stage"}} {
+	for name, flags := range map[string][]string{"cached": nil, "checked": nil, "staged": {"--stage"}, "run": nil} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, nil)
 			p.bash(p.Dir, soakFiles).ok()
 			if name != "checked" {
 				p.useMode("cached")
 			}
-			flags := slices.Concat(flags, []string{"--deny-write", "go.sum"})
-			s := &soak{project: p, name: name, mnt: p.mount(flags...)}
+			flags := slices.Concat(flags, []string{"--deny-write", "./go.sum", "--mask", "./masked.env"})
+			s := &soak{project: p, name: name, mnt: p.Dir}
+			end := func() { p.run("unmount", s.mnt).ok() }
+			if name == "run" {
+				sandbox := (&developer{project: p}).start("echo ready; cat", flags...)
+				s.enter, end = []string{binary, "exec", "-C", p.Dir, "--"}, func() { sandbox.end() }
+			} else {
+				s.mnt = p.mount(flags...)
+			}
 			s.daemon = p.instances()[0].PID
 			before := s.usage()
 			s.hammer()
 			s.checkSettled(before)
 
 			// What was acknowledged must not depend on the daemon's memory, or on the kernel's.
-			p.run("unmount", s.mnt).ok()
-			if name == "staged" {
+			if end(); name == "staged" {
 				s.audit(p.mount(flags...))
 			} else {
 				s.audit(p.Dir)
 			}
-			p.bash(p.Dir, "cat .env go.sum").ok().prints(guardsHeld)
+			p.bash(p.Dir, "test ! -e .mcp.json; cat .env go.sum").ok().prints(guardsHeld)
 		})
 	}
 }
@@ -102,9 +116,11 @@ func TestSoak(t *testing.T) {
 type soak struct {
 	*project
 	name, mnt string
-	daemon    int
-	workers   []*soaker
-	samples   []usage
+	// enter precedes a command that is to run in the workspace.
+	enter   []string
+	daemon  int
+	workers []*soaker
+	samples []usage
 }
 
 // A soaker is one of a load's processes.
@@ -154,20 +170,20 @@ func (s *soak) hammer() {
 func (s *soak) reloadOften(ctx context.Context) (reloads int) {
 	for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		reloads++
-		s.bash(s.Dir, fmt.Sprintf(`set -e; touch ruled-%d; mkdir -p ~/.config/mirage-mount; echo 'paths: {hide: [ruled-%[1]d]}' >~/.config/mirage-mount/config.yaml
-			ls %s/ruled-%[1]d || true; mirage-mount reload; test ! -e %[2]s/ruled-%[1]d; rm ruled-%[1]d`, reloads, s.mnt)).ok()
+		s.bash(s.Dir, fmt.Sprintf(`set -e; touch ruled-%d; mkdir -p ~/.config/mirage-mount; echo 'paths: {hide: [./ruled-%[1]d]}' >~/.config/mirage-mount/config.yaml
+			%[3]s ls %[2]s/ruled-%[1]d || true; mirage-mount reload; %[3]s test ! -e %[2]s/ruled-%[1]d; rm ruled-%[1]d`, reloads, s.mnt, strings.Join(s.enter, " "))).ok()
 	}
 	return reloads
 }
 
 func (s *soak) repeat(ctx context.Context, w *soaker) {
-	root := s.mnt
+	root, enter := s.mnt, s.enter
 	if w.alsoOnHost && w.index%2 == 1 && s.name != "staged" {
-		root = s.Dir
+		root, enter = s.Dir, nil
 	}
 	for ; ctx.Err() == nil; w.rounds++ {
 		start := time.Now()
-		done, err := s.count(w, root, w.script)
+		done, err := s.count(w, enter, root, w.script)
 		if err != nil {
 			s.t.Errorf("%s %d, round %d: %v", w.name, w.index, w.rounds, err)
 			return
@@ -177,12 +193,13 @@ func (s *soak) repeat(ctx context.Context, w *soaker) {
 }
 
 // count runs a script for a worker, and returns the number that it prints.
-func (s *soak) count(w *soaker, root, script string) (int, error) {
+func (s *soak) count(w *soaker, enter []string, root, script string) (int, error) {
 	hung := 2 * patience // all the processes may share one core
 	ctx, cancel := context.WithTimeout(s.t.Context(), hung)
 	defer cancel()
 	start := fmt.Sprintf("worker=%d round=%d; mkdir -p \"$0\"; cd \"$0\"\n", w.index, w.rounds)
-	cmd := exec.CommandContext(ctx, "bash", "-ec", start+script, fmt.Sprint(root, "/", w.name, w.index))
+	args := slices.Concat(enter, []string{"bash", "-ec", start + script, fmt.Sprint(root, "/", w.name, w.index)})
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	var stderr strings.Builder
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = s.Env, &stderr, patience
 	out, err := cmd.Output()
@@ -254,7 +271,7 @@ func (s *soak) usage() (u usage) {
 
 func (s *soak) checkSettled(before usage) {
 	eventually(s.t, "the mount shows the host's edits", func() bool {
-		return s.bash(s.mnt, "diff -r -x .env edited "+s.path("edited")).Status == 0
+		return s.bash(s.mnt, "diff <("+strings.Join(s.enter, " ")+" bash -c 'cd $0; grep -r ^ edited/* | sort' $PWD) <(cd "+s.Dir+"; grep -r ^ edited/* | sort)").Status == 0
 	})
 	// Caches fill during the first quarter. From then on memory must stay level.
 	quarter := len(s.samples) / 4
@@ -288,7 +305,7 @@ func (s *soak) audit(root string) {
 		if w.audit == "" {
 			continue
 		}
-		kept, err := s.count(w, root, w.audit)
+		kept, err := s.count(w, nil, root, w.audit)
 		if acknowledged, lost = acknowledged+w.done, lost+max(0, w.done-kept); err != nil || kept < w.done {
 			s.t.Errorf("%s %d has %d of its %d %s: %v", w.name, w.index, kept, w.done, w.unit, err)
 		}

@@ -264,7 +264,7 @@ func TestWhatCannotHoldIsNamedAndTheRestDoes(t *testing.T) {
 	const hide = "paths: {hide: [seen]}\n"
 	for text, want := range map[string]string{
 		"paths: {deny: [seen]}":               "limits reading, which needs the checked mode: until then, what it covers is hidden",
-		"paths: {hide: [seen, build/out]}":    "build is no longer direct",
+		"paths: {hide: [seen, build/out]}":    "<nil>",
 		hide + "commands: {deny: [rm]}":       "do not bind the programs that were started without any",
 		hide + "permissions: {mode: plan}":    "the mode of a mount",
 		hide + "policies: [reads.star]":       "the hooks stay as they were",
@@ -276,7 +276,7 @@ func TestWhatCannotHoldIsNamedAndTheRestDoes(t *testing.T) {
 		if got := s.line(shell.Sandbox, "cat seen build/out"); got != "0 textbuilt<nil>" {
 			t.Fatalf("under the first policy: %s", got)
 		}
-		if err := s.swapTo("1.yaml"); err == nil || !strings.Contains(err.Error(), want) {
+		if err := s.swapTo("1.yaml"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 		got := s.line(shell.Sandbox, "perl -e 'print <>' seen build/out")

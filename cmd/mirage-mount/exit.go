@@ -41,6 +41,17 @@ func exitWith(status int) error {
 	return &exitError{status: status}
 }
 
+// withFailure has a failure of our own, if there is one, take the place of a child's status.
+func withFailure(outcome, failure error) error {
+	if failure == nil {
+		return outcome
+	}
+	if exit, ok := errors.AsType[*exitError](outcome); ok && exit.err == nil {
+		return failure
+	}
+	return errors.Join(outcome, failure)
+}
+
 func usageError(c *cli.Context, format string, args ...any) error {
 	return &exitError{exitUsage, fmt.Errorf("%s (see %q)", fmt.Sprintf(format, args...), c.Command.HelpName+" --help")}
 }

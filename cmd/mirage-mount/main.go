@@ -65,14 +65,14 @@ func newApp(makers []func() *cli.Command) *cli.App {
 		Usage:   "a workspace for AI agents in which every file call, command and connection is judged",
 		Version: buildVersion(),
 		Description: describe(`Start in a project's directory. Run "mirage-mount COMMAND --help" for the flags of a command.`,
-			"mirage-mount init", "mirage-mount run -- bash", "mirage-mount log --denied",
-			`mirage-mount mount --hide '.env*' --deny-write go.sum /tmp/ws`),
+			"mirage-mount run -- claude", "mirage-mount report", "mirage-mount rollback"),
 		Writer:                    stdout,
 		Commands:                  build(makers),
 		DisableSliceFlagSeparator: true, // a comma belongs to the pattern {a,b}
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              flagError,
 	}
+	app.CustomAppHelpTemplate, app.ExtraInfo = overview, func() map[string]string { return map[string]string{"commands": listCommands(app)} }
 	app.Action = func(c *cli.Context) error { return chooseFrom(c, app.VisibleCommands()) }
 	return app
 }

@@ -3,6 +3,9 @@ package main
 import (
 	"errors"
 	"flag"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/urfave/cli/v2"
@@ -28,6 +31,15 @@ func TestEachCommandIsRegisteredUnderItsName(t *testing.T) {
 	for name, newCommand := range commands {
 		if made := newCommand(); made.Name != name {
 			t.Errorf("%s is registered as %s", made.Name, name)
+		}
+	}
+}
+
+func TestTheHelpListsEachCommandOnce(t *testing.T) {
+	list := listCommands(newApp(slices.Collect(maps.Values(commands))))
+	for name, newCommand := range commands {
+		if n := strings.Count(list, "\n   "+name+" "); n != 1 && !newCommand().Hidden {
+			t.Errorf("%s is listed %d times", name, n)
 		}
 	}
 }

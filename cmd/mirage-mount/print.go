@@ -77,10 +77,14 @@ func printTable(rows [][]string) error {
 }
 
 func printJSON(value any) error {
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
+	encoded, err := asJSON(value)
+	if err == nil {
+		_, err = os.Stdout.Write(encoded)
 	}
-	_, err = os.Stdout.Write(append(safetext.JSON(encoded), '\n'))
 	return err
+}
+
+func asJSON(value any) ([]byte, error) {
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	return append(safetext.JSON(encoded), '\n'), err
 }

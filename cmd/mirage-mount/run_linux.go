@@ -34,6 +34,8 @@ func runCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "expose", Usage: "show the host's `PATH` read-only, or as PATH:rx, PATH:rw or PATH:rwx", KeepSpace: true},
 			&cli.StringSliceFlag{Name: "device", Usage: "pass the device node at `PATH`, or those in that directory"},
 			&cli.StringSliceFlag{Name: "publish", Usage: "open the sandbox's `PORT` on the host's loopback, or HOSTPORT:PORT"},
+			&cli.StringFlag{Name: "report", Usage: "write the run's report to `FILE`: as JSON if that ends in .json, or else as Markdown", TakesFile: true},
+			switchFlag("fail-on-refusal", "end with status 1 if the program succeeds although something was refused"),
 		),
 		Action: runSandboxed,
 	})
@@ -43,6 +45,11 @@ func runSandboxed(c *cli.Context) error {
 	if c.Args().First() == "" {
 		return usageError(c, "a command is missing: write it after --")
 	}
+	report, err := openReportFile(c)
+	if err != nil {
+		return err
+	}
+	defer report.close()
 	box := confine.Start() // It gets ready while the workspace opens.
 	defer box.Close()
 	signals := sandbox.CatchSignals()
@@ -50,7 +57,7 @@ func runSandboxed(c *cli.Context) error {
 	opts := workspaceOptions(c)
 	opts.Program, opts.Expose, opts.Devices = c.Args().First(), c.StringSlice("expose"), c.StringSlice("device")
 	opts.Publish, opts.Env, opts.AsksAboutHosts, opts.Command = c.StringSlice("publish"), c.StringSlice("env"), true, typed(c)
-	return withSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
+	run, err := withRecordedSession(opts, func(ws *assembly.Workspace, session *assembly.Session) error {
 		warnOfTrackedSecrets(ws, session)
 		signals.Wait()
 		config, refused := session.Sandbox(), ws.Refusals()
@@ -90,8 +97,16 @@ func runSandboxed(c *cli.Context) error {
 			return err
 		}
 		offerReview(c, ws)
-		return exitWith(status)
+		return withFailure(exitWith(status), report.noteWaiting(c.Context, ws))
 	})
+	if run == nil {
+		return err
+	}
+	if err = withFailure(err, report.write(c.Context, run)); err == nil && c.Bool("fail-on-refusal") && len(noteworthy(run)) > 0 {
+		warn("failing, as --fail-on-refusal asks")
+		return exitWith(exitFailure)
+	}
+	return err
 }
 
 func warnOfStrays(strays []hostview.Stray) {

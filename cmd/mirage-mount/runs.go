@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,10 +20,7 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/review/staging"
 )
 
-func init() {
-	register("runs", runsCommand)
-	register("report", reportCommand)
-}
+func init() { register("runs", runsCommand) }
 
 func runsCommand() *cli.Command {
 	return &cli.Command{
@@ -41,17 +35,6 @@ func runsCommand() *cli.Command {
 			}
 			return listRuns(c)
 		},
-	}
-}
-
-func reportCommand() *cli.Command {
-	return &cli.Command{
-		Name:        "report",
-		Usage:       "tell what a run changed, reached and was refused",
-		ArgsUsage:   "[RUN]",
-		Description: describe("Without an ID it tells of the last.", "mirage-mount report"),
-		Flags:       identityFlags(jsonFlag(), switchFlag("all", "list the files that git ignores too")),
-		Action:      func(c *cli.Context) error { return onRun(c, printReport) },
 	}
 }
 
@@ -182,64 +165,4 @@ func printCheckpoints(c *cli.Context, settings *config.Settings, past *runs.Past
 		rows = append(rows, []string{point.ID, point.Time.Local().Format(time.DateTime), strings.Join(names, ", ")})
 	}
 	return printTable(rows)
-}
-
-func printReport(c *cli.Context, settings *config.Settings, past *runs.Past) error {
-	changes, err := past.Changes(settings.Project).Report(c.Context, staging.Scope{All: c.Bool("all")})
-	if err != nil {
-		return err
-	}
-	if c.Bool("json") {
-		return printJSON(struct {
-			*runs.Run
-			Changes staging.Report `json:"changes"`
-		}{past.Run, changes.WithoutExact()})
-	}
-	out := bufio.NewWriter(os.Stdout)
-	printLine(out, "run %s: %s", past.ID, commandOf(past.Run, 1<<10))
-	if past.State == runs.Ended {
-		printLine(out, "started %s, took %s, status %d", past.Started.Local().Format(time.DateTime), past.Ended.Sub(past.Started).Round(time.Second/10), past.Status)
-	} else {
-		printLine(out, "started %s, %s", past.Started.Local().Format(time.DateTime), past.State)
-	}
-	fmt.Fprintln(out)
-	if past.Staged {
-		printLine(out, "its changes went to the stage")
-	} else {
-		printStat(out, changes, "no file changed")
-	}
-	var commits, refusals []string
-	for _, repository := range changes.Repositories {
-		commits = append(commits, repository.Commits...)
-	}
-	for _, r := range noteworthy(past.Run) {
-		refusals = append(refusals, fmt.Sprintf("%s %s: %s [%s]", r.Verb, shortPath(settings.Project, r.Subject), r.Reason, cmp.Or(r.Rule, r.Policy)))
-	}
-	printSection(out, "commits", commits)
-	printSection(out, "hosts", tallied(past.Hosts))
-	printSection(out, "commands", tallied(past.Commands))
-	printSection(out, "refused", refusals)
-	printSection(out, "answers", tallied(past.Answers))
-	printSection(out, "not kept", runs.Strings(past.Lost))
-	printSection(out, "not recorded", runs.Strings(past.Unrecorded))
-	return out.Flush()
-}
-
-func tallied(list []runs.Tally) (lines []string) {
-	for _, t := range list {
-		if t.Times > 1 {
-			t.What += fmt.Sprintf(" (%d times)", t.Times)
-		}
-		lines = append(lines, t.What)
-	}
-	return lines
-}
-
-func printSection(out io.Writer, heading string, lines []string) {
-	if len(lines) > 0 {
-		fmt.Fprintf(out, "\n%s:\n", heading)
-	}
-	for _, line := range lines {
-		printLine(out, "  %s", line)
-	}
 }

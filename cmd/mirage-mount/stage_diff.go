@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -74,7 +75,7 @@ func printDiff(c *cli.Context, desk staging.Desk, paths [][]byte, none string) e
 	return out.Flush()
 }
 
-func printStat(out *bufio.Writer, r staging.Report, none string) {
+func printStat(out io.Writer, r staging.Report, none string) {
 	const maxWidth = 60
 	var width, insertions, deletions int
 	for _, f := range r.Files {

@@ -70,15 +70,38 @@ func Withdraw(ctx context.Context, opts Options, peers Peers, run *runs.Run, sin
 	if err != nil {
 		return nil, err
 	}
-	dir := settings.Dirs.Workspace(settings.ID)
+	request := withdrawalOf(settings, run, since, within)
+	if len(request.Paths) == 0 {
+		return nil, nil
+	}
+	desk, err := OpenDesk(ctx, opts, peers)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := desk.Do(ctx, request, nil)
+	return reply.Withdrawn, errors.Join(err, desk.Close())
+}
+
+// Withdraw is the function of that name, for a workspace that is open.
+func (w *Workspace) Withdraw(ctx context.Context, run *runs.Run, since time.Time, within []string) (dropped []string, err error) {
+	w.log.Flush()
+	request := withdrawalOf(w.settings, run, since, within)
+	if len(request.Paths) == 0 {
+		return nil, nil
+	}
+	reply, err := w.Stages().Do(ctx, request, nil)
+	return reply.Withdrawn, err
+}
+
+func withdrawalOf(settings *config.Settings, run *runs.Run, since time.Time, within []string) staging.Request {
+	request, dir := staging.Request{Action: staging.ActionWithdraw}, settings.Dirs.Workspace(settings.ID)
 	kept, _ := os.ReadDir(filepath.Join(dir, reviewsDir)) // most workspaces have none
 	if !slices.ContainsFunc(kept, func(e fs.DirEntry) bool {
 		_, holds := stage.Holds(filepath.Join(dir, reviewsDir, e.Name()))
 		return holds
 	}) {
-		return nil, nil
+		return request
 	}
-	request := staging.Request{Action: staging.ActionWithdraw}
 	log := audit.NewReader(dir)
 	defer log.Close()
 	for e, err := log.Next(); err == nil; e, err = log.Next() {
@@ -91,12 +114,7 @@ func Withdraw(ctx context.Context, opts Options, peers Peers, run *runs.Run, sin
 			}
 		}
 	}
-	desk, err := OpenDesk(ctx, opts, peers)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := desk.Do(ctx, request, nil)
-	return reply.Withdrawn, errors.Join(err, desk.Close())
+	return request
 }
 
 // OpenRun reads one of the workspace's runs. It reaches their directories as the workspace reached its own.

@@ -105,7 +105,7 @@ func (t *tree) open(opts Options) (err error) {
 	if err := cmp.Or(t.unrecovered, t.git.ClearOldBits()); err != nil {
 		return err
 	}
-	t.stages.Command, t.stages.Unmask = t.host.Command, t.git.Unmask
+	t.stages.Command, t.stages.Unmask, t.stages.HasStandIns = t.host.Command, t.git.Unmask, t.git.HasStandIns
 	if err := t.keepAside(opts); err != nil {
 		return err
 	}

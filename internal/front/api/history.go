@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -26,6 +27,8 @@ type changeReply struct {
 	// Run is the ID of a rollback's own, and NotKept has what it could not restore.
 	Run     string   `json:"run,omitempty"`
 	NotKept []string `json:"not_kept,omitempty"`
+	// Withdrawn has the run's changes that no longer await review.
+	Withdrawn []string `json:"withdrawn,omitempty"`
 }
 
 // changeFailure tells a conflict from a request that cannot be carried out.
@@ -139,6 +142,9 @@ func rollBack(r *request) error {
 			return changeFailure(err)
 		}
 		answer := changeReply{NotKept: done.Lost}
+		if answer.Withdrawn, err = r.ws.Withdraw(r.Context(), past.Run, opts.Since, body.Paths); err != nil {
+			return fmt.Errorf("the files are restored, but what the run left for review is still there: %w", err)
+		}
 		if done.Run != nil {
 			answer.Changed, answer.Run = done.Run.Changed, done.Run.ID
 		}

@@ -150,10 +150,7 @@ func (f *FS) keepNow(inner string, e *entry) {
 		e.kept = true
 		k.fact(record{kind: kindData, body: e.body}, "")
 	case e.attr.Size <= maxInline:
-		content, err := merge.Of(f.FS, inner, &e.attr).Bytes()
-		if e.kept = err == nil; e.kept {
-			k.facts = appendRecord(k.facts, record{kind: kindData, body: e.body}, content)
-		}
+		e.kept = f.readIntoLog(inner, e) == nil
 	default:
 		if e.kept = f.copyOut(inner, blobPath(k.dir, e.body), e.attr.Size) == nil; e.kept {
 			k.space.blobs += e.footprint()
@@ -163,6 +160,23 @@ func (f *FS) keepNow(inner string, e *entry) {
 	if !e.kept {
 		k.giveUp(e, f.host(inner))
 	}
+}
+
+// readIntoLog is on the way of each removal, so it makes one read and no buffer.
+func (f *FS) readIntoLog(inner string, e *entry) error {
+	from, err := f.FS.OpenFile(inner, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	k := f.k
+	k.small = slices.Grow(k.small[:0], int(e.attr.Size))[:e.attr.Size]
+	n, err := from.ReadAt(k.small, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	k.facts = appendRecord(k.facts, record{kind: kindData, body: e.body}, k.small[:n])
+	return nil
 }
 
 // giveUp names the loss of what the host wrote. That of a checkpoint's version shows when it is asked for.

@@ -45,6 +45,8 @@ type Keeper struct {
 	size          int64
 	// facts and change are the records of the next two frames.
 	facts, change, out []byte
+	// small holds the file that was last read.
+	small []byte
 	// logged is the time of the last frame, and changed that of the last change.
 	logged, changed int64
 

@@ -79,7 +79,7 @@ func (s Store) RollBack(p *Past, opts Rollback) (done RolledBack, err error) {
 		if err := p.settleGit(each, opts); err != nil {
 			return done, err
 		}
-		done.Lost = append(done.Lost, each.settleFiles(opts.Force)...)
+		done.Lost = append(done.Lost, each.settleFiles(opts.Force, p.Unrecorded)...)
 		if err := each.outcomes.Complete(each.files); err != nil {
 			return done, err
 		}
@@ -154,12 +154,15 @@ func (p *Past) settleGit(each *plan, opts Rollback) error {
 }
 
 // settleFiles returns those that cannot be restored. The others get the present time, so that make sees them as changed.
-func (each *plan) settleFiles(force bool) (lost []string) {
+func (each *plan) settleFiles(force bool, unrecorded []Path) (lost []string) {
 	now := time.Now()
 	for _, name := range slices.Sorted(maps.Keys(each.outcomes)) {
 		o := each.outcomes[name]
+		liesIn := func(dir Path) bool { return posix.Holds(string(dir), path.Join(each.path, path.Dir(name))) }
 		if o.Conflict && force {
 			o.Result, o.Conflict = o.Theirs, false
+		} else if o.Conflict && slices.ContainsFunc(unrecorded, liesIn) { // The run itself may have changed it again.
+			o.Result, o.Conflict = o.Ours, false
 		}
 		if o.Result == o.Ours || o.Result == nil {
 			continue

@@ -129,6 +129,12 @@ func (m *landing) plan(force bool, set *Set) (*job, error) {
 			if o.Result, err = set.unmasked(m.outer(name), o.Result); err != nil {
 				return nil, err
 			}
+			if o.Result == nil && set.hasStandIns(m.layer, name) {
+				if to := m.copyOf(o.Ours); to != "" {
+					return nil, fmt.Errorf(`nothing was done, since %s is masked, and would give way to its stand-ins in %s: move it on the host, and "mirage-mount discard" both`,
+						m.outer(name), m.outer(to))
+				}
+			}
 		}
 	}
 	if err := m.outcomes.Complete(m.base); err != nil {
@@ -141,6 +147,16 @@ func (m *landing) plan(force bool, set *Set) (*job, error) {
 	}
 	j.guardDatabases()
 	return j, nil
+}
+
+// copyOf returns a path that the stage has given a file's content, or "".
+func (m *landing) copyOf(f *merge.File) string {
+	for name, o := range m.outcomes {
+		if o.Theirs != o.Ours && merge.SameContent(o.Theirs, f) {
+			return name
+		}
+	}
+	return ""
 }
 
 // unmasked returns f itself unless it is to replace a masked file.

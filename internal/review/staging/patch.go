@@ -35,6 +35,7 @@ func (s *Set) patch(ctx context.Context, scope Scope) ([]byte, error) {
 	}
 	var notes []string
 	var body bytes.Buffer
+	written := map[move]bool{}
 	for _, f := range files {
 		file, start := s.describe(f), body.Len()
 		if file.RunsOutside {
@@ -43,18 +44,25 @@ func (s *Set) patch(ctx context.Context, scope Scope) ([]byte, error) {
 		if file.Conflict || file.Merges {
 			notes = append(notes, file.Path+": "+file.onTheHost())
 		}
-		// git apply refuses the paths in a .git, and any beyond the project, so those are shown as comments.
 		var comment bytes.Buffer
 		out := &body
-		if gitDir(f.Path) != "" || strings.HasPrefix(file.Path, "/") {
+		if isBeyondPatches(file.Path) {
 			out = &comment
+		}
+		var moved []move
+		moved, f.delta = f.moves().split(f.delta)
+		for _, m := range moved {
+			if !written[m] {
+				written[m] = true
+				notes = append(notes, writeMove(&body, s.short(f.layer.outer(m.from)), s.short(f.layer.outer(m.to)))...)
+			}
 		}
 		if out == &body || f.runsOutside || f.layer.partial {
 			if err := f.writePatch(ctx, out, file.Path); err != nil {
 				return nil, err
 			}
 		}
-		if body.Len() == start {
+		if body.Len() == start && len(moved) == 0 {
 			notes = append(notes, fmt.Sprintf("%s: %s (mode %s), which a patch cannot hold", file.Path, file.Kind, cmp.Or(file.NewMode, file.OldMode)))
 		}
 		notes = append(notes, hunksOf(comment.String())...)
@@ -64,6 +72,19 @@ func (s *Set) patch(ctx context.Context, scope Scope) ([]byte, error) {
 		patch = fmt.Appendf(patch, "# %s\n", safetext.Line(note))
 	}
 	return append(patch, body.Bytes()...), nil
+}
+
+func writeMove(out *bytes.Buffer, from, to string) (notes []string) {
+	if isBeyondPatches(from) || isBeyondPatches(to) {
+		return []string{from + ": moved to " + to + ", which a patch cannot hold"}
+	}
+	fmt.Fprintf(out, "diff --git %s %s\nsimilarity index 100%%\nrename from %s\nrename to %s\n", quote("a/"+from), quote("b/"+to), quote(from), quote(to))
+	return nil
+}
+
+// isBeyondPatches is true of the paths that git apply refuses, which are shown as comments: those in a .git, or outside the project.
+func isBeyondPatches(short string) bool {
+	return strings.HasPrefix(short, "/") || gitDir("/"+short) != ""
 }
 
 // hunksOf returns the lines of one file's patch, from its first hunk on.

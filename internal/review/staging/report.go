@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/linediff"
@@ -67,6 +68,11 @@ type listed struct {
 	delta
 	layer       *layer
 	runsOutside bool
+	moves       func() moves
+}
+
+func (s *Set) runsOutside(l *layer, d delta) bool {
+	return d.After != nil && !isDir(d.After) && s.RunsOutside != nil && s.RunsOutside(l.outer(d.Path))
 }
 
 // A Scope says what a report is to list.
@@ -101,11 +107,12 @@ func (s *Set) list(scope Scope) (files []listed, r Report, err error) {
 		changes := changesOf(deltas)
 		ignored, folded, repositories := newIgnorer(l.base, changes), map[string][]stage.Change{}, map[string][]delta{}
 		every = append(every, changes...)
+		moves := sync.OnceValue(func() moves { return s.movesIn(l, deltas) })
 		for i, c := range changes {
 			if i+1 < len(changes) && implied(c, changes[i+1]) || !scope.holds(l.outer(c.Path)) {
 				continue
 			}
-			f := listed{deltas[i], l, c.After != nil && !isDir(c.After) && s.RunsOutside != nil && s.RunsOutside(l.outer(c.Path))}
+			f := listed{deltas[i], l, s.runsOutside(l, deltas[i]), moves}
 			git, dir := l.gitDir(c.Path), ignored.foldInto(c)
 			if git != "" {
 				repositories[git] = append(repositories[git], f.delta)

@@ -49,6 +49,8 @@ type Set struct {
 	Command func(ctx context.Context, argv ...string) (*exec.Cmd, error)
 	// Unmask, if set, gives the new content of a masked file its real values.
 	Unmask func(path string, changed func() ([]byte, error)) (content []byte, isMasked bool, err error)
+	// HasStandIns, if set, reports whether a stage sees a file of the host masked.
+	HasStandIns func(path string) bool
 	// Commits, if set, returns the commits that bring changes to review paths: all, or this process's.
 	Commits func(all bool) ([]border.Commit, error)
 
@@ -149,8 +151,8 @@ func (s *Set) short(name string) string {
 	return name
 }
 
-// changes returns a layer's changes, but for the hidden files that a moved directory carried
-// along. Nobody sees those, and they stay where they were.
+// changes returns a layer's changes, but for the hidden and masked files that a moved directory carried
+// along. Nobody sees what those hold, and they stay where they were.
 func (s *Set) changes(l *layer) ([]stage.Change, error) {
 	changes, err := l.stage.Changes()
 	if l.partial {
@@ -158,8 +160,12 @@ func (s *Set) changes(l *layer) ([]stage.Change, error) {
 	}
 	return slices.DeleteFunc(changes, func(c stage.Change) bool {
 		dir := isDir(c.Before) || isDir(c.After)
-		return c.Carried != "" && (s.Hidden(l.outer(c.Path), dir) || s.Hidden(l.outer(c.Carried), dir))
+		return c.Carried != "" && (s.Hidden(l.outer(c.Path), dir) || s.Hidden(l.outer(c.Carried), dir) || s.hasStandIns(l, c.Carried))
 	}), err
+}
+
+func (s *Set) hasStandIns(l *layer, name string) bool {
+	return s.HasStandIns != nil && s.HasStandIns(l.outer(name))
 }
 
 func isDir(attr *mounts.Attr) bool { return attr != nil && attr.Mode.IsDir() }

@@ -21,6 +21,9 @@ func (b *Box) Extend(e Entry) error {
 
 // cover must come before the host's root is left.
 func (r *root) cover() (err error) {
+	if err := r.within(servedInside, func(int) error { return nil }); err != nil {
+		return err
+	}
 	if err := r.bindOpen(r.served, servedInside, harmless); err != nil {
 		return err
 	}

@@ -80,26 +80,37 @@ func (f *FS) keepMasked(names ...string) error {
 	return nil
 }
 
-// Unmask returns what is to reach the host of a changed copy of a masked file. It reports false for any other file.
-func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byte, isMasked bool, err error) {
+// original returns the host's content of a masked file, by its name in the workspace.
+func (s *Set) original(name string) (content []byte, how standin.Masking, err error) {
 	if !s.opts.RecallsMasks { // This may have been live since before another process masked the file.
 		s.masks.catchUp()
 	}
 	host := s.HostPath(name)
 	stat := sync.OnceValues(func() (mounts.Attr, error) { return s.files.attr(host) })
-	how := standin.AllButHarmless
-	if !s.masks.has(wasMasked, name) {
+	if how = standin.AllButHarmless; !s.masks.has(wasMasked, name) {
 		how = s.masking(name, stat)
 	}
 	if how == standin.Unmasked {
-		return nil, false, nil
+		return nil, how, nil
 	}
 	if attr, err := stat(); err != nil || !attr.Mode.IsRegular() {
-		return nil, false, ignoreAbsent(err)
+		return nil, standin.Unmasked, ignoreAbsent(err)
 	}
-	original, err := gitindex.ReadFile(&s.files, host, MaxMasked)
-	if err != nil {
-		return nil, true, err
+	content, err = gitindex.ReadFile(&s.files, host, MaxMasked)
+	return content, how, err
+}
+
+// HasStandIns reports whether a file of the host may be shown otherwise than it is.
+func (s *Set) HasStandIns(name string) bool {
+	original, how, err := s.original(name)
+	return how != standin.Unmasked && (err != nil || !bytes.Equal(s.opts.Maker.Mask(original, how), original))
+}
+
+// Unmask returns what is to reach the host of a changed copy of a masked file. It reports false for any other file.
+func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byte, isMasked bool, err error) {
+	original, how, err := s.original(name)
+	if how == standin.Unmasked || err != nil {
+		return nil, how != standin.Unmasked, err
 	}
 	if content, err = changed(); err != nil {
 		return nil, true, err

@@ -35,7 +35,7 @@ func (v *View) Fittings(s Session) (Fittings, error) {
 	if err != nil {
 		return Fittings{}, err
 	}
-	f := Fittings{Entries: slices.Concat(in.files, v.devices, sshSettings())}
+	f := Fittings{Entries: slices.Concat(in.files, v.devices, sshSettings(), loginProfile())}
 	f.Env, f.Inherited = in.env()
 	for _, e := range in.shown {
 		_, inHome := posix.Within(v.home, e.Path)

@@ -18,7 +18,7 @@ func (j *Judge) List(r Rules) (list []state.Lane) {
 		return nil
 	}
 	dirs := []string{j.opts.Project.Root()}
-	for i := 0; i < min(len(dirs), maxSearched); i++ {
+	for i := 0; i < len(dirs) && i < maxSearched; i++ {
 		entries, _ := os.ReadDir(dirs[i]) // no program can enter it either
 		for _, e := range entries {
 			switch name := path.Join(dirs[i], e.Name()); {

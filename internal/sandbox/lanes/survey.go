@@ -23,7 +23,7 @@ import (
 )
 
 // surveyPatience is how long a first use waits for a survey, before it goes by the last one.
-const surveyPatience = 150 * time.Millisecond
+const surveyPatience = 5 * time.Millisecond
 
 // A survey is what one walk of a directory found.
 type survey struct {
@@ -55,7 +55,7 @@ func (j *Judge) inspect(r Rules, dir string, recant func(objection string)) stri
 	start, walked := time.Now(), make(chan string, 1)
 	go func() {
 		now := j.walk(r, dir)
-		if time.Since(start) > surveyPatience/4 || len(last.Stamps) > 0 {
+		if (time.Since(start) > surveyPatience/2 || len(last.Stamps) > 0) && !slices.Equal(now.Stamps, last.Stamps) {
 			remember(file, now)
 		}
 		walked <- now.Objection
