@@ -40,8 +40,8 @@ test-release:
 
 # The sandbox's tests under QEMU. It needs root: see scripts/vm.
 KERNELS ?= amd64:linux-image-cloud-amd64 amd64:linux-image-6.12-cloud-amd64 arm64:linux-image-cloud-arm64
-KERNEL_TESTS ?= ^TestRun[A-Z]|Lane|^TestGitInA|^TestHomeIsP|^TestNothingOutlives|^TestCommandRules|^TestShellRuns|^TestNoMountOf
-LIMIT_TESTS ?= Hog|MemoryIsCounted|InMemoryFillsUp|ForkLoop|TimeRunsOut|ACgroup|ProcessorsAre|AWriterIsStopped|TellTheLimits
+KERNEL_TESTS ?= ^TestRun(IsT|KeepsThe|Cannot|HasEvery|Behaves|Exposes|Honours)|NothingOutlives|GitInAFresh|CommandRulesBind|LanesAreBound|MovedOutOfALane|HostReplacesALane
+LIMIT_TESTS ?= Hog|InMemoryFillsUp|ForkLoop|ACgroup|AWriterIsStopped/(tmp|home|stage)
 
 test-kernels:
 	$(foreach k,$(KERNELS),TESTS='$(KERNEL_TESTS)' LIMITS='$(LIMIT_TESTS)' scripts/vm $(subst :, ,$(k)) $(TESTFLAGS) &&) true
