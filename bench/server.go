@@ -76,8 +76,8 @@ type loadedServer struct {
 	web *http.Client
 }
 
-func (b *bench) startServer() (*loadedServer, error) {
-	cmd := b.command(b.ctx, b.dir, b.binary, "serve", "--listen", "127.0.0.1:0")
+func (b *bench) startServer(flags ...string) (*loadedServer, error) {
+	cmd := b.command(b.ctx, b.dir, append([]string{b.binary, "serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	cmd.Env, cmd.Stderr = append(cmd.Env, "MIRAGE_AUTH_TOKEN="+loadToken), os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
@@ -95,7 +95,11 @@ func (b *bench) startServer() (*loadedServer, error) {
 
 // post returns the standard output, if the reply is that of a line.
 func (s *loadedServer) post(path, body string) (stdout string, err error) {
-	request, err := http.NewRequest(http.MethodPost, s.url+path, strings.NewReader(body))
+	return s.send(http.MethodPost, path, strings.NewReader(body))
+}
+
+func (s *loadedServer) send(method, path string, body io.Reader) (stdout string, err error) {
+	request, err := http.NewRequest(method, s.url+path, body)
 	if err != nil {
 		return "", err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/base/sqlitefile"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
@@ -37,7 +38,7 @@ const (
 type draft struct {
 	proposal // all but what it is to become
 	set      *drafts
-	number   number
+	number   posix.FileID
 	file     afero.File
 	delay    time.Duration
 	// gone is closed once no cache shows it.
@@ -67,7 +68,7 @@ func (v *View) startDraft(c *call, perm fs.FileMode, delay time.Duration) (*draf
 	if err != nil || p.existed == c.creates || sqlitefile.Recognises(bytes.NewReader(p.before)) {
 		return nil, nil //nolint:nilerr // The call itself meets it.
 	}
-	d := &draft{proposal: p, set: s, delay: delay, number: number{draftDevice, lastDraft.Add(1)}, gone: make(chan struct{}), changed: make(chan struct{})}
+	d := &draft{proposal: p, set: s, delay: delay, number: posix.FileID{Dev: draftDevice, Ino: lastDraft.Add(1)}, gone: make(chan struct{}), changed: make(chan struct{})}
 	if p.existed {
 		perm = p.was.Mode
 	}
@@ -88,7 +89,7 @@ func (v *View) startDraft(c *call, perm fs.FileMode, delay time.Duration) (*draf
 	}
 	if shown := p.was; p.existed {
 		s.renumber(&shown)
-		d.number = numberOf(shown)
+		d.number = shown.ID()
 	}
 	s.byPath[d.path], d.pause = d, time.AfterFunc(delay, d.paused)
 	v.d.mu.Lock()
@@ -100,7 +101,7 @@ func (v *View) startDraft(c *call, perm fs.FileMode, delay time.Duration) (*draf
 func (d *draft) attr() mounts.Attr {
 	info, _ := d.file.Stat() // it is in memory, and never closed
 	attr := mounts.AttrOf(info)
-	attr.Dev, attr.Ino = d.number.dev, d.number.ino
+	attr.Dev, attr.Ino = d.number.Dev, d.number.Ino
 	if d.existed {
 		attr.Nlink, attr.UID, attr.GID = d.was.Nlink, d.was.UID, d.was.GID
 	}
@@ -241,7 +242,7 @@ func (d *draft) end(landed string, err error) {
 func (d *draft) handOver(landed string) {
 	vol, inner := d.author.d.find(landed)
 	if attr, err := vol.lstat(inner); err == nil && attr.Ino != 0 {
-		d.set.numbers[numberOf(attr)] = d.number
+		d.set.numbers[attr.ID()] = d.number
 	}
 	for _, h := range d.handles {
 		h.mu.Lock()

@@ -66,7 +66,7 @@ func (f *File) draft() *draft {
 	if d == nil || d == f.born {
 		return d
 	}
-	if attr, err := f.attrOf(f.own()); err != nil || numberOf(attr) != d.number {
+	if attr, err := f.attrOf(f.own()); err != nil || attr.ID() != d.number {
 		return nil
 	}
 	return d
@@ -99,7 +99,7 @@ func (f *File) changeDraft(c *call, act func(afero.File) error) (drafted bool, e
 		now, err := f.view.locate(c.at.path)
 		own, _ := f.Attr()
 		c.at.attr = own
-		return err == nil && numberOf(now.attr) == numberOf(own)
+		return err == nil && now.attr.ID() == own.ID()
 	})
 	if !drafted && f.born != nil && f.own() == f.backend {
 		return true, cmp.Or[error](f.born.err, syscall.ESTALE)

@@ -43,12 +43,8 @@ type drafts struct {
 	byPath  map[string]*draft
 	refused map[string]refusedSave
 	// numbers has the number that a file had as a draft, by the one that it got when it landed.
-	numbers map[number]number
+	numbers map[posix.FileID]posix.FileID
 }
-
-type number struct{ dev, ino uint64 }
-
-func numberOf(attr mounts.Attr) number { return number{attr.Dev, attr.Ino} }
 
 type refusedSave struct {
 	process string
@@ -59,7 +55,7 @@ type refusedSave struct {
 // WithDrafts returns a view, to be attached, whose writes under an ask rule are kept aside until they can be shown whole.
 func (v *View) WithDrafts() *View {
 	other := *v
-	other.drafts = &drafts{byPath: map[string]*draft{}, refused: map[string]refusedSave{}, numbers: map[number]number{}}
+	other.drafts = &drafts{byPath: map[string]*draft{}, refused: map[string]refusedSave{}, numbers: map[posix.FileID]posix.FileID{}}
 	return &other
 }
 
@@ -80,8 +76,8 @@ func (s *drafts) cover(t *target) {
 
 // Preconditions: s.mu is held.
 func (s *drafts) renumber(attr *mounts.Attr) {
-	if shown, ok := s.numbers[numberOf(*attr)]; ok {
-		attr.Dev, attr.Ino = shown.dev, shown.ino
+	if shown, ok := s.numbers[attr.ID()]; ok {
+		attr.Dev, attr.Ino = shown.Dev, shown.Ino
 	}
 }
 

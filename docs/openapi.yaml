@@ -237,6 +237,9 @@ paths:
     post:
       operationId: runLine
       summary: Run or explain a line
+      description: >-
+        It runs after the session's earlier lines, and a client that disconnects cancels it. A line that fails or is refused is still a 200: see
+        exit_code and refusal. Bytes of output that are not UTF-8 arrive as U+FFFD.
       security: [{operator: []}, {session: []}]
       parameters:
         - $ref: "#/components/parameters/workspace"
@@ -260,6 +263,11 @@ paths:
     post:
       operationId: callFile
       summary: Make or explain a file call
+      description: >-
+        The path may be relative to the session's directory. Beside it, read takes offset and length, and returns data. write, append and pwrite
+        take data, and mode for a new file; pwrite takes offset. create and mkdir take mode, and mkdir parents. truncate takes length, setattr
+        mode and mtime, and rename and symlink target. The calls on extended attributes take name and data. stat returns stat; readdir,
+        list_files and listxattr names; readlink target; exists, is_dir and is_file result. A hidden path explains as allow.
       security: [{operator: []}, {session: []}]
       parameters:
         - $ref: "#/components/parameters/workspace"
@@ -277,6 +285,8 @@ paths:
     get:
       operationId: downloadFile
       summary: Stream a file's bytes
+      description: >-
+        It takes Range, If-Range and the other conditions. If a hook refuses a later read, the reply breaks off.
       security: [{operator: []}, {session: []}]
       parameters:
         - $ref: "#/components/parameters/workspace"
@@ -297,6 +307,10 @@ paths:
     put:
       operationId: uploadFile
       summary: Make or replace a file, or write a range of it, from a stream of any size
+      description: >-
+        --max-body does not apply. With Content-Range it writes in place, and keeps the rest. A whole upload that breaks off changes nothing.
+        Hooks see a body under 256 KiB as one write, and a larger one in pieces; if they refuse a later piece of a replacement, the file
+        keeps the earlier ones.
       security: [{operator: []}, {session: []}]
       parameters:
         - $ref: "#/components/parameters/workspace"
@@ -410,6 +424,8 @@ paths:
     post:
       operationId: answerAsk
       summary: Answer an ask
+      description: >-
+        An unknown ask is a 404, one that has been answered a 409, and an answer that makes no sense a 422.
       security: [{operator: []}]
       parameters:
         - $ref: "#/components/parameters/workspace"
@@ -585,7 +601,12 @@ components:
     session: {type: http, scheme: bearer, description: The token of one session.}
   responses:
     Failure:
-      description: Any failure
+      description: >-
+        400 for a body that cannot be read, an unknown parameter, or an errno that is not listed here; 401 without a valid token; 403 for a
+        policy, EROFS, a foreign Host or Origin, or a route beyond a session's token; 404 for what is missing, hidden, or in a workspace
+        that was deleted meanwhile; 409 for EEXIST, ENOTEMPTY, EBUSY, ESTALE, an id in use or a conflict; 413 for a body or a read over
+        --max-body, or a config over 1 MiB; 422 for a wrong value or config; 429 over a limit, or after a minute's wait for the room that
+        large bodies share; 499 if the call was cancelled; 507 if a mount is full.
       content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
   parameters:
     workspace: {name: workspace, in: path, required: true, schema: {type: string}}
@@ -601,17 +622,17 @@ components:
         type: string
         enum: [append, create, exists, getxattr, is_dir, is_file, list_files, listxattr, mkdir, pwrite, read, readdir,
           readlink, removexattr, rename, rmdir, setattr, setxattr, stat, symlink, truncate, unlink, write]
-    session_id: {name: session_id, in: query, schema: {type: string}}
+    session_id: {name: session_id, in: query, schema: {type: string}, description: "Without it, the token's session or the default one."}
     path: {name: path, in: query, required: true, schema: {type: string}}
     range: {name: Range, in: header, schema: {type: string}, example: bytes=0-1023}
     content_range: {name: Content-Range, in: header, schema: {type: string}, example: bytes 1024-2047/*}
-    explain: {name: explain, in: query, schema: {type: boolean}}
-    stream: {name: stream, in: query, schema: {type: boolean}}
-    background: {name: background, in: query, schema: {type: boolean}}
-    all: {name: all, in: query, schema: {type: boolean}}
-    patch: {name: patch, in: query, schema: {type: boolean}}
-    denied: {name: denied, in: query, schema: {type: boolean}}
-    approver: {name: approver, in: query, schema: {type: boolean}}
+    explain: {name: explain, in: query, schema: {type: boolean}, description: "Gives the outcome; nothing runs or is asked."}
+    stream: {name: stream, in: query, schema: {type: boolean}, description: "Sends NDJSON as the output comes, and then the usual reply."}
+    background: {name: background, in: query, schema: {type: boolean}, description: "Returns a job. The last 1024, or 128 MiB of them, are kept."}
+    all: {name: all, in: query, schema: {type: boolean}, description: "Also answered asks, or the files that git ignores."}
+    patch: {name: patch, in: query, schema: {type: boolean}, description: "Gives the patch."}
+    denied: {name: denied, in: query, schema: {type: boolean}, description: "Only refusals."}
+    approver: {name: approver, in: query, schema: {type: boolean}, description: "Calls are held while you listen."}
   schemas:
     Config:
       type: object

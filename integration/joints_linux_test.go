@@ -100,6 +100,13 @@ func TestNoPatchShowsASecretThatWasMoved(t *testing.T) {
 	}
 }
 
+func TestAMaskCoversAFilesHardLinks(t *testing.T) {
+	asEachUser(t, map[string]string{"app.conf": "API_TOKEN=sk-0123456789abcdef" + canary + "\n"}, func(d *developer) {
+		d.host("ln app.conf backup").ok()
+		d.inside(fails+"grep -c TOKEN backup; fails grep "+canary+" backup; cmp backup app.conf", "--mask", "app.conf").ok().prints("1\n")
+	})
+}
+
 func TestApplyStopsAtAMaskedFileThatWasRenamed(t *testing.T) {
 	t.Parallel()
 	d := newOrdinaryDeveloper(t, map[string]string{".env": "API_TOKEN=sk-0123456789abcdef" + canary + "\n"})

@@ -222,3 +222,12 @@ func TestAReloadTakesALaneBack(t *testing.T) {
 		b.expect("hidden")
 	})
 }
+
+func TestAnIdleSandboxCachesWhatGitTracks(t *testing.T) {
+	testenv.NeedPrograms(t, "fincore")
+	asEachUser(t, map[string]string{"src/tracked": "1", "keys/k": "1"}, func(d *developer) {
+		d.host("git init -q; git add .; echo 1 >src/untracked").ok()
+		d.inside(`pages() { fincore -nro PAGES $1; }; until [ $(pages src/tracked) = 1 ]; do sleep 0.2; done; pages src/untracked`, "--hide", "./keys").ok().prints("0\n").silent()
+		d.host("mirage-mount log").ok().prints("")
+	})
+}

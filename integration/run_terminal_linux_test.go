@@ -53,15 +53,15 @@ func (c *console) await(text string) {
 	_, c.unread, _ = bytes.Cut(c.unread, []byte(text))
 }
 
-// sizePrinter waits in a builtin, so that no signal finds it between a fork and an exec.
-const sizePrinter = `trap 'echo "size $(stty size)"' WINCH; trap 'echo continued' CONT
-echo "started $(stty size)"; while :; do read -t 0.05 line && echo "got $line"; done`
+// sizePrinter is not for bash, whose "read -t" can lose a trap, or part of a line, on a slow machine.
+const sizePrinter = `$| = 1; $SIG{WINCH} = sub { print "size ", qx(stty size) }; $SIG{CONT} = sub { print "continued\n" };
+print "started ", qx(stty size); while (1) { print "got $line" if select($ready = "\1", undef, undef, 0.05) > 0 && sysread STDIN, $line, 99 }`
 
 func TestRunBehavesOnATerminalAsOutside(t *testing.T) {
 	asEachUser(t, map[string]string{"printer": sizePrinter}, func(d *developer) {
 		for _, launcher := range []string{"", "mirage-mount run -- "} {
 			c := d.console()
-			c.press("stty -g >mode; "+launcher+"bash printer\n", "started 24 80\r\n")
+			c.press("stty -g >mode; "+launcher+"perl printer\n", "started 24 80\r\n")
 			must(d.t, pty.Setsize(c.master, &pty.Winsize{Rows: 30, Cols: 100}))
 			c.await("size 30 100\r\n")
 			c.press("typo\x7f\x7f\x7fext\n", "got text\r\n")
@@ -73,7 +73,7 @@ func TestRunBehavesOnATerminalAsOutside(t *testing.T) {
 			c.press("echo status $?; stty -g | cmp - mode; echo mode $?\n", "status 130", "mode 0", consolePrompt)
 
 			// In a pipeline the terminal keeps its mode, and its signals still arrive.
-			c.press(launcher+"bash printer | cat\n", "started 30 100\r\n")
+			c.press(launcher+"perl printer | cat\n", "started 30 100\r\n")
 			c.press("line\n", "got line\r\n")
 			c.press("\x1a", "Stopped", consolePrompt)
 			c.press("fg\n", "continued")

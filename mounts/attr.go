@@ -5,6 +5,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
 )
 
@@ -46,6 +47,9 @@ func (a Attr) Info(name string) fs.FileInfo { return &fileInfo{name, a} }
 
 // SameFile reports whether a and b are known to be one file.
 func (a Attr) SameFile(b Attr) bool { return a.Ino != 0 && a.Ino == b.Ino && a.Dev == b.Dev }
+
+// ID is for our own maps of files.
+func (a Attr) ID() posix.FileID { return posix.FileID{Dev: a.Dev, Ino: a.Ino} }
 
 type fileInfo struct {
 	name string

@@ -17,4 +17,8 @@
 // A check that no rule or hook takes costs nothing. Sessions run side by side, and the lines
 // of one session in turn, so a hook or a [Command] must not run a line in the session that
 // called it.
+//
+// Lines run in a worker since Go cannot recover from running out of memory, and one word can ask for all of it. They are parsed by
+// mvdan's syntax, but not run by its interp, which opens redirections before a command can be judged, has no hook on variable writes,
+// touches the host in places and lacks descriptors above 2.
 package shell

@@ -2,6 +2,13 @@
 // nothing: each request becomes a call on the view. Its own job is to keep the kernel's
 // caches as full as the policy allows, and never wrong.
 //
+// It uses go-fuse's protocol layer with a transport of its own: the cached mode needs listings without handles, and a reader that polls
+// briefly and answers without a hand-over makes a round trip cheaper.
+//
+// Watchers get the host's events from a helper process, which repeats each change as a call that is not carried out. So a file that
+// vanishes within 10 ms raises only its removal, one that is moved in counts as created, and one that may not be written raises no
+// IN_CLOSE_WRITE; nor does an executable under a plain mount.
+//
 // # Modes
 //
 // Time on a FUSE mount is round trips, so a mount takes the faster of two modes that keeps

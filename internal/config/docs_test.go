@@ -96,3 +96,19 @@ func TestSchemaHasTheKeysOfEachBackend(t *testing.T) {
 		}
 	}
 }
+
+func TestTheExamplePresetLoadsAndHasEveryKey(t *testing.T) {
+	text, err := os.ReadFile("../../examples/preset.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := ParsePreset("novel", "preset.yaml", text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for key := range p.keys() {
+		if !strings.Contains(string(text), "\n"+key+":") {
+			t.Errorf("it lacks %s", key)
+		}
+	}
+}

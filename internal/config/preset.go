@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// A Preset is what one agent, toolchain or service needs of the host. docs/agents.md explains its keys.
+// A Preset is what one agent, toolchain or service needs of the host. examples/preset.yaml explains its keys.
 // Its texts may hold $NAME, which is filled in at each use, and its paths start with "~/" or a variable.
 type Preset struct {
 	Name string

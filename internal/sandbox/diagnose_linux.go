@@ -55,10 +55,10 @@ func (m machine) fixFor(e *confine.Error) string {
 		return "part of this machine's /proc is masked, so the kernel gives no new one: " +
 			"start the container with --security-opt systempaths=unconfined"
 	case confine.StepLandlock:
-		return "the sandbox needs Linux 5.19 or later, with landlock among its security modules (the lsm= boot option)"
+		return "the sandbox needs Linux 6.1 or later, with landlock among its security modules (the lsm= boot option)"
 	default:
 		if e.Errno == syscall.ENOSYS {
-			return "the sandbox needs Linux 5.19 or later"
+			return "the sandbox needs Linux 6.1 or later"
 		}
 		return ""
 	}

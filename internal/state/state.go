@@ -5,7 +5,11 @@
 //		trust/            one record for each trusted file
 //		live/             one record for each running workspace, locked by its process
 //		scratch/          one private /tmp for each open workspace, locked likewise
-//		workspaces/NAME/  the audit log
+//		workspaces/NAME/  audit.jsonl, runs/, stages/, reviews/, lanes/, and the private HOMEs and caches
+//		git/, branches/   the searches of history, which go after 14 days unused; what commits made inside have brought
+//		served/, spool/   a server's workspaces; what remote mounts are yet to send
+//		stand-ins.key     what stand-ins are made from
+//		reserve           room for a discard on a full disk
 package state
 
 import (

@@ -63,8 +63,8 @@ func Open(root string) (*FS, error) {
 		return nil, err
 	}
 	return &FS{
-		root: descriptor{fd: fd}, rootPath: rootPath, links: linkIndex{files: map[fileID]*knownNames{}},
-		copies: copies{open: map[fileID][]*file{}, numbers: map[fileID]uint64{}},
+		root: descriptor{fd: fd}, rootPath: rootPath, links: linkIndex{files: map[posix.FileID]*knownNames{}},
+		copies: copies{open: map[posix.FileID][]*file{}, numbers: map[posix.FileID]uint64{}},
 	}, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 )
@@ -25,7 +26,7 @@ type file struct {
 	listing backend.Listing
 	wrap    sync.Once
 
-	id fileID // guarded by fs.copies.mu
+	id posix.FileID // guarded by fs.copies.mu
 	// wasLinked is set if it had several names. The one that is left may lie outside the tree.
 	wasLinked atomic.Bool
 

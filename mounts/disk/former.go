@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 )
 
 // maxFormerPins bounds the descriptors that remembered files take. Past it a number may pass to a new
@@ -17,12 +19,12 @@ type formerNames struct {
 	inUse atomic.Bool
 
 	mu    sync.RWMutex
-	names map[fileID][]string
+	names map[posix.FileID][]string
 	// pins keeps each inode number from being used again.
-	pins map[fileID]int
+	pins map[posix.FileID]int
 }
 
-func (x *formerNames) of(id fileID) []string {
+func (x *formerNames) of(id posix.FileID) []string {
 	if !x.inUse.Load() {
 		return nil
 	}
@@ -43,7 +45,7 @@ func (l linkedFile) Remember(name string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if !x.inUse.Swap(true) {
-		x.names, x.pins = map[fileID][]string{}, map[fileID]int{}
+		x.names, x.pins = map[posix.FileID][]string{}, map[posix.FileID]int{}
 	}
 	if x.names[l.id] == nil {
 		x.pin(l, name)

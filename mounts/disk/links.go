@@ -21,11 +21,8 @@ import (
 // recheckTime is how long a file's names are trusted. The move of a directory leaves no mark on it.
 const recheckTime = time.Second
 
-// A fileID is the host's identity of a file.
-type fileID struct{ dev, ino uint64 }
-
 //nolint:unconvert // the type differs between systems
-func idOf(st *unix.Stat_t) fileID { return fileID{uint64(st.Dev), st.Ino} }
+func idOf(st *unix.Stat_t) posix.FileID { return posix.FileID{Dev: uint64(st.Dev), Ino: st.Ino} }
 
 func isRegular(st *unix.Stat_t) bool { return st.Mode&unix.S_IFMT == unix.S_IFREG }
 
@@ -34,7 +31,7 @@ func isLinked(st *unix.Stat_t) bool { return isRegular(st) && st.Nlink > 1 }
 // A linkedFile is a file with several names, as a stat found it.
 type linkedFile struct {
 	fs    *FS
-	id    fileID
+	id    posix.FileID
 	links int
 	ctime unix.Timespec
 }
@@ -54,7 +51,7 @@ type knownNames struct {
 
 type linkIndex struct {
 	mu    sync.Mutex
-	files map[fileID]*knownNames
+	files map[posix.FileID]*knownNames
 }
 
 // Names implements [detail.Links].
@@ -67,7 +64,7 @@ func (l linkedFile) Names() ([]string, error) {
 			return known.inside, nil
 		}
 	}
-	found := map[fileID]*knownNames{l.id: {outside: l.links}}
+	found := map[posix.FileID]*knownNames{l.id: {outside: l.links}}
 	if err := l.search("/", found); err != nil {
 		return nil, err
 	}
@@ -100,7 +97,7 @@ func (l linkedFile) confirm(known *knownNames) bool {
 }
 
 // search adds the names beneath dir of the files that have several, or that are in found already.
-func (l linkedFile) search(dir string, found map[fileID]*knownNames) error {
+func (l linkedFile) search(dir string, found map[posix.FileID]*knownNames) error {
 	subdirs, err := l.searchOne(dir, found)
 	if isAbsent(err) || errors.Is(err, fs.ErrPermission) {
 		return nil
@@ -118,7 +115,7 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
-func (l linkedFile) searchOne(name string, found map[fileID]*knownNames) (subdirs []string, err error) {
+func (l linkedFile) searchOne(name string, found map[posix.FileID]*knownNames) (subdirs []string, err error) {
 	fd, err := l.fs.resolve(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
@@ -135,7 +132,7 @@ func (l linkedFile) searchOne(name string, found map[fileID]*knownNames) (subdir
 			continue // it is gone
 		}
 		id := idOf(&st)
-		if st.Mode&unix.S_IFMT == unix.S_IFDIR && (st.Dev == here.Dev || id.dev == l.id.dev) {
+		if st.Mode&unix.S_IFMT == unix.S_IFDIR && (st.Dev == here.Dev || id.Dev == l.id.Dev) {
 			subdirs = append(subdirs, path.Join(name, entry))
 		}
 		if isLinked(&st) && found[id] == nil {
@@ -203,7 +200,7 @@ func (k *knownNames) move(from, to string) {
 }
 
 // replace follows a copy that has taken a file's place under all of its names here.
-func (x *linkIndex) replace(old, copied fileID, names []string) {
+func (x *linkIndex) replace(old, copied posix.FileID, names []string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	delete(x.files, old)

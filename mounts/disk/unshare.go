@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 )
 
@@ -31,24 +32,24 @@ type copies struct {
 	making sync.Mutex
 
 	mu   sync.RWMutex
-	open map[fileID][]*file
+	open map[posix.FileID][]*file
 	// numbers has the inode numbers that are shown in place of the host's. A file and its copy trade theirs.
-	numbers map[fileID]uint64
+	numbers map[posix.FileID]uint64
 }
 
-func (c *copies) numberOf(id fileID) uint64 {
+func (c *copies) numberOf(id posix.FileID) uint64 {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return cmp.Or(c.numbers[id], id.ino)
+	return cmp.Or(c.numbers[id], id.Ino)
 }
 
-func (c *copies) renumber(id fileID, number uint64) {
+func (c *copies) renumber(id posix.FileID, number uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.numbers[id] = number
 }
 
-func (c *copies) track(f *file, id fileID) {
+func (c *copies) track(f *file, id posix.FileID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f.id, c.open[id] = id, append(c.open[id], f)
@@ -64,7 +65,7 @@ func (c *copies) untrack(f *file) {
 }
 
 // handOver returns the files that are open on one file, and tracks them as another's.
-func (c *copies) handOver(from, to fileID) []*file {
+func (c *copies) handOver(from, to posix.FileID) []*file {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	files := c.open[from]
@@ -121,7 +122,7 @@ func (f *file) unshare(keep int64) error {
 	return f.use(func(fd int) error { return f.fs.replaceWithCopy(fd, &st, names, keep) })
 }
 
-func (f *FS) leadsTo(name string, id fileID) bool {
+func (f *FS) leadsTo(name string, id posix.FileID) bool {
 	var st unix.Stat_t
 	err := f.lstat(name, &st)
 	return err == nil && idOf(&st) == id

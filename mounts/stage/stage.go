@@ -7,6 +7,9 @@
 // refers to the base directory that it shows, so moving one copies nothing; any other file
 // is copied whole at its first change.
 //
+// The directory has log, which is the line "mirage-mount stage 1" and then JSON records; blobs/, with the content; and snapshots/NAME,
+// each a log of one record. A log that has passed 8 MB and grown fourfold is rewritten as one record.
+//
 // Permission bits are kept but not enforced. Names that are hard links in the base appear
 // as separate files.
 //

@@ -4,6 +4,8 @@
 // The agent runs the tool itself, on the host, so this judges what a call says it will do and
 // confines nothing. Every agent lets a tool run if its hook fails in an unexpected way, so each
 // error becomes [StatusBlock].
+//
+// Each call is read as its agent will take it: Codex's patches, also behind "cd DIR &&"; Gemini's "@", percent escapes and partial paths.
 package agenthook
 
 import (

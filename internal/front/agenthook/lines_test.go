@@ -13,6 +13,9 @@ import (
 
 var showMisses = flag.Bool("misses", false, "list the labelled lines that are judged otherwise")
 
+// A model wrote and labelled the lines, from the tools' own manuals or its knowledge of them. A random half was set aside, unread by
+// whoever changed the analysis.
+//
 // Each line is only judged, never run. Without a rule every command is asked about, so the one
 // setting is "allow: [Bash]", and the hosts that a line fetches from are allowed: what is then
 // denied or asked about is stopped for what it does.

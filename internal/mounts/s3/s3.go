@@ -2,6 +2,13 @@
 //
 // A key's slashes are its directories, and an empty directory is an object whose key ends in
 // one. Every upload is conditional on the version that the file had when it was opened.
+//
+// Where conditions are rejected, as on Backblaze B2, the ETag is compared just before the write. Each upload sets a random
+// x-amz-meta-mirage-upload, by which a retry knows that the first try succeeded. A file over 16 MiB goes in parts.
+//
+// A file hides a directory of the same name. Keys with an empty, "." or ".." part, or one over 255 bytes, are not shown. A name that is
+// not UTF-8 gives EILSEQ and, except on Amazon, so does one with a backslash: some servers take it for a slash, which would lead around
+// the rules. SeaweedFS 4.18 may itself delete a file that takes the name of a directory removed seconds before.
 package s3
 
 import (

@@ -2,6 +2,9 @@
 //
 // The host's key is always checked. A file is uploaded under a temporary name and then renamed,
 // so that a lost connection leaves the old content whole.
+//
+// SFTP has no conditional write, so mounts take turns at the rename by making a directory called .mirage-upload-…, and take over one
+// that has stood for 3 s. No mount shows such a name.
 package ssh
 
 import (

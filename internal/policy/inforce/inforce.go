@@ -3,6 +3,9 @@
 // A door loads the [Policy] once for each call, and judges all of that call by it. So a call sees
 // the old policy or the new one and never parts of both, and one that began before a [Swap] may
 // end after it. What outlasts a call, as the kernel's caches do, is a [Dependent].
+//
+// The shell loads it once for the commands and variables of a line. An open file is judged again at its next use; an open connection is
+// not. What something live cannot follow is named, and errs on the safe side: a cached mount hides what a new deny or ask covers.
 package inforce
 
 import (

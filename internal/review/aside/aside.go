@@ -23,6 +23,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
@@ -121,7 +122,7 @@ type FS struct {
 	// followers has the open files that go by a name, which is "" once they have lost it.
 	followers map[*file]string
 	// homes has the names of the files that were copied, by the number that is shown.
-	homes    map[number]string
+	homes    map[posix.FileID]string
 	watchers map[*watcher]struct{}
 }
 
@@ -144,7 +145,7 @@ var _ interface {
 func New(base afero.Fs, dir string, border Border) *FS {
 	f := &FS{
 		base: base, border: border, dir: dir,
-		followers: map[*file]string{}, homes: map[number]string{}, watchers: map[*watcher]struct{}{},
+		followers: map[*file]string{}, homes: map[posix.FileID]string{}, watchers: map[*watcher]struct{}{},
 	}
 	f.seen.Store(&stage.Revision{})
 	return f

@@ -117,7 +117,7 @@ func (f *FS) inStage(name string, change func() error) error {
 	before, _ := f.look(name) // the change itself reports it
 	err := change()
 	if before != nil {
-		f.succeed(numberOf(*before), name)
+		f.succeed(before.ID(), name)
 	}
 	f.settleSoon()
 	return err

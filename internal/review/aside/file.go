@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/detail"
@@ -23,7 +24,7 @@ type file struct {
 	// path is the name that it was opened by, made clean.
 	name, path string
 	flag       int
-	number     number
+	number     posix.FileID
 	isDir      bool
 	links      detail.Links
 	follows    atomic.Bool

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -52,26 +53,13 @@ func readOnce(side afero.Fs, name string, attr *mounts.Attr) func() ([]byte, err
 		if attr.Size > maxJudged {
 			return nil, syscall.EFBIG
 		}
-		content, err := contentOf(side, name, *attr)
+		content, err := merge.Of(side, name, attr).Open()
 		if err != nil {
 			return nil, err
 		}
 		defer content.Close()
 		return io.ReadAll(io.LimitReader(content, maxJudged))
 	})
-}
-
-// contentOf opens a regular file, or gives the target of a link.
-func contentOf(side afero.Fs, name string, attr mounts.Attr) (io.ReadCloser, error) {
-	var target string
-	var err error
-	switch attr.Mode.Type() {
-	case 0:
-		return side.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	case fs.ModeSymlink:
-		target, err = readlink(side, name)
-	}
-	return io.NopCloser(bytes.NewBufferString(target)), err
 }
 
 // put makes a new file like attr in the base, and renames it over name.
@@ -121,7 +109,7 @@ func (f *FS) renew(name string, content []byte) error {
 		return err
 	}
 	if f.keeps(name) == stage.KeepsNothing {
-		f.succeed(numberOf(*attr), name)
+		f.succeed(attr.ID(), name)
 	}
 	return nil
 }
@@ -147,7 +135,7 @@ func (f *FS) makeWay(dir string) (made bool, err error) {
 	}
 	actual, _ := attrOf(lstat(f.base, dir))
 	if actual != nil && f.keeps(dir) == stage.KeepsBeneath {
-		f.numbers.trade(numberOf(*after), numberOf(*actual))
+		f.numbers.trade(after.ID(), actual.ID())
 	}
 	f.settleSoon()
 	return true, nil
@@ -321,7 +309,7 @@ func (f *FS) keepOnly(s *stage.FS, changes []stage.Change) error {
 	})
 	for name, attr := range dropped {
 		if attr != nil {
-			f.succeed(numberOf(*attr), name)
+			f.succeed(attr.ID(), name)
 		}
 	}
 	return err

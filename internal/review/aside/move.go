@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -177,7 +178,7 @@ func (f *FS) move(from, to string) error {
 		return err
 	}
 	f.takeAlong(from, to, false)
-	f.succeed(numberOf(*attr), to)
+	f.succeed(attr.ID(), to)
 	return f.remove(from)
 }
 
@@ -231,7 +232,7 @@ func (f *FS) copy(from, to string, attr mounts.Attr) error {
 	if err != nil {
 		return err
 	}
-	content, err := contentOf(source, from, attr)
+	content, err := merge.Of(source, from, &attr).Open()
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ func (h *file) adopt(inner afero.File, side afero.Fs, epoch uint64, follows bool
 		return err
 	}
 	attr := mounts.AttrOf(info)
-	h.inner, h.staged, h.number, h.isDir = inner, side != f.base, f.numbers.of(numberOf(attr)), info.IsDir()
+	h.inner, h.staged, h.number, h.isDir = inner, side != f.base, f.numbers.of(attr.ID()), info.IsDir()
 	h.links = attr.Links
 	h.epoch.Store(epoch)
 	if follows {
@@ -153,14 +153,14 @@ func (h *file) home() string {
 // isAt reports whether name leads to this file or its successor.
 func (h *file) isAt(name string) bool {
 	attr, _ := h.fs.look(name) // then it does not
-	return attr != nil && h.fs.numbers.of(numberOf(*attr)) == h.number
+	return attr != nil && h.fs.numbers.of(attr.ID()) == h.number
 }
 
 // isCurrent reports whether a plain file is the very one at name.
 func (h *file) isCurrent(name string) bool {
 	mine, _ := attrOf(h.inner.Stat())
 	there, _ := h.fs.look(name)
-	return mine != nil && there != nil && numberOf(*mine) == numberOf(*there) && h.fs.keeps(name) == stage.KeepsNothing
+	return mine != nil && there != nil && mine.ID() == there.ID() && h.fs.keeps(name) == stage.KeepsNothing
 }
 
 // catchUp opens the file anew if it may have been copied. If that fails, it stays what it was.

@@ -6,6 +6,9 @@
 //
 // No directory of the host becomes a git directory unjudged: that takes a HEAD, which lands only beside
 // files that could have landed there.
+//
+// What a commit made inside has brought never counts as a branch's own, in later runs either, until the host's file has it. A removal lands
+// if a branch has the host's file as it is and HEAD lacks it; a link, if all that it leads to is guarded already or is as a branch has it.
 package border
 
 import (

@@ -252,7 +252,7 @@ func (k *Keeper) detach(e *entry) {
 	if err != nil || os.Rename(blob+".new", blob) != nil {
 		_ = os.Remove(blob) // better none than a wrong one
 	}
-	delete(k.inodes, idOf(e.attr))
+	delete(k.inodes, e.attr.ID())
 }
 
 // openBlob also opens one that came with a mode which keeps its owner out.

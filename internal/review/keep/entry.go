@@ -8,10 +8,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
-type fileID struct{ dev, ino uint64 }
-
-func idOf(attr mounts.Attr) fileID { return fileID{attr.Dev, attr.Ino} }
-
 // An entry is a file as the log has it. All is guarded by Keeper.mu.
 type entry struct {
 	attr  mounts.Attr
@@ -39,9 +35,9 @@ func (e *entry) isStill(attr mounts.Attr) bool {
 	case e == nil || e.attr.Mode != attr.Mode:
 		return false
 	case !attr.Mode.IsRegular():
-		return attr.Mode.Type() != fs.ModeSymlink || idOf(attr) == idOf(e.attr) && attr.Mtime.Equal(e.attr.Mtime)
+		return attr.Mode.Type() != fs.ModeSymlink || attr.ID() == e.attr.ID() && attr.Mtime.Equal(e.attr.Mtime)
 	}
-	return idOf(attr) == idOf(e.attr) && (e.writers > 0 || attr.Size == e.attr.Size && attr.Mtime.Equal(e.attr.Mtime))
+	return attr.ID() == e.attr.ID() && (e.writers > 0 || attr.Size == e.attr.Size && attr.Mtime.Equal(e.attr.Mtime))
 }
 
 func (e *entry) record(k kind) record {
@@ -68,8 +64,8 @@ func (k *Keeper) name(name string, e *entry) {
 	}
 	if old != nil {
 		old.names = slices.DeleteFunc(old.names, func(other string) bool { return other == name })
-		if len(old.names) == 0 && !old.moved && k.inodes[idOf(old.attr)] == old {
-			delete(k.inodes, idOf(old.attr))
+		if len(old.names) == 0 && !old.moved && k.inodes[old.attr.ID()] == old {
+			delete(k.inodes, old.attr.ID())
 		}
 	}
 	if e == nil {
@@ -78,7 +74,7 @@ func (k *Keeper) name(name string, e *entry) {
 	}
 	k.paths[name], e.names = e, append(e.names, name)
 	if e.attr.Mode.IsRegular() {
-		k.inodes[idOf(e.attr)] = e
+		k.inodes[e.attr.ID()] = e
 	}
 }
 
@@ -105,7 +101,7 @@ func (f *FS) meet(inner string, attr mounts.Attr) *entry {
 		e.attr = attr
 		return e
 	}
-	if e = k.inodes[idOf(attr)]; !e.isStill(attr) || e.moved {
+	if e = k.inodes[attr.ID()]; !e.isStill(attr) || e.moved {
 		e = f.newEntry(inner, attr, e)
 	}
 	e.attr = attr

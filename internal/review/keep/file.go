@@ -132,7 +132,7 @@ func (f *file) entry() (*entry, string) {
 		return nil, ""
 	}
 	attr := mounts.AttrOf(info)
-	e := k.inodes[idOf(attr)]
+	e := k.inodes[attr.ID()]
 	if attr.Nlink == 0 || e != nil && e.moved {
 		return e, ""
 	}

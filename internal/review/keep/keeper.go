@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 )
 
@@ -51,7 +52,7 @@ type Keeper struct {
 	logged, changed int64
 
 	paths  map[string]*entry
-	inodes map[fileID]*entry
+	inodes map[posix.FileID]*entry
 	// unsealed has the files that were written since their stamps were logged.
 	unsealed map[*entry]struct{}
 	bodies   uint32
@@ -76,7 +77,7 @@ func (k *Keeper) lock() bool {
 	}
 	if !k.begun {
 		k.begun, k.lost, k.unsealed = true, map[string]struct{}{}, map[*entry]struct{}{}
-		k.paths, k.inodes = map[string]*entry{}, map[fileID]*entry{}
+		k.paths, k.inodes = map[string]*entry{}, map[posix.FileID]*entry{}
 	}
 	if k.log == nil {
 		_ = k.open() // each change is then named as not kept, and the next one tries again
@@ -134,7 +135,7 @@ func (k *Keeper) flush() (start int64, err error) {
 		e.names = nil
 	}
 	clear(k.paths)
-	maps.DeleteFunc(k.inodes, func(_ fileID, e *entry) bool { return !e.moved })
+	maps.DeleteFunc(k.inodes, func(_ posix.FileID, e *entry) bool { return !e.moved })
 	return k.size, err
 }
 

@@ -4,8 +4,12 @@
 //	log, blobs/, snapshots/   the stage itself
 //	hides                     the hides under which the changes were made
 //	origins                   the text that the changes started from
-//	journal                   the apply or undo that is under way
+//	journal, phase.*, next    the apply or undo that is under way, and the log that follows it
 //	applied, replaced/        the last apply's journal, and the files that it replaced
+//
+// An apply puts the new files on the project's filesystem, in a directory .mirage-apply-*, and then renames each old file out and the new
+// one in. From the same filesystem an ordinary file that no snapshot holds is moved, so until a killed apply is finished or taken back,
+// a host edit to it also changes the staged one.
 package staging
 
 import (

@@ -17,4 +17,8 @@
 // Capabilities, Landlock and seccomp belong to a thread. Each program is forked from a
 // fresh thread that has confined itself and is then thrown away. This works with cgo as
 // without, and gives each program a seccomp listener of its own.
+//
+// A program keeps the user's id, and has no capabilities and no_new_privs. Landlock keeps it from opening anything outside its root.
+// Seccomp refuses new user namespaces, mounts, keyrings, BPF, perf_event_open, userfaultfd, io_uring, vsock and typing into a terminal,
+// and kills 32-bit programs. For root, /proc is read-only, and what only root can read in /etc is covered.
 package confine

@@ -3,6 +3,7 @@ package gitview
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
@@ -38,6 +39,9 @@ func (f *FS) masked(name string) (*rendering, error) {
 	}
 	stat := sync.OnceValues(func() (mounts.Attr, error) { return attrOf(f.disk.Stat(name)) })
 	how := f.set.masking(f.outer(name), stat)
+	if how != standin.AllButHarmless && f.isLinkToMasked(stat) {
+		how = standin.AllButHarmless
+	}
 	if how == standin.Unmasked {
 		return nil, nil
 	}
@@ -59,6 +63,20 @@ func (f *FS) masked(name string) (*rendering, error) {
 		return nil, nil
 	}
 	return &rendering{attr, shown}, nil
+}
+
+// isLinkToMasked reports whether a mask may name another hard link to a file.
+func (f *FS) isLinkToMasked(stat func() (mounts.Attr, error)) bool {
+	rules := f.set.rules.Load()
+	if rules == nil || rules.Masks == nil {
+		return false
+	}
+	attr, err := stat()
+	if err != nil || attr.Links == nil {
+		return false
+	}
+	names, err := attr.Links.Names()
+	return err != nil || slices.ContainsFunc(names, func(other string) bool { return rules.Masks(f.outer(other)) })
 }
 
 func ignoreAbsent(err error) error {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
@@ -25,7 +26,7 @@ type copier struct {
 	// earlierBackup is the one that mv made of a file before it turned to copying.
 	earlierBackup string
 	// linked holds the first copy of each file that has several names.
-	linked map[fileID]string
+	linked map[posix.FileID]string
 
 	// These describe the operand in hand.
 	root transfer
@@ -42,7 +43,7 @@ type copiedDir struct {
 }
 
 func newCopier(j *job.Job, verb string) *copier {
-	return &copier{overwriter: overwriter{Job: j, verb: verb, made: map[string]string{}}, linked: map[fileID]string{}}
+	return &copier{overwriter: overwriter{Job: j, verb: verb, made: map[string]string{}}, linked: map[posix.FileID]string{}}
 }
 
 // copyTree reports whether all of the source was copied.
@@ -216,7 +217,7 @@ func (c *copier) leave(n *walk.Node) walk.Step {
 }
 
 func (c *copier) copyLeaf(source mounts.Attr, t transfer, exists bool) error {
-	first, seen := c.linked[idOf(source)]
+	first, seen := c.linked[source.ID()]
 	forced := exists && c.Flags.Has("f", "i", "remove-destination")
 	switch {
 	case c.Flags.Has("s"):
@@ -244,7 +245,7 @@ func (c *copier) copyLeaf(source mounts.Attr, t transfer, exists bool) error {
 		return job.Cannot(syscall.ENOTSUP, "cannot create special file", t.dest)
 	}
 	if c.keep.links && source.Nlink > 1 && source.Ino != 0 {
-		c.linked[idOf(source)] = t.dest
+		c.linked[source.ID()] = t.dest
 	}
 	return c.preserve(source, t.dest)
 }

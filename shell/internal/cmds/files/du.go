@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/shell/internal/cmds/job"
 	"github.com/mirage-mount/mirage-mount/shell/internal/command"
 	"github.com/mirage-mount/mirage-mount/shell/internal/datetime"
@@ -45,13 +46,13 @@ type measurer struct {
 	// open holds the tallies of the directories that the walk is inside.
 	open  []dirTally
 	total tally
-	seen  map[fileID]bool
+	seen  map[posix.FileID]bool
 }
 
 type dirTally struct{ own, beneath tally }
 
 func du(j *job.Job) error {
-	m := &measurer{Job: j, excluded: j.Flags.Values("exclude"), zone: datetime.Zone(j.Proc), seen: map[fileID]bool{}}
+	m := &measurer{Job: j, excluded: j.Flags.Values("exclude"), zone: datetime.Zone(j.Proc), seen: map[posix.FileID]bool{}}
 	if err := m.readOptions(); err != nil {
 		return err
 	}
@@ -117,8 +118,8 @@ func (m *measurer) skips(n *walk.Node) bool {
 	if !mayRecur || n.Attr.Ino == 0 || m.Flags.Has("l") {
 		return false
 	}
-	seen := m.seen[idOf(n.Attr)]
-	m.seen[idOf(n.Attr)] = true
+	seen := m.seen[n.Attr.ID()]
+	m.seen[n.Attr.ID()] = true
 	return seen
 }
 

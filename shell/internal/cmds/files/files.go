@@ -66,11 +66,6 @@ var kibibytes = units.Scale{Unit: 1024}
 // blockSize is the unit of Attr.Blocks.
 const blockSize = 512
 
-// fileID tells files apart where the backend has inode numbers.
-type fileID struct{ dev, ino uint64 }
-
-func idOf(attr mounts.Attr) fileID { return fileID{attr.Dev, attr.Ino} }
-
 // isMountRoot reports whether a directory is the top of a mount.
 func isMountRoot(j *job.Job, dir string) bool {
 	resolved, err := j.FS.Realpath(dir)
