@@ -10,14 +10,14 @@ import (
 
 var gitSeeds = flag.Int("gitseeds", 2, "how many seeds TestRandomGitCommands tries")
 
-// In a step, N stands for its number, and BRANCH and FILE for any one.
+// In a step, N stands for its number, and BRANCH and FILE for any one. A stashed change to a hidden file needs its bytes.
 var (
 	insideSteps = []string{
 		"echo N >>FILE; save N", "echo N >>FILE; git commit -qam N", "echo N >FILE; git add FILE", "git mv FILE moved-N; save N", "git rm -qf FILE",
 		"git commit -q --amend --allow-empty -am N", "git switch -q BRANCH", "git switch -q BRANCH", "git switch -qC BRANCH HEAD~",
 		"git merge -q -m N BRANCH || git merge --abort", "git rebase -q BRANCH || git rebase --abort",
 		"git cherry-pick BRANCH || git cherry-pick --abort", "git revert --no-edit HEAD || git revert --abort",
-		"echo N >>FILE; git stash -q", "git stash pop -q || git reset -q --hard", "git reset -q --hard BRANCH", "git tag -am N tag-N",
+		"echo N >>FILE; git stash -q", "git stash show --name-only | grep -qx db || git stash pop -q || git reset -q --hard", "git reset -q --hard BRANCH", "git tag -am N tag-N",
 		"git gc -q --prune=now", "git repack -qAd", "git pack-refs --all", "git blame -s FILE", "git log -p --all",
 		"git worktree add -qb tree-N trees/N BRANCH; (cd trees/N; echo N >a; git commit -qam N); git worktree remove trees/N",
 		"git push -qf mirror.git HEAD:refs/heads/pushed", "git fetch -q mirror.git pushed:refs/fetched/N",
@@ -53,7 +53,13 @@ func TestRandomGitCommands(t *testing.T) {
 						next := step(n+i, insideSteps)
 						plain, sealed = plain+next, sealed+next+"sealed mirror.git\n"
 					}
-					u.inside(sealed, hideKeys...).ok().prints(u.host("cd ../plain; " + plain).ok().Stdout)
+					seen := u.inside(sealed, hideKeys...).ok()
+					if strings.Contains(seen.Stderr, "mirror.git needs the content of a hidden file") { // as after the revert of a change to one
+						u.isWhole(".")
+						u.isWhole("mirror.git")
+						return
+					}
+					seen.prints(u.host("cd ../plain; " + plain).ok().Stdout)
 					const look = "git for-each-ref; git ls-files -st; git -C mirror.git for-each-ref"
 					u.host(look).prints(u.host("cd ../plain; " + look).Stdout)
 					if u.isWhole("."); u.t.Failed() {

@@ -114,3 +114,11 @@ func TestApplyStopsAtAMaskedFileThatWasRenamed(t *testing.T) {
 	d.host("mirage-mount apply").exits(1).tells("would give way to its stand-ins")
 	d.host("mirage-mount discard saved >&2; grep -c " + canary + " .env; mirage-mount apply >&2; ls -A").ok().prints("1\n")
 }
+
+func TestAWorktreeThatWentWithTmpCanBePruned(t *testing.T) {
+	t.Parallel()
+	d := newOrdinaryDeveloper(t, nil)
+	d.host("git init -q; git commit -q --allow-empty -m one").ok()
+	d.inside("git worktree add -q $(mktemp -d)/work").ok()
+	d.inside("git worktree prune; git switch -q work").ok()
+}

@@ -178,3 +178,12 @@ func TestRandomChangesAreRolledBackAndMerged(t *testing.T) {
 		})
 	}
 }
+
+func TestABranchCannotBeUndone(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, map[string]string{"a": "1\n"})
+	d.host("git init -q; git add a; git commit -qm one").ok()
+	d.inside("echo 2 >a; git commit -qam two", "--stage").ok()
+	d.host("mirage-mount apply --name other").ok().tells(`"mirage-mount stages" lists`)
+	d.host("mirage-mount apply --branch work >&2; mirage-mount undo").exits(1).tells("no apply to undo")
+}

@@ -53,7 +53,7 @@ func (c *console) await(text string) {
 	_, c.unread, _ = bytes.Cut(c.unread, []byte(text))
 }
 
-// sizePrinter is not for bash, whose "read -t" can lose a trap, or part of a line, on a slow machine.
+// sizePrinter is in Perl, so that no timeout of a shell's read comes between a signal and its trap.
 const sizePrinter = `$| = 1; $SIG{WINCH} = sub { print "size ", qx(stty size) }; $SIG{CONT} = sub { print "continued\n" };
 print "started ", qx(stty size); while (1) { print "got $line" if select($ready = "\1", undef, undef, 0.05) > 0 && sysread STDIN, $line, 99 }`
 

@@ -105,6 +105,7 @@ func (s stages) change(request staging.Request) error {
 		say("made the branch %s", reply.Branch)
 	case reply.Count+reply.Discarded == 0 && err == nil:
 		say("nothing is staged")
+		hintAtOtherStages()
 	case reply.Count == 0:
 	case request.Action == staging.ActionUndo:
 		say("took %s back into the stage", changes)

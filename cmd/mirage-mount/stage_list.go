@@ -23,6 +23,13 @@ func stagesCommand() *cli.Command {
 	}
 }
 
+// hintAtOtherStages is for a person who has left out --name, or has moved the project.
+func hintAtOtherStages() {
+	if dirs, err := state.Find(); err == nil && len(assembly.KeptStages(dirs)) > 0 {
+		warn(`"%s stages" lists those of other names and places`, program)
+	}
+}
+
 func listStages(c *cli.Context) error {
 	dirs, err := state.Find()
 	if err != nil {

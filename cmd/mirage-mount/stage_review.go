@@ -43,6 +43,7 @@ func review(s stages) error {
 	items := reply.Report.Items(s.ask)
 	if len(items) == 0 {
 		say("nothing is staged")
+		hintAtOtherStages()
 		return nil
 	}
 	verdicts, err := screen.Review(s.c.Context, onScreen(items), screen.Options{Input: os.Stdin, Output: os.Stdout})

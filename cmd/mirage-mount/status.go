@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -44,8 +45,8 @@ func printStatus(c *cli.Context) error {
 	defer sayUnsent(unsent)
 	if len(instances) == 0 {
 		say("no workspace is live")
-		sayNextLanes(c)
 	}
+	defer sayNextLanes(c, instances)
 	for _, i := range instances {
 		say("%s: %s (%s, pid %d, started %s)", i.Name, i.State, i.Command, i.PID, i.Started.Local().Format(time.DateTime))
 		say("  project     %s", i.Project)
@@ -77,9 +78,9 @@ func sayLanes(list []state.Lane) {
 }
 
 // sayNextLanes says nothing of a directory that has no .gitignore, and may be no project at all.
-func sayNextLanes(c *cli.Context) {
+func sayNextLanes(c *cli.Context, live []state.Instance) {
 	settings, err := identity(c).Settings()
-	if err != nil || c.String("name") != "" {
+	if err != nil || c.String("name") != "" || slices.ContainsFunc(live, func(i state.Instance) bool { return i.Project == settings.Project }) {
 		return
 	}
 	if _, err := os.Lstat(filepath.Join(settings.Project, ".gitignore")); err != nil {

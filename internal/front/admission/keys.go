@@ -92,7 +92,7 @@ func (s shape) check(place string, value any) error {
 		place := strings.TrimPrefix(place+"."+key, ".")
 		// To YAML, "<<" may move the keys beneath it to where they were not checked.
 		if key == "<<" || !known && s != nil {
-			return fmt.Errorf("%s: a client may not set this key: check its spelling, or remove it", place)
+			return fmt.Errorf("%s: a client may not set this key here: check its spelling and its place", place)
 		}
 		if err := inner.check(place, keys[key]); err != nil {
 			return err

@@ -126,7 +126,7 @@ func (p *Past) undo(plans []*plan, opts Rollback) error {
 		}
 	}
 	if len(unmet) > 0 {
-		return fmt.Errorf(`run %s changed nothing at %s: "mirage-mount report %[1]s" lists what it did`, p.ID, unmet[0])
+		return fmt.Errorf(`run %s changed nothing at %s: "mirage-mount report %[1]s" lists what it did, and --run names another`, p.ID, unmet[0])
 	}
 	return nil
 }

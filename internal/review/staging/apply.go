@@ -33,7 +33,7 @@ type Applied struct {
 type ConflictError struct{ Paths []string }
 
 func (e *ConflictError) Error() string {
-	return fmt.Sprintf("nothing was done, since the host has changed %d of the files in the same places, or is using them: --force overwrites them", len(e.Paths))
+	return fmt.Sprintf("nothing was done, since the host has changed or is using %d of the files, and that cannot be merged: --force overwrites your change", len(e.Paths))
 }
 
 // Apply puts changes into the real files, merged with the host's own.

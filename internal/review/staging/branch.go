@@ -26,7 +26,12 @@ func (s *Set) Branch(ctx context.Context, name string) (done Applied, err error)
 		if c == nil {
 			return errors.New("the project is in no git repository, so there can be no branch: apply without --branch")
 		}
-		done, err = c.branch(ctx, editors, name)
+		if done, err = c.branch(ctx, editors, name); done.Branch == "" {
+			return err
+		}
+		for _, l := range s.layers { // An undo could stage only the objects again, and not the files.
+			err = errors.Join(err, l.forgetApplied())
+		}
 		return err
 	})
 	return done, err

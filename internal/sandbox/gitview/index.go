@@ -273,7 +273,7 @@ func (w *worktree) leftBehind() (notes []string) {
 	})
 	if len(behind) > 0 {
 		notes = append(notes, fmt.Sprintf("in %s, git went to another version of hidden files (%s) and left the files as they were: "+
-			`"git restore" brings them up to date`, t.dir, some(behind)))
+			`"git restore" brings them up to date, so first copy any that you have not committed`, t.dir, some(behind)))
 	}
 	return notes
 }

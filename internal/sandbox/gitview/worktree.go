@@ -1,12 +1,14 @@
 package gitview
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitconfig"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/git/objectdb"
@@ -122,6 +124,11 @@ func (w *worktree) isForeign() bool {
 		return false
 	}
 	dir := w.dir()
+	if posix.Holds("/tmp", dir) {
+		if _, err := os.Lstat(dir); isAbsent(err) { // It went with an earlier sandbox.
+			return false
+		}
+	}
 	return dir != "" && (!s.files.holds(dir) || s.cover(rules, path.Join(dir, ".git"), false) != 0)
 }
 

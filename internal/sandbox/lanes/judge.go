@@ -2,6 +2,7 @@ package lanes
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -224,4 +225,13 @@ func (j *Judge) forget(dir string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	delete(j.decided, dir)
+}
+
+func (j *Judge) forgetObjections() {
+	if j == nil {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	maps.DeleteFunc(j.decided, func(_, objection string) bool { return objection != "" })
 }

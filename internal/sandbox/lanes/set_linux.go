@@ -278,6 +278,7 @@ func (s *Set) withdraw(l *lane, dir, objection string) (whole bool) {
 
 // Reconsider follows a change of the policy. It fails if a program can still write in a directory that is no longer a lane.
 func (s *Set) Reconsider() (failures error) {
+	s.judge.forgetObjections()
 	for _, l := range s.all() {
 		dir := l.path()
 		if why := s.ruleAgainst(dir); dir != "" && why != "" && !s.withdraw(l, dir, why) {
