@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +21,7 @@ type bench struct {
 	ctx    context.Context
 	binary string
 	rounds int
-	rows   string
+	rows   regexp.Regexp
 	// scale multiplies the size of the work section's repository.
 	scale int
 

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"syscall"
@@ -26,7 +27,7 @@ func main() {
 	var b bench
 	flag.StringVar(&b.binary, "binary", "bin/mirage-mount", "the `program` to measure")
 	flag.IntVar(&b.rounds, "rounds", 7, "how often to time each piece of work; the median counts")
-	flag.StringVar(&b.rows, "rows", "", "time only the rows whose name contains this `text`")
+	flag.TextVar(&b.rows, "rows", regexp.MustCompile(""), "time only the rows whose name matches this `expression`")
 	flag.IntVar(&b.scale, "scale", 1, "make the repository of the section work so many `times` as large")
 	flag.Parse()
 	if err := run(b, flag.Args()); err != nil {

@@ -32,7 +32,7 @@ func (b *bench) table(title string, contenders ...string) table {
 }
 
 func (b *bench) wants(rows ...string) bool {
-	return slices.ContainsFunc(rows, func(name string) bool { return strings.Contains(name, b.rows) })
+	return slices.ContainsFunc(rows, b.rows.MatchString)
 }
 
 // row times one piece of work for each contender in turn, after the rounds that warm the caches.

@@ -36,7 +36,7 @@ func benchWork(b *bench) error {
 func (b *bench) sandboxes(dir string) [][]string {
 	return [][]string{
 		{},
-		{"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--bind", b.dir, b.dir, "--dev", "/dev", "--proc", "/proc", "--chdir", dir, "--"},
+		{"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--tmpfs", "/tmp", "--bind", b.dir, b.dir, "--dev", "/dev", "--proc", "/proc", "--chdir", dir, "--"},
 		{b.binary, "run", "--"},
 	}
 }
