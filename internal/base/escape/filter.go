@@ -23,7 +23,7 @@ type Filter struct {
 
 // NewFilter returns a filter that lets the clipboard be written while mayCopy returns true.
 func NewFilter(to io.Writer, mayCopy func() bool) *Filter {
-	f := &Filter{to: to, mayCopy: mayCopy}
+	f := &Filter{to: to, mayCopy: mayCopy, scanner: scanner{colourIsText: true}}
 	f.scanner.text = func(text []byte) { f.out = append(f.out, text...) }
 	f.scanner.sequence = func(s sequence) { f.out = f.appendAllowed(f.out, s) }
 	return f

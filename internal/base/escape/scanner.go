@@ -59,6 +59,8 @@ const (
 type scanner struct {
 	text     func([]byte)
 	sequence func(sequence)
+	// colourIsText lets the commonest sequence pass with the text around it, if it has arrived whole.
+	colourIsText bool
 
 	state state
 	kind  byte
@@ -79,8 +81,18 @@ func (s *scanner) feed(p []byte) {
 				if next[i] < at {
 					next[i] = indexFrom(p, at, c)
 				}
-				end = min(end, next[i])
+				if c != esc {
+					end = min(end, next[i])
+				}
 			}
+			for s.colourIsText && next[0] < end {
+				length := colourLength(p[next[0]:])
+				if length == 0 {
+					break
+				}
+				next[0] = indexFrom(p, next[0]+length, esc)
+			}
+			end = min(end, next[0])
 			if end > at {
 				s.text(p[at:end])
 			}
@@ -90,6 +102,21 @@ func (s *scanner) feed(p []byte) {
 		}
 		s.step(p[at])
 	}
+}
+
+// colourLength is that of the sequence at the start, if it only sets how text looks, and otherwise 0.
+func colourLength(p []byte) int {
+	if len(p) < 2 || p[1] != csi {
+		return 0
+	}
+	for i, c := range p[2:min(len(p), 2+maxControl)] {
+		if c == 'm' {
+			return i + 3
+		} else if c < '0' || c > ';' {
+			break
+		}
+	}
+	return 0
 }
 
 func indexFrom(p []byte, from int, c byte) int {
