@@ -93,7 +93,7 @@ func TestNoPatchShowsASecretThatWasMoved(t *testing.T) {
 		d := newOrdinaryDeveloper(t, map[string]string{
 			"a/id_rsa": canary + "1\n", "b/id_rsa": canary + "2\n", "c/.env": "API_TOKEN=sk-0123456789abcdef" + canary + "\n", "c/kept": "1\n", "c/replaced": "2\n", "c/edited": "1\n",
 		})
-		d.host("git init -q; cp -a . ../copy").ok()
+		d.host("git init -q; ln a/id_rsa a/id_dsa; cp -a . ../copy").ok()
 		d.inside("mv a t; mv b a; mv t b; mv c 'd e'; echo 2 >'d e'/edited; mv 'd e'/{kept,replaced}; mkdir c; echo new >c/kept", append(flags, "--mask", ".env")...).ok()
 		d.host(`{ mirage-mount diff --mask .env; mirage-mount diff --run last; } >../patch; grep -c ` + canary + ` ../patch`).exits(1)
 		d.host(`mirage-mount apply >&2; cd ../copy; git apply ../patch; diff -r -x .git . ../project; cat d*/edited */.env`).ok().lines("^2", canary)

@@ -1,6 +1,10 @@
 package staging
 
-import "github.com/mirage-mount/mirage-mount/internal/review/merge"
+import (
+	"slices"
+
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
+)
 
 // A move is a file that has gone to another name as it was. A patch gives its names and not its content, since a
 // directory takes its hidden and masked files along.
@@ -10,21 +14,22 @@ type move struct{ from, to string }
 type moves struct{ leaving, arriving map[string]move }
 
 func (s *Set) movesIn(l *layer, deltas []delta) moves {
-	all, left := moves{map[string]move{}, map[string]move{}}, map[uint64]delta{}
+	all, left := moves{map[string]move{}, map[string]move{}}, map[uint64][]delta{}
 	isMovable := func(d delta, f *merge.File) bool { return f.IsRegular() && f.Ino != 0 && l.gitDir(d.Path) == "" }
 	for _, d := range deltas {
 		if isMovable(d, d.from) {
-			left[d.from.Ino] = d
+			left[d.from.Ino] = append(left[d.from.Ino], d)
 		}
 	}
 	for _, d := range deltas {
 		if !isMovable(d, d.to) || s.runsOutside(l, d) { // That is there to be read.
 			continue
 		}
-		if source, ok := left[d.to.Ino]; ok && source.Path != d.Path && merge.Same(source.from, d.to) {
-			m := move{source.Path, d.Path}
+		sources := left[d.to.Ino] // Hard links share a number.
+		if i := slices.IndexFunc(sources, func(source delta) bool { return source.Path != d.Path && merge.Same(source.from, d.to) }); i >= 0 {
+			m := move{sources[i].Path, d.Path}
 			all.leaving[m.from], all.arriving[m.to] = m, m
-			delete(left, d.to.Ino)
+			left[d.to.Ino] = slices.Delete(sources, i, i+1)
 		}
 	}
 	return all
