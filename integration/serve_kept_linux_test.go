@@ -57,7 +57,7 @@ func TestTheOperatorManagesStagesAndRuns(t *testing.T) {
 	c.expect("GET /workspaces/w/runs/last/changes?patch=true", "", 200, "-host")
 	c.expect("POST /workspaces/w/runs/1/rollback", `{"paths": ["/app/b"]}`, 200, `"changed":1`)
 	c.prints("w/shell", "echo {} >/app/.mcp.json", "")
-	c.expect("POST /workspaces/w/runs/1/rollback", "{}", 200, `"withdrawn":["app/.mcp.json"]`)
+	c.expect("POST /workspaces/w/runs/1/rollback", "{}", 200, `"withdrawn":["/app/.mcp.json"]`)
 	c.expect("GET /workspaces/w/runs/9", "", 404)
 	c.expect("GET /workspaces/w/log?denied=true", "", 200, "private")
 	p.bash(p.Dir, "ls; cat b").ok().prints("a\nb\nprivate\nhost\n")
