@@ -40,8 +40,8 @@ func openStored(t *testing.T, old string) {
 	p := begin(map[string]string{"a": "1\n", "gone": "", "mirage.yaml": "env: {GREETING: trusted}\n"})
 	p.bash(p.Dir, `$old trust; $old sh --deny-write a -c 'echo 2 >a' || true
 		$old sh --stage -c 'echo 2 >a; mkdir new; ln -s ../a new/link'; $old snapshot first; $old sh --stage -c 'rm gone'`).ok()
-	p.bash(p.Dir, `mirage-mount sh -c 'echo $GREETING'; mirage-mount log --denied --json | grep -o EACCES; mirage-mount diff --json | jq -r '.files[].path'
-		mirage-mount restore first >&2; mirage-mount apply >&2; cat new/link; ls gone`).ok().prints("trusted\nEACCES\na\ngone\nnew/link\n2\ngone\n")
+	p.bash(p.Dir, `mirage-mount sh -c 'echo $GREETING'; mirage-mount log --denied --json | jq -r .refusal.kind; mirage-mount diff --json | jq -r '.files[].path'
+		mirage-mount restore first >&2; mirage-mount apply >&2; cat new/link; ls gone`).ok().prints("trusted\ndeny\na\ngone\nnew/link\n2\ngone\n")
 
 	p = begin(nil)
 	p.bash(p.Dir, `for i in {1..3000}; do echo old >$i; done; $old sh --stage -c 'for i in {1..3000}; do echo new >$i; done'
