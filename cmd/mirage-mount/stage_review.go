@@ -46,7 +46,9 @@ func review(s stages) error {
 		hintAtOtherStages()
 		return nil
 	}
-	verdicts, err := screen.Review(s.c.Context, onScreen(items), screen.Options{Input: os.Stdin, Output: os.Stdout})
+	ctx, stop := signal.NotifyContext(s.c.Context, syscall.SIGHUP) // A run still catches it, and would hold the stage for good.
+	defer stop()
+	verdicts, err := screen.Review(ctx, onScreen(items), screen.Options{Input: os.Stdin, Output: os.Stdout})
 	if err != nil {
 		return err
 	}
