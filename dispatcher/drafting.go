@@ -17,10 +17,10 @@ import (
 
 // createDraft makes a new file as a draft, if it is to be one.
 func (v *View) createDraft(c *call, flag int, perm fs.FileMode) (*handle, error) {
-	temporary := looksTemporary(c.at.path)
-	if err := v.refusalOf(c.at.path, c.kind); err != nil {
+	if err := v.refusalOf(c.at.path, c.kind); err != nil || len(c.ruling.Asks) == 0 {
 		return nil, err
 	}
+	temporary := looksTemporary(c.at.path)
 	if c.ruling.Deny != nil || !v.wouldHold(&c.at, c.ruling.Asks, temporary) {
 		return nil, nil
 	}

@@ -102,6 +102,11 @@ func (v *View) Rule(name string, followLast bool) (resolved string, d ruleset.De
 	return t.path, t.Decision, err
 }
 
+// HidesName reports whether a clean path would be hidden as a directory, without a look at what is there.
+func (v *View) HidesName(name string) bool {
+	return v.current().decide(ruleset.Query{Path: name, Dir: true}).Hidden != nil
+}
+
 // resolveMissing is resolve, taking missing directories to be plain ones.
 func (v *View) resolveMissing(name string, last lastLink) (target, error) {
 	t, err := v.resolve(name, last)

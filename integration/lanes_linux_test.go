@@ -225,9 +225,9 @@ func TestAReloadTakesALaneBack(t *testing.T) {
 
 func TestAnIdleSandboxCachesWhatGitTracks(t *testing.T) {
 	testenv.NeedPrograms(t, "fincore")
-	asEachUser(t, map[string]string{"src/tracked": "1", "keys/k": "1"}, func(d *developer) {
-		d.host("git init -q; git add .; echo 1 >src/untracked").ok()
-		d.inside(`pages() { fincore -nro PAGES $1; }; until [ $(pages src/tracked) = 1 ]; do sleep 0.2; done; pages src/untracked`, "--hide", "./keys").ok().prints("0\n").silent()
+	asEachUser(t, map[string]string{"src/tracked": "1", "src/.ignore": "", "keys/k": "1"}, func(d *developer) {
+		d.host("git init -q; ln keys/k src/linked; git add .; echo 1 >src/untracked").ok()
+		d.inside(`pages() { fincore -nro PAGES $1; }; until [ $(pages src/tracked) = 1 ]; do sleep 0.2; done; pages src/untracked`, "--hide", "./keys", "--hide", "./src/.ignore").ok().prints("0\n").silent()
 		d.host("mirage-mount log").ok().prints("")
 	})
 }

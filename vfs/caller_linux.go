@@ -3,7 +3,6 @@ package vfs
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"strconv"
@@ -79,14 +78,15 @@ func (p *processes) Program(pid int) string {
 	return readComm(comm)
 }
 
+// readComm makes one system call, where ReadAt would make a second to find the end.
 func readComm(comm fs.File) string {
-	file, ok := comm.(io.ReaderAt)
+	file, ok := comm.(*os.File)
 	if !ok {
 		return ""
 	}
 	var name [32]byte
-	n, _ := file.ReadAt(name[:], 0) // it always ends short
-	return strings.TrimSuffix(string(name[:n]), "\n")
+	n, _ := syscall.Pread(int(file.Fd()), name[:], 0) // the thread may be gone
+	return strings.TrimSuffix(string(name[:max(n, 0)]), "\n")
 }
 
 func (p *processes) close() {

@@ -40,9 +40,9 @@ type connection struct {
 
 	byOpcode    [64]atomic.Uint64
 	kernelMinor atomic.Uint32
-	// counted is how many requests threads other than the discounted one have made.
+	// counted is how many requests threads other than the discounted ones have made.
 	counted    atomic.Uint64
-	discounted atomic.Uint32
+	discounted atomic.Pointer[[]int]
 
 	// wake is an eventfd that becomes readable when the connection stops.
 	wake     int

@@ -168,8 +168,8 @@ func (s *Server) Mode() (mode, why string) {
 // Activity returns how many requests the mount's users have made.
 func (s *Server) Activity() uint64 { return s.conn.counted.Load() }
 
-// Discount leaves one thread out of [Server.Activity].
-func (s *Server) Discount(thread int) { s.conn.discounted.Store(uint32(thread)) }
+// Discount leaves some threads out of [Server.Activity].
+func (s *Server) Discount(threads []int) { s.conn.discounted.Store(&threads) }
 
 // Wait returns when the mount is gone and its files are closed.
 func (s *Server) Wait() { <-s.done }

@@ -2,6 +2,7 @@ package vfs
 
 import (
 	"encoding/binary"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -41,7 +42,8 @@ var opcodeNames = [...]string{
 func (c *connection) note(request []byte) {
 	opcode := binary.NativeEndian.Uint32(request[4:])
 	c.byOpcode[opcode%uint32(len(c.byOpcode))].Add(1)
-	if thread := binary.NativeEndian.Uint32(request[threadOffset:]); thread != 0 && thread != c.discounted.Load() {
+	thread, discounted := int(binary.NativeEndian.Uint32(request[threadOffset:])), c.discounted.Load()
+	if thread != 0 && (discounted == nil || !slices.Contains(*discounted, thread)) {
 		c.counted.Add(1)
 	}
 	if opcode == opcodeInit {

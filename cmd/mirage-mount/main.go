@@ -33,6 +33,7 @@ func register(name string, command func() *cli.Command) { commands[name] = comma
 
 func main() {
 	collectLessOften()
+	keepASpareThread()
 	needed := slices.Collect(maps.Values(commands))
 	if len(os.Args) > 1 && os.Args[1] != "completion" && commands[os.Args[1]] != nil {
 		needed = []func() *cli.Command{commands[os.Args[1]]}

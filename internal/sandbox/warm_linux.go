@@ -20,8 +20,8 @@ import (
 const (
 	// warmDelay spares a short run, and calmTime is how long the programs must have left the mount alone before each step.
 	warmDelay, calmTime = 100 * time.Millisecond, 20 * time.Millisecond
-	// filesInAStep keeps a program that starts work from waiting for more than a few milliseconds.
-	filesInAStep = 64
+	// A step is some milliseconds of work, which is the most that goes on once a program starts its own.
+	errandsInAStep, filesInAnErrand = 16, 32
 	// The names may take a hundredth of the memory that the sandbox has, and the content a sixteenth, within maxWarmContent.
 	bytesPerName, maxWarmContent = 3 << 10, 256 << 20
 )
@@ -39,18 +39,16 @@ func (s *Sandbox) warm(ctx context.Context) {
 	if len(errands) == 0 {
 		return
 	}
-	thread, err := s.box.StartWarming()
-	s.server.Discount(thread)
+	threads, err := s.box.StartWarming()
+	defer s.box.EndWarming()
+	s.server.Discount(threads)
 	seen := s.server.Activity()
-	for _, v := range errands {
+	for step := range slices.Chunk(errands, errandsInAStep) {
 		if s.server.Activity() != seen && !s.awaitCalm(ctx) || err != nil || ctx.Err() != nil {
 			return
 		}
 		seen = s.server.Activity()
-		v.Look, v.Read = s.unruled(v.Dir, v.Look), s.unruled(v.Dir, v.Read)
-		if len(s.unruled(v.Dir, []string{"."})) > 0 {
-			err = s.box.Warm(v)
-		}
+		err = s.box.Warm(s.withoutHidden(step))
 	}
 }
 
@@ -63,13 +61,17 @@ func (s *Sandbox) awaitCalm(ctx context.Context) bool {
 	return false
 }
 
-// unruled leaves out what would put a refusal on record.
-func (s *Sandbox) unruled(dir string, names []string) []string {
-	view := s.config.View.Quiet()
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		_, d, err := view.Rule(path.Join(dir, name), false)
-		return err != nil || d.Hidden != nil
-	})
+// withoutHidden leaves out what would put a refusal on record.
+func (s *Sandbox) withoutHidden(errands []confine.Errand) (visible []confine.Errand) {
+	view := s.config.View
+	for _, v := range errands {
+		if view.HidesName(v.Dir) {
+			continue
+		}
+		v.Look = slices.DeleteFunc(slices.Clone(v.Look), func(name string) bool { return view.HidesName(path.Join(v.Dir, name)) })
+		visible = append(visible, v)
+	}
+	return visible
 }
 
 func (s *Sandbox) planWarming(project string) []confine.Errand {
@@ -83,7 +85,7 @@ func (s *Sandbox) planWarming(project string) []confine.Errand {
 	}
 	memory := s.guard.Memory()
 	names, content := memory/100/bytesPerName, min(memory/16, maxWarmContent)
-	listings := []confine.Errand{{Dir: repo.GitDir, List: true, Read: []string{"HEAD", "index"}, Bytes: content}, {Dir: repo.CommonDir + "/objects/pack", List: true}}
+	listings := []confine.Errand{{Dir: repo.GitDir, Read: []string{"HEAD", "index"}, Bytes: content}, {Dir: repo.CommonDir + "/objects/pack"}}
 	var reads []confine.Errand
 	listed := map[string]bool{}
 	for _, e := range index.Entries {
@@ -95,12 +97,12 @@ func (s *Sandbox) planWarming(project string) []confine.Errand {
 			break
 		}
 		for above := dir; posix.Holds(project, above) && !listed[above]; above = path.Dir(above) {
-			listed[above], listings = true, append(listings, confine.Errand{Dir: above, List: true, Look: soughtEverywhere})
+			listed[above], listings = true, append(listings, confine.Errand{Dir: above, Look: soughtEverywhere})
 		}
 		if e.Size() > content {
 			continue
 		}
-		if last := len(reads) - 1; last < 0 || reads[last].Dir != dir || len(reads[last].Read) == filesInAStep {
+		if last := len(reads) - 1; last < 0 || reads[last].Dir != dir || len(reads[last].Read) == filesInAnErrand {
 			reads = append(reads, confine.Errand{Dir: dir})
 		}
 		last := &reads[len(reads)-1]

@@ -165,7 +165,8 @@ func (x *linkIndex) link(old *unix.Stat_t, oldname, newname string, makeLink fun
 
 // noteMove follows a rename.
 func (f *FS) noteMove(oldname, newname string) {
-	f.spellings.forget()
+	oldname, newname = backend.Clean(oldname), backend.Clean(newname)
+	f.spellings.forget(oldname, newname)
 	x := &f.links
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -176,7 +177,6 @@ func (f *FS) noteMove(oldname, newname string) {
 	if f.lstat(newname, &st) != nil {
 		return
 	}
-	oldname, newname = backend.Clean(oldname), backend.Clean(newname)
 	if known := x.files[idOf(&st)]; known != nil {
 		known.move(oldname, newname)
 	}

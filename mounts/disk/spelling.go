@@ -18,10 +18,14 @@ type spellings struct {
 	started time.Time
 }
 
-func (s *spellings) forget() {
+// forget follows a rename. What is known of a directory is known of those above it, so that of a file costs nothing.
+func (s *spellings) forget(oldname, newname string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.byDir = nil
+	_, knewOld := s.byDir[oldname]
+	if _, knewNew := s.byDir[newname]; knewOld || knewNew {
+		s.byDir = nil
+	}
 }
 
 func (s *spellings) recall(dir string) (ignores, known bool) {

@@ -18,7 +18,7 @@ func forkInit(socket int) (pid int, err error) {
 	uid, gid := os.Geteuid(), os.Getegid()
 	return syscall.ForkExec(self, []string{string(SandboxInit)}, &syscall.ProcAttr{
 		Dir:   "/",
-		Env:   []string{"GOMAXPROCS=2"},
+		Env:   []string{"GOMAXPROCS=4"},
 		Files: []uintptr{InitSocket: uintptr(socket), 1: uintptr(syscall.Stderr), 2: uintptr(syscall.Stderr)},
 		Sys: &syscall.SysProcAttr{
 			Setsid:      true,

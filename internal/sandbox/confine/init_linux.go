@@ -160,7 +160,9 @@ func (k *keeper) perform(request message) (reply message, err error) {
 	case opCanListen:
 		err = k.listenErr()
 	case opWarm:
-		reply.PID = k.warmer().send(request.Errand)
+		reply.Threads = k.warmer().run(request.Errands)
+	case opEndWarming:
+		close(k.warmer().errands)
 	case opRealPath:
 		reply.Path, err = filepath.EvalSymlinks(request.Path)
 	case opWait:

@@ -33,6 +33,7 @@ const (
 	opCanListen
 	opRealPath
 	opWarm
+	opEndWarming
 )
 
 // A message is a request to the init, or its reply with the same ID.
@@ -45,9 +46,10 @@ type message struct {
 	Entries      []Entry
 	Launch       *launch
 	Caps         *Caps
-	Errand       *Errand
+	Errands      []Errand
 	Family, Type int
 	PID, Signal  int
+	Threads      []int
 	Inode        uint64
 
 	// Interim marks a reply that another will follow.

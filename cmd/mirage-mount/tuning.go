@@ -21,3 +21,12 @@ func collectLessOften() {
 		debug.SetGCPercent(usual)
 	}, 0)
 }
+
+// keepASpareThread minds that a mount keeps two threads in system calls. If Go may run no third, its monitor takes
+// their turn away and wakes every 20 µs to do so again, which slows each request by a tenth.
+func keepASpareThread() {
+	const enough = 3
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < enough {
+		runtime.GOMAXPROCS(enough)
+	}
+}
