@@ -1,11 +1,13 @@
 package aside
 
 import (
+	"errors"
 	"os"
 	"path"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/spf13/afero"
 
@@ -231,6 +233,38 @@ func TestNamesOfLandingFilesAreOutOfReach(t *testing.T) {
 	for _, err := range []error{err, f.Link(name, "/new"), f.Rename("/file", name), f.Remove(name)} {
 		if mounts.Errno(err) != syscall.EPERM {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAWatcherHearsOfAnotherProcessWithoutPolling(t *testing.T) {
+	base, state := onDisk(t), t.TempDir()
+	dir := state + "/made/later"
+	f, lost := openAt(t, base, dir, "file"), make(chan struct{}, 100)
+	w, err := f.Watch(func(n mounts.Notice) {
+		if n.Kind == mounts.NoticesLost {
+			lost <- struct{}{}
+		}
+	})
+	if errors.Is(err, syscall.ENOTSUP) {
+		t.Skip(err)
+	}
+	check(t, err)
+	defer w.Close()
+	for _, content := range []string{"first", "second"} {
+		for start := time.Now(); w.(*watcher).lookout.isDue.Load(); time.Sleep(lookEvery) {
+			if time.Since(start) > time.Minute {
+				t.Fatal("it goes on polling")
+			}
+		}
+		for len(lost) > 0 {
+			<-lost
+		}
+		write(t, openAt(t, base, dir, "file"), "/file", content)
+		select {
+		case <-lost:
+		case <-time.After(time.Minute):
+			t.Fatalf("it did not hear of the %s change", content)
 		}
 	}
 }

@@ -143,10 +143,10 @@ func (f *FS) MkdirAll(name string, perm fs.FileMode) error { return backend.Mkdi
 
 // SymlinkIfPossible makes a symbolic link to target.
 func (f *FS) SymlinkIfPossible(target, name string) error {
-	return f.change(name, Links, func(side afero.Fs) error { return symlink(side, target, name) })
+	return f.change(name, Links, func(side afero.Fs) error { return makeSymlink(side, target, name) })
 }
 
-func symlink(fsys afero.Fs, target, name string) error {
+func makeSymlink(fsys afero.Fs, target, name string) error {
 	if linker, ok := fsys.(afero.Linker); ok {
 		return linker.SymlinkIfPossible(target, name)
 	}

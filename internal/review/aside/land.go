@@ -81,7 +81,7 @@ func (f *FS) make(name string, attr mounts.Attr, content io.Reader) error {
 		if err != nil {
 			return err
 		}
-		return symlink(f.base, string(target), name)
+		return makeSymlink(f.base, string(target), name)
 	}
 	if !attr.Mode.IsRegular() {
 		return mknod(f.base, name, attr.Mode)

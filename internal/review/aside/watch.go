@@ -4,20 +4,16 @@ import (
 	"fmt"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
 
-// pollEvery is how often a watcher looks for what other processes have kept aside.
-const pollEvery = 250 * time.Millisecond
-
 // A watcher is the base's. It cannot follow a directory that only the stage has.
 type watcher struct {
 	mounts.Watcher
-	fs   *FS
-	poll *time.Timer
+	fs      *FS
+	lookout *lookout
 
 	mu     sync.Mutex
 	notify func(mounts.Notice) // nil once closed
@@ -33,9 +29,7 @@ func (f *FS) Watch(notify func(mounts.Notice)) (_ mounts.Watcher, err error) {
 	if w.Watcher, err = base.Watch(w.announce); err != nil {
 		return nil, err
 	}
-	w.mu.Lock()
-	w.poll = time.AfterFunc(pollEvery, w.look)
-	w.mu.Unlock()
+	w.lookout = newLookout(f)
 	f.notes.Lock()
 	defer f.notes.Unlock()
 	f.watchers[w] = struct{}{}
@@ -58,15 +52,6 @@ func (w *watcher) AddFile(name string) (mounts.WatchID, error) {
 		return base.AddFile(name)
 	}
 	return 0, syscall.ENOTSUP
-}
-
-func (w *watcher) look() {
-	w.fs.catchUp()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.notify != nil {
-		w.poll.Reset(pollEvery)
-	}
 }
 
 func (w *watcher) announce(notice mounts.Notice) {
@@ -92,7 +77,7 @@ func (w *watcher) Close() error {
 	w.fs.notes.Unlock()
 	w.mu.Lock()
 	w.notify = nil
-	w.poll.Stop()
 	w.mu.Unlock()
+	w.lookout.close()
 	return w.Watcher.Close()
 }
