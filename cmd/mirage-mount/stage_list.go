@@ -25,7 +25,7 @@ func stagesCommand() *cli.Command {
 
 // hintAtOtherStages is for a person who has left out --name, or has moved the project.
 func hintAtOtherStages() {
-	if dirs, err := state.Find(); err == nil && len(assembly.KeptStages(dirs)) > 0 {
+	if dirs, err := state.Find(); err == nil && assembly.HasKeptStages(dirs) {
 		warn(`"%s stages" lists those of other names and places`, program)
 	}
 }

@@ -29,6 +29,9 @@ type binding struct {
 	modes map[string]mounts.Mode
 }
 
+// ownLayers returns the path rules that the files and the flags give. The guard's come just before them.
+func (b *binding) ownLayers() []ruleset.Layer { return b.pathLayers[1 : 1+len(b.layers)] }
+
 // A seat is what the sessions of one profile share: the slot that their doors read, and the binding
 // that is in it.
 type seat struct {

@@ -37,7 +37,7 @@ func (s *Session) laneRules() lanes.Rules {
 		ID:   func() string { return withholding(s.binding().pathLayers) },
 		Own: func() (*ruleset.Set, error) {
 			b := s.binding()
-			return ruleset.Compile(s.workspace.settings.Roots(), slices.Concat(b.pathLayers[1:1+len(b.layers)], b.masks)...)
+			return ruleset.Compile(s.workspace.settings.Roots(), slices.Concat(b.ownLayers(), b.masks)...)
 		},
 	}
 }

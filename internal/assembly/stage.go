@@ -57,8 +57,7 @@ func (t *tree) stageDir(kind string, m mounts.Mount) string {
 
 // judgeStages gives the stages the rules of the default profile, and the hides of earlier runs.
 func (w *Workspace) judgeStages(s *seat) error {
-	b := s.binding.Load()
-	remembered, err := w.tree.stages.RememberHides(b.pathLayers[1 : 1+len(b.layers)])
+	remembered, err := w.tree.stages.RememberHides(s.binding.Load().ownLayers())
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package assembly
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,28 +38,47 @@ func (t *tree) noteProject() {
 	}
 }
 
+// stagesOf yields the directories of a workspace's stages that hold changes, each with the time of its last.
+func stagesOf(workspace string) iter.Seq2[string, time.Time] {
+	return func(yield func(string, time.Time) bool) {
+		entries, _ := os.ReadDir(filepath.Join(workspace, "stages")) // most have none
+		for _, e := range entries {
+			dir := filepath.Join(workspace, "stages", e.Name())
+			if changed, holds := stage.Holds(dir); holds && e.IsDir() && !yield(dir, changed) {
+				return
+			}
+		}
+	}
+}
+
+// HasKeptStages reports whether [KeptStages] would list any, and measures none.
+func HasKeptStages(dirs state.Dirs) bool {
+	workspaces, _ := os.ReadDir(dirs.Workspace("")) // there may be none yet
+	for _, workspace := range workspaces {
+		for range stagesOf(dirs.Workspace(workspace.Name())) {
+			return true
+		}
+	}
+	return false
+}
+
 // KeptStages lists those of all projects, the oldest first.
 func KeptStages(dirs state.Dirs) []KeptStage {
 	list := []KeptStage{}
 	workspaces, _ := os.ReadDir(dirs.Workspace("")) // there may be none yet
 	for _, workspace := range workspaces {
-		parent := filepath.Join(dirs.Workspace(workspace.Name()), "stages")
 		kept := KeptStage{Name: workspace.Name()}
-		entries, _ := os.ReadDir(parent)
-		for _, e := range entries {
-			dir := filepath.Join(parent, e.Name())
-			if changed, holds := stage.Holds(dir); holds && e.IsDir() {
-				kept.dirs, kept.Size = append(kept.dirs, dir), kept.Size+state.SizeOf(dir)
-				kept.InUse = kept.InUse || filelock.IsHeld(dir)
-				if changed.After(kept.Changed) {
-					kept.Changed = changed
-				}
+		for dir, changed := range stagesOf(dirs.Workspace(kept.Name)) {
+			kept.dirs, kept.Size = append(kept.dirs, dir), kept.Size+state.SizeOf(dir)
+			kept.InUse = kept.InUse || filelock.IsHeld(dir)
+			if changed.After(kept.Changed) {
+				kept.Changed = changed
 			}
 		}
 		if len(kept.dirs) == 0 {
 			continue
 		}
-		if kept.Project, _ = os.Readlink(filepath.Join(parent, aboutName)); kept.Project != "" {
+		if kept.Project, _ = os.Readlink(filepath.Join(filepath.Dir(kept.dirs[0]), aboutName)); kept.Project != "" {
 			_, err := os.Stat(kept.Project)
 			kept.Gone = errors.Is(err, fs.ErrNotExist)
 		}
