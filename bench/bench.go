@@ -22,7 +22,7 @@ type bench struct {
 	binary string
 	rounds int
 	rows   regexp.Regexp
-	// scale multiplies the size of the work section's repository.
+	// scale multiplies the work of the section of that name.
 	scale int
 
 	dir      string
@@ -74,16 +74,27 @@ func (b *bench) command(ctx context.Context, dir string, argv ...string) *exec.C
 
 // output runs a program to its end. Its output goes to a pipe, since grep stops early on /dev/null.
 func (b *bench) output(dir string, argv ...string) (string, error) {
+	return b.measure(nil, dir, argv...)
+}
+
+// measure is output that also raises peak, if it is set, to the most memory that the program has held.
+func (b *bench) measure(peak *int64, dir string, argv ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(b.ctx, commandLimit)
 	defer cancel()
-	out, err := b.command(ctx, dir, argv...).Output()
-	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%w: %s", err, strings.TrimSpace(string(failure.Stderr)))
+	var out, complaint strings.Builder
+	cmd := b.command(ctx, dir, argv...)
+	cmd.Stdout, cmd.Stderr = &out, &complaint
+	err := cmd.Start()
+	if err == nil {
+		if peak != nil {
+			defer processOf(cmd.Process.Pid).followPeak(peak)()
+		}
+		err = cmd.Wait()
 	}
 	if err != nil {
-		return "", fmt.Errorf("%.200s: %w", strings.Join(argv, " "), err)
+		return "", fmt.Errorf("%.200s: %w: %s", strings.Join(argv, " "), err, strings.TrimSpace(complaint.String()))
 	}
-	return string(out), nil
+	return out.String(), nil
 }
 
 func (b *bench) run(dir string, argv ...string) error {

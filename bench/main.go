@@ -28,7 +28,7 @@ func main() {
 	flag.StringVar(&b.binary, "binary", "bin/mirage-mount", "the `program` to measure")
 	flag.IntVar(&b.rounds, "rounds", 7, "how often to time each piece of work; the median counts")
 	flag.TextVar(&b.rows, "rows", regexp.MustCompile(""), "time only the rows whose name matches this `expression`")
-	flag.IntVar(&b.scale, "scale", 1, "make the repository of the section work so many `times` as large")
+	flag.IntVar(&b.scale, "scale", 1, "make the projects of the section work so many `times` as large")
 	flag.Parse()
 	if err := run(b, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

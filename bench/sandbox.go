@@ -79,7 +79,12 @@ func (b *bench) compareWarm() error {
 			return err
 		}
 	}
-	return nil
+	supervisor, err := b.daemon()
+	if err == nil {
+		fmt.Println()
+		supervisor.printIdleCost()
+	}
+	return err
 }
 
 // openShell starts a bash that runs one line at a time, and ends at the first that fails.

@@ -166,13 +166,3 @@ func (s *loadedServer) workerMemory() (workers int, bytes int64) {
 	}
 	return workers, bytes
 }
-
-func memoryOf(file, field string) (bytes int64, err error) {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(text), "\n"+field)
-	_, err = fmt.Sscan(rest, &bytes)
-	return bytes << 10, err
-}

@@ -10,6 +10,8 @@ import (
 // A trial is one contender's part in a row. Only work is timed.
 type trial struct {
 	before, work, after func() error
+	// peak, if set, is where work leaves the memory that is printed with its time.
+	peak *int64
 }
 
 // A table prints rows as Markdown while they are measured. Ratios are to the first column.
@@ -41,7 +43,7 @@ func (t table) row(name string, trialOf func(contender int) trial) error {
 	if !t.wants(name) {
 		return nil
 	}
-	times := make([][]time.Duration, len(t.contenders))
+	times, peaks := make([][]time.Duration, len(t.contenders)), make([]*int64, len(t.contenders))
 	for round := -t.warmUps; round < t.rounds; round++ {
 		for i := range t.contenders {
 			trial := trialOf(i)
@@ -52,7 +54,7 @@ func (t table) row(name string, trialOf func(contender int) trial) error {
 			if err != nil {
 				return fmt.Errorf("%s on %s: %w", name, t.contenders[i], err)
 			}
-			if round >= 0 {
+			if peaks[i] = trial.peak; round >= 0 {
 				times[i] = append(times[i], elapsed)
 			}
 		}
@@ -66,6 +68,9 @@ func (t table) row(name string, trialOf func(contender int) trial) error {
 			cells[i] = milliseconds(median(times[i]))
 		default:
 			cells[i] = fmt.Sprintf("%s (%.2f×)", milliseconds(median(times[i])), float64(median(times[i]))/float64(median(times[0])))
+		}
+		if peaks[i] != nil {
+			cells[i] += fmt.Sprintf(", %d MB", *peaks[i]>>20)
 		}
 	}
 	fmt.Printf("| %s | %s |\n", name, strings.Join(cells, " | "))

@@ -41,14 +41,24 @@ func (b *bench) sandboxes(dir string) [][]string {
 	}
 }
 
-// workRow times a script. The one before it runs on the host.
+// workRow times a script, and gives the supervisor's peak memory. The script before it runs on the host.
 func (t table) workRow(name, dir, before, script string) error {
+	peaks := []*int64{nil, nil, new(int64)}
 	return t.row(name, func(i int) trial {
 		return trial{
 			before: func() error { return t.script(dir, before) },
-			work:   func() error { return t.run(dir, append(t.sandboxes(dir)[i], "bash", "-ec", script)...) },
+			work: func() error {
+				_, err := t.measure(peaks[i], dir, append(t.sandboxes(dir)[i], "bash", "-ec", script)...)
+				return err
+			},
+			peak: peaks[i],
 		}
 	})
+}
+
+// inEachPart runs a script in each part of a project, of which there are as many as the scale says.
+func (b *bench) inEachPart(script string) string {
+	return fmt.Sprintf(`for ((part = 0; part < %d; part++)); do mkdir -p $part; cd $part; %s; cd ..; done`, b.scale, script)
 }
 
 // project makes a repository with a .gitignore, and runs a script there.
@@ -73,14 +83,17 @@ func (b *bench) nodeRows(t table) error {
 	if err != nil {
 		return err
 	}
+	if err := b.script(dir, b.inEachPart("cp ../package*.json .")+"; rm -r node_modules"); err != nil {
+		return err
+	}
 	withCache, err := b.inEachCache(dir, "npm_config_cache", cache)
 	if err != nil {
 		return err
 	}
 	t.warmUps, t.rounds = 1, min(t.rounds, 5)
 	return errors.Join(
-		t.workRow(install, dir, "rm -rf node_modules", withCache+"npm ci --offline --silent --no-audit"),
-		t.workRow(load, dir, "", `node -e 'for (const name in require("./package.json").dependencies) require(name)'`),
+		t.brief().workRow(install, dir, "rm -rf */node_modules", withCache+b.inEachPart("npm ci --offline --silent --no-audit")),
+		t.workRow(load, dir, "", b.inEachPart(`node -e 'for (const name in require("./package.json").dependencies) require(name)'`)),
 	)
 }
 
@@ -89,7 +102,7 @@ func (b *bench) venvRow(t table) error {
 	if err != nil {
 		return err
 	}
-	return t.brief().workRow("python3 -m venv", dir, "rm -rf .venv", "/usr/bin/python3 -m venv .venv")
+	return t.brief().workRow("python3 -m venv", dir, "rm -rf */.venv", b.inEachPart("/usr/bin/python3 -m venv .venv"))
 }
 
 // buildRow builds this very module, with its dependencies in the tree.

@@ -280,8 +280,9 @@ func (s *soak) checkSettled(before usage) {
 		s.t.Errorf("the daemon grew from %d MB to %d MB", early, late)
 	}
 	// These are opened at their first use: the audit log, a client of the control socket, the watch on branches, two each
-	// for the history, the review stage and the git view, and four for the replayer. Each of the ten repositories pins its index and settings.
-	const spare = 13 + 2*10
+	// for the history, the review stage and the git view, three for the watch on that stage, and four for the replayer.
+	// Each of the ten repositories pins its index and settings.
+	const spare = 16 + 2*10
 	after := s.usage()
 	for start := time.Now(); after.descriptors-after.cached > before.descriptors-before.cached+spare; after = s.usage() {
 		if time.Sleep(time.Second / 10); time.Since(start) > patience/4 {
