@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+	"weak"
 
 	"github.com/spf13/afero"
 
@@ -35,7 +36,7 @@ func (v *View) createDraft(c *call, flag int, perm fs.FileMode) (*handle, error)
 	if d == nil {
 		return nil, err
 	}
-	h := &handle{name: c.at.path, judgedBy: v.policy, flag: flag, at: c.at, mayBeRenamed: temporary || flag&os.O_EXCL != 0}
+	h := &handle{name: c.at.path, judgedBy: weak.Make(v.policy), flag: flag, at: c.at, mayBeRenamed: temporary || flag&os.O_EXCL != 0}
 	h.openDraft(d)
 	return h, v.review(c, result{})
 }

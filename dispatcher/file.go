@@ -296,7 +296,7 @@ func (f *File) Entry() (Entry, error) {
 func (f *File) IsUnruled() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.judgedBy == f.view.Policy() && !f.at.isRuled()
+	return f.judgedBy.Value() == f.view.Policy() && !f.at.isRuled()
 }
 
 // Stat is Attr in the form that afero wants.

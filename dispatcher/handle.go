@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"weak"
 
 	"github.com/spf13/afero"
 
@@ -35,8 +36,9 @@ type handle struct {
 	at target
 	// successor is the backend's file, once that draft has landed.
 	successor afero.File
-	// judgedBy is the policy behind at's decision, or nil once a rename has left that behind.
-	judgedBy *inforce.Policy
+	// judgedBy is the policy behind at's decision, or nil once a rename has left that behind. A mount keeps
+	// files open for good, and they must not keep each policy that there has been.
+	judgedBy weak.Pointer[inforce.Policy]
 	// asked holds the rules whose asks were approved, for the process askedFor. Unless the
 	// file is shared, that covers whoever it hands the file to.
 	asked    []*rules.PathRule
@@ -93,7 +95,7 @@ func (h *handle) follow(from, to string) bool {
 	defer h.mu.Unlock()
 	rest, moved := posix.Within(from, h.at.path)
 	if moved {
-		h.at.path, h.at.aliases, h.judgedBy = path.Join(to, rest), nil, nil
+		h.at.path, h.at.aliases, h.judgedBy = path.Join(to, rest), nil, weak.Pointer[inforce.Policy]{}
 	}
 	return moved
 }
@@ -119,7 +121,7 @@ func (f *File) begin(kind policy.Call) (call, error) {
 	h, v := f.handle, f.view
 	h.mu.Lock()
 	c := call{kind: kind, at: h.at, write: kind.Changes()}
-	stale, closed, asked := h.judgedBy != v.policy, h.closed, h.asked
+	stale, closed, asked := h.judgedBy.Value() != v.policy, h.closed, h.asked
 	if h.shared && h.askedFor != v.caller.PID {
 		asked = nil
 	}
@@ -135,7 +137,7 @@ func (f *File) begin(kind policy.Call) (call, error) {
 		}
 		h.mu.Lock()
 		if h.at.path == c.at.path {
-			h.at.Decision, h.judgedBy = c.at.Decision, v.policy
+			h.at.Decision, h.judgedBy = c.at.Decision, weak.Make(v.policy)
 		}
 		h.mu.Unlock()
 	}

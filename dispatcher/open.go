@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+	"weak"
 
 	"github.com/spf13/afero"
 
@@ -51,7 +52,7 @@ func (v *View) OpenHandle(name string, flag int, perm fs.FileMode) (_ *File, err
 	if err := v.admit(&c); err != nil {
 		return nil, err
 	}
-	h := &handle{name: name, judgedBy: v.policy, flag: flag, at: c.at, asked: c.ruling.Asks, askedFor: v.caller.PID}
+	h := &handle{name: name, judgedBy: weak.Make(v.policy), flag: flag, at: c.at, asked: c.ruling.Asks, askedFor: v.caller.PID}
 	switch {
 	case c.at.isDir():
 		err = v.review(&c, result{})
@@ -177,7 +178,7 @@ func (v *View) Hold(name string, forWriting bool) (_ *File, err error) {
 	if forWriting && c.at.Write.Deny == nil && v.mode(&c.at) >= mounts.Write {
 		flags = []int{os.O_RDWR, os.O_WRONLY, os.O_RDONLY}
 	}
-	h := &handle{name: name, judgedBy: v.policy, at: c.at, shared: true}
+	h := &handle{name: name, judgedBy: weak.Make(v.policy), at: c.at, shared: true}
 	for _, h.flag = range flags {
 		if err = v.openExisting(h, h.flag); err == nil {
 			return &File{h, v}, nil

@@ -3,6 +3,7 @@ package dispatcher
 import (
 	"os"
 	"strings"
+	"weak"
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy"
@@ -19,7 +20,7 @@ func (v *View) openPresumed(name string, flag int) *handle {
 	if v.d.isWay(name) || v.hooked(policy.CallOpen) || vol.mayIgnoreCase(inner) {
 		return nil
 	}
-	h := &handle{name: name, judgedBy: v.policy, flag: flag, askedFor: v.caller.PID, at: target{path: name, vol: vol, inner: inner, exists: true}}
+	h := &handle{name: name, judgedBy: weak.Make(v.policy), flag: flag, askedFor: v.caller.PID, at: target{path: name, vol: vol, inner: inner, exists: true}}
 	at := &h.at
 	v.judge(at, false)
 	if at.Hidden != nil || at.Waived || !at.Read.Allows() {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+	"weak"
 
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/internal/policy/chain"
@@ -26,7 +27,7 @@ func (v *View) WriteFile(name string, data []byte, perm fs.FileMode) (err error)
 	}
 	truncate := call{kind: policy.CallTruncate, at: open.at, write: true}
 	write := call{kind: policy.CallWrite, at: open.at, write: true, data: data}
-	h := &handle{name: name, judgedBy: v.policy, flag: flag, at: open.at}
+	h := &handle{name: name, judgedBy: weak.Make(v.policy), flag: flag, at: open.at}
 	if open.creates {
 		if err = v.admitTogether(data, &open, &write); err == nil {
 			err = v.change(&open, func() error { return h.open(flag, perm) })

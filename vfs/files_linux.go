@@ -49,6 +49,9 @@ type openFile struct {
 
 // heldFiles keeps the backend's files that are open, within a bound.
 type heldFiles struct {
+	// view is the mount's own. That of the request which opened a file would keep the request, and its policy, in memory.
+	view *dispatcher.View
+
 	mu sync.Mutex
 	// The queues hold the least recently used first. Those in kept cannot be opened again,
 	// so nothing but their own number pushes them out.
@@ -127,7 +130,7 @@ func (t *heldFiles) lend(h *heldFile) (*dispatcher.File, func()) {
 
 // put gives the node a file in place of the one it has, and lends it to the caller.
 func (t *heldFiles) put(n *node, file *dispatcher.File) (release func()) {
-	h := &heldFile{file: file, node: n, users: 1}
+	h := &heldFile{file: file.Via(t.view), node: n, users: 1}
 	if h.serves(true) {
 		t.makeRoomForWriter()
 	}

@@ -7,9 +7,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"syscall"
 	"testing"
+	"weak"
 
 	"github.com/hanwen/go-fuse/v2/posixtest"
 	"github.com/spf13/afero"
@@ -17,6 +19,8 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
+
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 )
 
 func inRAM(string) afero.Fs { return ram.New(0) }
@@ -133,4 +137,19 @@ func TestHostCanRunWhatWasWrittenInside(t *testing.T) {
 	f := mount(t, setup{})
 	f.inside(`cp "$(type -P echo)" echo`)
 	f.eventually(`"$HOST/echo" ran`, "ran")
+}
+
+func TestAPinKeepsNoOldPolicyInMemory(t *testing.T) {
+	f := mount(t, setup{script: "echo text >file"})
+	slot := f.view.Session().Policy
+	swap := func() { must(inforce.Swap(map[*inforce.Slot]inforce.Policy{slot: *slot.Load()}, nil)) }
+	swap()
+	old := weak.Make(slot.Load())
+	if got := f.inside("cat file"); got != "text" {
+		t.Fatalf("the file holds %q", got)
+	}
+	swap()
+	if runtime.GC(); old.Value() != nil {
+		t.Error("the policy under which the file was pinned is still in memory")
+	}
 }

@@ -82,6 +82,7 @@ func newFilesystem(view *dispatcher.View, opts Options, sandboxed bool) (*filesy
 	f.watches.add(root, rootPath)
 	f.plan = makePlan(view, under, opts, f.watches)
 	f.view, f.detach = view.Attach(kernel{f.stale, f.processes})
+	f.files.view = f.view
 	if f.leaveSlot, err = view.Session().Policy.Add(f); err != nil {
 		f.close()
 		return nil, err
