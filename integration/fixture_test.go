@@ -65,6 +65,8 @@ type project struct {
 	Root, Dir, Home string
 	// Env is the whole environment of each command. A test may add to it.
 	Env []string
+	// moreTime is what its commands get beyond patience.
+	moreTime time.Duration
 }
 
 // newProject makes a project with the given files; see write.
@@ -139,7 +141,7 @@ func (p *project) read(name string) string {
 
 // command prepares a program to run in the project. It is killed when the test ends.
 func (p *project) command(name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), patience+p.moreTime)
 	p.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = p.Dir, p.Env, 10*time.Second

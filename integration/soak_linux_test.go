@@ -83,6 +83,7 @@ func TestSoak(t *testing.T) {
 	for name, flags := range map[string][]string{"cached": nil, "checked": nil, "staged": {"--stage"}, "run": nil} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, nil)
+			p.moreTime = *soakTime + 2*patience // which the sandbox has to last
 			p.bash(p.Dir, soakFiles).ok()
 			if name != "checked" {
 				p.useMode("cached")
@@ -156,10 +157,13 @@ func (s *soak) hammer() {
 		var sum soaker
 		for _, w := range s.workers {
 			if w.name == l.name {
-				sum.rounds, sum.done, sum.slowest = sum.rounds+w.rounds, sum.done+w.done, max(sum.slowest, w.slowest)
+				sum.rounds, sum.done = sum.rounds+w.rounds, sum.done+w.done
+			}
+			if w.name == l.name && w.slowest > sum.slowest {
+				sum.index, sum.slowest = w.index, w.slowest
 			}
 		}
-		s.report("%s: %d %s in %d rounds, the slowest of %v", l.name, sum.done, l.unit, sum.rounds, sum.slowest.Round(time.Second/10))
+		s.report("%s: %d %s in %d rounds, the slowest of %v by worker %d", l.name, sum.done, l.unit, sum.rounds, sum.slowest.Round(time.Second/10), sum.index)
 		if sum.done == 0 {
 			s.t.Errorf("%s got nothing done", l.name)
 		}
