@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/testkit/testenv"
 )
@@ -127,6 +128,27 @@ func TestNothingOutlivesRun(t *testing.T) {
 		must(d.t, run.Process.Signal(syscall.SIGTERM))
 		if run.expect("caught"); run.end() != 3 {
 			d.t.Errorf("after SIGTERM: %v", run.ProcessState)
+		}
+	})
+}
+
+// The supervisor is killed while it drops pages that are being read.
+func TestNothingOutlivesARunThatIsKilledInMidRead(t *testing.T) {
+	asEachUser(t, map[string]string{"big": strings.Repeat("text", 1<<20)}, func(d *developer) {
+		reader := "reader-of-" + filepath.Base(d.Root)
+		big, err := os.OpenFile(d.path("big"), os.O_WRONLY, 0)
+		must(d.t, err)
+		defer big.Close()
+		for range 8 {
+			run := d.start(`for i in {1..8}; do (exec -a ` + reader + ` bash -c 'while :; do cat big; done' >/dev/null 2>&1) & done; echo ready; wait`)
+			for range 50 {
+				_, err = big.WriteAt([]byte("edit"), 0)
+				must(d.t, err)
+				time.Sleep(time.Millisecond)
+			}
+			must(d.t, run.Process.Kill())
+			eventually(d.t, "the programs of a killed run are gone", func() bool { return !isRunning(reader) })
+			run.kill()
 		}
 	})
 }

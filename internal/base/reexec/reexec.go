@@ -7,6 +7,7 @@ package reexec
 
 import (
 	"os"
+	"runtime"
 	"sync"
 	"syscall"
 )
@@ -88,13 +89,34 @@ func (r Role) fork() (Child, error) {
 	if r == Worker {
 		child.PID, child.Stderr, err = forkWorker(socket[1])
 	} else {
-		child.PID, err = forkInit(socket[1])
+		onLastingThread(func() { child.PID, err = forkInit(socket[1]) })
 	}
 	if err != nil {
 		syscall.Close(socket[0])
 	}
 	return child, err
 }
+
+// onLastingThread is for the fork of a child that asks to hear of our death. To Linux that is the end of the thread.
+func onLastingThread(do func()) {
+	done := make(chan struct{})
+	lastingThread() <- func() {
+		do()
+		close(done)
+	}
+	<-done
+}
+
+var lastingThread = sync.OnceValue(func() chan<- func() {
+	jobs := make(chan func())
+	go func() {
+		runtime.LockOSThread()
+		for job := range jobs {
+			job()
+		}
+	}()
+	return jobs
+})
 
 func forkWorker(socket int) (pid, stderr int, err error) {
 	self, err := executable()

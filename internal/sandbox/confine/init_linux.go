@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -50,6 +51,7 @@ func serveSupervisor() {
 	k.listenErr, k.warmer = sync.OnceValue(tryListening), sync.OnceValue(startWarmer)
 	k.device, k.deviceErr = openDevice()
 	go k.prepare()
+	k.endWithSupervisor()
 	for {
 		request, err := k.wire.receive()
 		if err != nil {
@@ -57,6 +59,22 @@ func serveSupervisor() {
 		}
 		go k.answer(request)
 	}
+}
+
+// endWithSupervisor is for a supervisor that is killed while one of its threads waits for a page that a program is reading. That
+// thread cannot end before the read is answered, so the wire and the device stay open, and neither side could ever be killed.
+//
+// Preconditions: this is the main thread.
+func (k *keeper) endWithSupervisor() {
+	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGPWR), 0, 0, 0) // It fails only for a signal that does not exist.
+	go func() {
+		died := make(chan os.Signal, 1)
+		signal.Notify(died, unix.SIGPWR)
+		if <-died; k.ruleset.Load() != nil {
+			_ = unix.Unmount("/proc/self/fd/"+strconv.Itoa(k.root.served), unix.MNT_FORCE) // It fails all requests, and then finds the mount busy.
+		}
+		unix.Exit(0)
+	}()
 }
 
 func openDevice() ([]int, error) {

@@ -7,7 +7,7 @@ import (
 )
 
 func TestNothingIsImportedThatWouldDelayTheStart(t *testing.T) {
-	allowed := []string{"os", "sync", "syscall", "github.com/mirage-mount/mirage-mount/internal/base/reexec"}
+	allowed := []string{"os", "runtime", "sync", "syscall", "github.com/mirage-mount/mirage-mount/internal/base/reexec"}
 	for _, dir := range []string{".", ".."} {
 		pkg, err := build.ImportDir(dir, 0)
 		if err != nil {
