@@ -20,6 +20,9 @@ import (
 // maxEvents is how many may wait, as for inotify itself.
 const maxEvents = 1 << 14
 
+// restFactor is how many times longer than a search for watchers the events wait after one that has found none.
+const restFactor = 20
+
 // An event is one of the host's, with the node that its name had.
 type event struct {
 	detail.Event
@@ -105,8 +108,10 @@ func (r *relay) run() {
 	r.queue = nil
 	r.mu.Unlock()
 
-	acts := r.plan(events)
-	if len(acts) > 0 && r.mayBeWatched() {
+	acts, pause := r.plan(events), gatherTime
+	if start := time.Now(); len(acts) > 0 && !r.mayBeWatched() {
+		pause = max(pause, restFactor*time.Since(start))
+	} else if len(acts) > 0 {
 		r.fs.stale.catchUp()
 		for _, a := range acts {
 			if err := r.perform(a); err != nil {
@@ -118,8 +123,8 @@ func (r *relay) run() {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.running = len(r.queue) > 0; r.running {
-		time.AfterFunc(gatherTime, r.run)
+	if r.running = len(r.queue) > 0 || pause > gatherTime; r.running {
+		time.AfterFunc(pause, r.run)
 	}
 }
 
