@@ -174,6 +174,11 @@ func (c *connection) read() {
 // 0 if the reader should leave.
 func (c *connection) next(buf []byte, p *poller) (n int, wasQueued bool) {
 	for wasQueued = true; ; {
+		select {
+		case <-c.stopped:
+			return 0, false
+		default:
+		}
 		n, err := unix.Read(c.fd, buf)
 		switch {
 		case err == nil && n > 0:
@@ -193,11 +198,6 @@ func (c *connection) next(buf []byte, p *poller) (n int, wasQueued bool) {
 			}
 			wasQueued = false
 			c.sleep()
-		}
-		select {
-		case <-c.stopped:
-			return 0, false
-		default:
 		}
 	}
 }

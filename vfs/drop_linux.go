@@ -25,6 +25,8 @@ type drop struct {
 	// ofName is set if it is one of node's entries that is dropped, and not its content.
 	ofName bool
 	done   chan struct{}
+	// unserved is closed once no request is taken any more. It may be waiting for one.
+	unserved <-chan struct{}
 }
 
 // wait reports whether the drop arrived before the limit, and before giveUp was true of its node.
@@ -38,6 +40,8 @@ func (d *drop) wait(limit time.Duration, giveUp func(*node) bool) bool {
 		select {
 		case <-d.done:
 			return true
+		case <-d.unserved:
+			return false
 		case <-tick.C:
 		}
 	}
@@ -125,7 +129,7 @@ func (inv *invalidator) send(at link, notify notification) *drop {
 	if waiting := inv.dropping[at]; waiting != nil || conn == nil {
 		return waiting
 	}
-	d := &drop{node: n, ofName: at.name != "", done: make(chan struct{})}
+	d := &drop{node: n, ofName: at.name != "", done: make(chan struct{}), unserved: conn.stopped}
 	inv.dropping[at], inv.flying[d] = d, struct{}{}
 	if d.ofName {
 		n.dir.dropping.Add(1)

@@ -11,16 +11,16 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 	"weak"
 
 	"github.com/hanwen/go-fuse/v2/posixtest"
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
+	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/ram"
-
-	"github.com/mirage-mount/mirage-mount/internal/policy/inforce"
 )
 
 func inRAM(string) afero.Fs { return ram.New(0) }
@@ -152,4 +152,26 @@ func TestAPinKeepsNoOldPolicyInMemory(t *testing.T) {
 	if runtime.GC(); old.Value() != nil {
 		t.Error("the policy under which the file was pinned is still in memory")
 	}
+}
+
+type slowFs struct{ afero.Fs }
+
+func (s slowFs) Stat(name string) (os.FileInfo, error) {
+	time.Sleep(5 * time.Millisecond)
+	return s.Fs.Stat(name)
+}
+
+func TestUnmountEndsAMountWhoseCallersNeverPause(t *testing.T) {
+	f := mount(t, setup{backend: func(string) afero.Fs { return slowFs{afero.NewMemMapFs()} }})
+	callers := f.command(f.mount, `for i in {1..8}; do mkdir $i; (cd $i; until [ -e "$HOST/done" ]; do [ -e $RANDOM ]; done) & done; echo; wait`)
+	ready := must(callers.StdoutPipe())
+	must(0, callers.Start())
+	must(ready.Read(make([]byte, 1)))
+	late := time.AfterFunc(30*time.Second, func() { f.onHost("touch done") })
+	must(0, f.server.Unmount())
+	if !late.Stop() {
+		t.Error("the mount ended only once its callers had")
+	}
+	f.onHost("touch done")
+	must(0, callers.Wait())
 }
