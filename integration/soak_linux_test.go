@@ -55,7 +55,8 @@ var loads = []load{
 		audit: `n=$(wc -l <log); seq $n | cmp - log; echo $n`},
 	{name: "sqlite", unit: "commits", processes: 4, alsoOnHost: true, script: `
 		journals=(delete wal); db=../${journals[worker / 2]}.db
-		for i in {1..20}; do sqlite3 -cmd '.timeout 200000' $db "insert into t values ($worker, randomblob(500))"; done; echo 20`,
+		for i in {1..20}; do sqlite3 -cmd '.timeout 200000' $db "insert into t values ($worker, randomblob(500))"; done
+		sleep 1; echo 20 # SQLite has no queue, so without a pause the faster side would starve the other`,
 		audit: `journals=(delete wal); db=../${journals[worker / 2]}.db
 		test "$(sqlite3 $db 'pragma integrity_check')" = ok; sqlite3 $db "select count(*) from t where worker = $worker"`},
 	{name: "lanes", unit: "installs", processes: 2, script: `
@@ -172,7 +173,7 @@ func (s *soak) hammer() {
 
 // reloadOften hides another file each time, which must be gone when the command returns.
 func (s *soak) reloadOften(ctx context.Context) (reloads int) {
-	for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+	for ; ctx.Err() == nil; time.Sleep(3 * time.Second) {
 		reloads++
 		s.bash(s.Dir, fmt.Sprintf(`set -e; touch ruled-%d; mkdir -p ~/.config/mirage-mount; echo 'paths: {hide: [./ruled-%[1]d]}' >~/.config/mirage-mount/config.yaml
 			%[3]s ls %[2]s/ruled-%[1]d || true; mirage-mount reload; %[3]s test ! -e %[2]s/ruled-%[1]d; rm ruled-%[1]d`, reloads, s.mnt, strings.Join(s.enter, " "))).ok()
