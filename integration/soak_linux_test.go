@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -253,11 +254,12 @@ type usage struct {
 func (s *soak) usage() (u usage) {
 	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.daemon))
 	must(s.t, err)
-	files := map[string]bool{}
+	files := map[uint64]bool{}
 	for _, descriptor := range descriptors {
-		name, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%s", s.daemon, descriptor.Name())) // it may be closed by now
-		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && s.name != "checked" {
-			files[name] = true
+		var st syscall.Stat_t
+		err := syscall.Stat(fmt.Sprintf("/proc/%d/fd/%s", s.daemon, descriptor.Name()), &st) // it may be closed by now
+		if err == nil && st.Mode&syscall.S_IFMT == syscall.S_IFREG && st.Nlink > 0 && s.name != "checked" {
+			files[st.Ino] = true
 		}
 	}
 	u.cached = len(files)
