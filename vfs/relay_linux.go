@@ -110,7 +110,7 @@ func (r *relay) run() {
 
 	acts, pause := r.plan(events), gatherTime
 	if start := time.Now(); len(acts) > 0 && !r.mayBeWatched() {
-		pause = max(pause, restFactor*time.Since(start))
+		pause = min(max(pause, restFactor*time.Since(start)), time.Second)
 	} else if len(acts) > 0 {
 		r.fs.stale.catchUp()
 		for _, a := range acts {
