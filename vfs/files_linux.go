@@ -3,6 +3,7 @@ package vfs
 import (
 	"container/list"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -73,10 +74,12 @@ type heldFiles struct {
 func newHeldFiles(openPin func(*node) (*dispatcher.File, error)) *heldFiles {
 	limit := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // the usual limit will do
-	held := int(min(limit.Cur/8, maxHeld))
+	const reserve = 48                                   // for the rest of the process, where the limit is very low
+	descriptors := int64(min(limit.Cur, math.MaxInt32))
+	held := int(min(descriptors/8, maxHeld))
 	return &heldFiles{
 		pinned: map[*heldFile]struct{}{}, opens: map[uint64]*openFile{},
-		limit: held, pinLimit: int64(min(limit.Cur/2, maxPins)), openPin: openPin, closer: closer{limit: held / 16},
+		limit: held, pinLimit: min(descriptors/2, descriptors-reserve, maxPins), openPin: openPin, closer: closer{limit: held / 16},
 	}
 }
 
