@@ -142,7 +142,9 @@ func (f *filesystem) serve(interrupted <-chan struct{}, header *fuse.InHeader, h
 	}
 	err := handle(r)
 	switch header.Opcode {
-	case opcodeWrite, opcodeSetAttr, opcodeGetXattr, opcodeFlush: // these are many, and tell nothing
+	case opcodeGetXattr, opcodeFlush: // these are many, and tell nothing
+	case opcodeWrite, opcodeSetAttr: // likewise
+		f.relay.outwaitStart()
 	default:
 		r.beforeAnswer(header.Opcode)
 	}

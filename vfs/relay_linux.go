@@ -35,6 +35,8 @@ type relay struct {
 	fs *filesystem
 	// act is the call that is being repeated, if one is.
 	act atomic.Pointer[act]
+	// starting is set while the replayer is being started.
+	starting atomic.Bool
 
 	mu sync.Mutex
 	// root is nil until the mount can be reached, and after its end.
@@ -307,6 +309,13 @@ func (r *relay) outwait(a *act, limit time.Duration) {
 	}
 }
 
+// outwaitStart follows a change to a file. A process that is being started has it open for writing too, and the host could not execute it.
+func (r *relay) outwaitStart() {
+	for start := time.Now(); r.starting.Load() && time.Since(start) < longPatience; {
+		time.Sleep(recheckPause)
+	}
+}
+
 func (r *relay) pathOf(at link) string {
 	inner, _ := posix.Within(r.fs.tree.rootPath, r.fs.tree.path(at.parent, at.name))
 	return inner
@@ -328,6 +337,8 @@ func (r *relay) replayer() (*replay.Process, error) {
 		return nil, err
 	}
 	defer root.Dir.Close()
+	r.starting.Store(true)
+	defer r.starting.Store(false)
 	if process, err = replay.Start(root); err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ type Process struct {
 	answers io.Reader
 }
 
-// Start returns without waiting for the process to be ready.
+// Start returns once the process runs, and so has let go of its copies of our descriptors.
 func Start(root Root) (*Process, error) {
 	cmd := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{string(reexec.Replayer)}, Env: []string{"GOMAXPROCS=1"}, Dir: "/",
@@ -59,7 +59,9 @@ func Start(root Root) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{cmd: cmd, calls: gob.NewEncoder(calls), answers: answers}
-	_ = p.calls.Encode(root.Path) // the first call reports a failure
+	if p.calls.Encode(root.Path) == nil {
+		_ = p.awaitAnswer() // the first call reports a failure
+	}
 	return p, nil
 }
 
@@ -71,6 +73,10 @@ func (p *Process) Make(call Call) error {
 	if err := p.calls.Encode(call); err != nil {
 		return err
 	}
+	return p.awaitAnswer()
+}
+
+func (p *Process) awaitAnswer() error {
 	_, err := io.ReadFull(p.answers, make([]byte, 1))
 	return err
 }
@@ -93,9 +99,12 @@ func serveParent() {
 	const inheritedRoot = 3
 	calls := gob.NewDecoder(os.Stdin)
 	var rootPath string
-	for err := calls.Decode(&rootPath); err == nil; _, err = os.Stdout.Write([]byte{0}) {
+	if calls.Decode(&rootPath) != nil {
+		return
+	}
+	for {
 		var call Call
-		if calls.Decode(&call) != nil {
+		if _, err := os.Stdout.Write([]byte{0}); err != nil || calls.Decode(&call) != nil {
 			return
 		}
 		// A call that fails raises no event, and nothing more can be done about it.
