@@ -18,6 +18,8 @@ import (
 const (
 	maxHeld  = 4096
 	fewFiles = 24
+	// reserve is how many descriptors the pins leave to the rest of the process, however low its limit is.
+	reserve = 48
 	// The host's watchers hear that a file is complete only when we close it, so a writer is not kept long.
 	idleWrite = 500 * time.Millisecond
 )
@@ -74,7 +76,6 @@ type heldFiles struct {
 func newHeldFiles(openPin func(*node) (*dispatcher.File, error)) *heldFiles {
 	limit := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // the usual limit will do
-	const reserve = 48                                   // for the rest of the process, where the limit is very low
 	descriptors := int64(min(limit.Cur, math.MaxInt32))
 	held := int(min(descriptors/8, maxHeld))
 	return &heldFiles{
