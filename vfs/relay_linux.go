@@ -110,24 +110,31 @@ func (r *relay) run() {
 	r.queue = nil
 	r.mu.Unlock()
 
-	acts, pause := r.plan(events), gatherTime
-	if start := time.Now(); len(acts) > 0 && !r.mayBeWatched() {
-		pause = min(max(pause, restFactor*time.Since(start)), time.Second)
-	} else if len(acts) > 0 {
-		r.fs.stale.catchUp()
-		for _, a := range acts {
-			if err := r.perform(a); err != nil {
-				r.endProcess() // the next events get another
-				break
-			}
-		}
-	}
+	pause := r.pass(r.plan(events))
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.running = len(r.queue) > 0 || pause > gatherTime; r.running {
 		time.AfterFunc(pause, r.run)
 	}
+}
+
+// pass makes the calls, unless nobody is watching. It returns how long the next events are to wait.
+func (r *relay) pass(acts []*act) time.Duration {
+	if len(acts) == 0 {
+		return gatherTime
+	}
+	if start := time.Now(); !r.mayBeWatched() {
+		return min(max(gatherTime, restFactor*time.Since(start)), time.Second)
+	}
+	r.fs.stale.catchUp()
+	for _, a := range acts {
+		if err := r.perform(a); err != nil {
+			r.endProcess() // the next events get another
+			break
+		}
+	}
+	return gatherTime
 }
 
 // mayBeWatched is false if no process of a sandbox can be watching. The host has too many to look at.
@@ -304,14 +311,14 @@ func (r *relay) perform(a *act) error {
 
 // outwait returns once an act is over, or after the limit.
 func (r *relay) outwait(a *act, limit time.Duration) {
-	for start := time.Now(); r.act.Load() == a && time.Since(start) < limit; {
-		time.Sleep(recheckPause)
-	}
+	waitWhile(func() bool { return r.act.Load() == a }, limit)
 }
 
 // outwaitStart follows a change to a file. A process that is being started has it open for writing too, and the host could not execute it.
-func (r *relay) outwaitStart() {
-	for start := time.Now(); r.starting.Load() && time.Since(start) < longPatience; {
+func (r *relay) outwaitStart() { waitWhile(r.starting.Load, longPatience) }
+
+func waitWhile(lasts func() bool, limit time.Duration) {
+	for start := time.Now(); lasts() && time.Since(start) < limit; {
 		time.Sleep(recheckPause)
 	}
 }
