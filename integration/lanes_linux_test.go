@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -104,6 +105,24 @@ func TestWhatLeavesALaneAlone(t *testing.T) {
 			d.t.Errorf("status says %q", got)
 		}
 	})
+}
+
+func TestExplainAndCheckKnowOfDirect(t *testing.T) {
+	t.Parallel()
+	d := newDeveloper(t, map[string]string{"build/.env": "seen", "builder/.env": "unseen", "c.yaml": "direct: [build]\n"})
+	d.inside(fails+"cat build/.env; fails cat builder/.env", "-f", "c.yaml").ok().prints("seen")
+	for args, want := range map[string]string{
+		"explain read -f c.yaml build/.env":                     "allow: read .*rule: +direct build .*all others meet hide .env",
+		"explain write -f c.yaml build/.mcp.json":               "allow: write .*all others meet review",
+		"explain read -f c.yaml builder/.env":                   "hidden: ",
+		"explain read -f c.yaml --hide ./build/.env build/.env": "hidden: ",
+		"check -f c.yaml":                                       ".*note: build is direct .*no rule holds",
+		"check -f c.yaml --hide ./build/.env":                   ".*note: build is direct .*no sandbox will start",
+	} {
+		if got := d.host("mirage-mount " + args).ok().Stdout; !regexp.MustCompile("(?s)^" + want).MatchString(got) {
+			t.Errorf("%s prints %q, want %q", args, got, want)
+		}
+	}
 }
 
 func TestNoProgramMakesALaneByEditingWhatIsIgnored(t *testing.T) {

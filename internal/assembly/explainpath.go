@@ -1,14 +1,17 @@
 package assembly
 
 import (
+	"fmt"
 	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/mirage-mount/mirage-mount/dispatcher"
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
+	"github.com/mirage-mount/mirage-mount/internal/config"
 	"github.com/mirage-mount/mirage-mount/internal/policy/checker"
 	"github.com/mirage-mount/mirage-mount/internal/review/border"
+	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/policy/permission"
 )
 
@@ -48,8 +51,20 @@ func (s *Session) ExplainPath(dir, typed string, write bool) (PathVerdict, error
 	if write && v.Outcome == dispatcher.Allowed {
 		v.addReview(s.workspace.WhyReviewed(e.Path))
 	}
+	if direct, ok := s.directAround(v.Path); ok && v.Rule != "" {
+		v.passBy(direct, write && e.Mode < mounts.Write)
+	}
 	v.Permissions = s.ExplainTool(permission.Call{Tool: tool, Resource: name})
 	return v, nil
+}
+
+// passBy gives the verdict for real programs, which no rule stops in a direct directory.
+func (v *PathVerdict) passBy(direct config.Entry, readOnly bool) {
+	v.Reason = fmt.Sprintf("real programs under run and sh are not judged there; all others meet %s (%s)", v.Rule, v.Source)
+	v.Outcome, v.Rule, v.Source = dispatcher.Allowed, "direct "+direct.Text, direct.Source
+	if readOnly {
+		v.Outcome = dispatcher.ReadOnly
+	}
 }
 
 func (v *PathVerdict) addReview(why border.Reason) {

@@ -62,7 +62,7 @@ func (s *Session) Check() (*survey.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	report.Root, report.Notes = w.Root(), append(report.Notes, s.waysAroundGit()...)
+	report.Root, report.Notes = w.Root(), slices.Concat(report.Notes, s.waysAroundGit(), s.notesOnDirect())
 	if p := settings.Permissions; p != nil {
 		report.Tools = fmt.Sprintf("mode %s, %d rules", s.Permissions().Mode(), len(p.Rules))
 	}
