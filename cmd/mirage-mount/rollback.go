@@ -87,7 +87,7 @@ func rollBack(c *cli.Context, settings *config.Settings, past *runs.Past) (err e
 	}
 	progress, clearBar := progressBar()
 	opts.Command, opts.Progress = append(opts.Command, c.Args().Slice()...), progress
-	done, err := assembly.HistoryOf(settings).RollBack(past, opts)
+	done, err := assembly.RollBack(c.Context, workspaceOptions(c), control.FindStages, past, opts)
 	clearBar()
 	if conflict, ok := errors.AsType[*staging.ConflictError](err); ok {
 		warnList("these files have changed since, and cannot be merged:", settings.Project, conflict.Paths)
@@ -95,12 +95,8 @@ func rollBack(c *cli.Context, settings *config.Settings, past *runs.Past) (err e
 	if err != nil {
 		return err
 	}
-	withdrawn, left := assembly.Withdraw(c.Context, workspaceOptions(c), control.FindStages, past.Run, opts.Since, opts.Paths)
-	if left != nil {
-		warn("what the run left for review is still there: %v", left)
-	}
-	warnList("the run's changes to these no longer await review:", settings.Project, withdrawn)
-	warnList("these stay as they are, since their old content was not kept:", settings.Project, done.Lost)
+	warnList("what awaits review at these is as it was before:", settings.Project, done.Reviewed)
+	warnList("these are not restored, since their old content was not kept:", settings.Project, done.Lost)
 	warnList("the run could also have changed these, of which nothing is kept:", settings.Project, runs.Strings(past.Unrecorded))
 	switch {
 	case c.Bool("json"):
@@ -114,7 +110,7 @@ func rollBack(c *cli.Context, settings *config.Settings, past *runs.Past) (err e
 	default:
 		warnOfLost(settings.Project, done.Run)
 		say(`restored %s from run %s ("%s rollback%s --run %s" reverses that)`,
-			whatChanged(done.Run.Changed, done.Run.GitChanged), past.ID, program, identityArgs(workspaceOptions(c)), done.Run.ID)
+			whatChanged(done.Run), past.ID, program, identityArgs(workspaceOptions(c)), done.Run.ID)
 	}
 	if len(done.Lost) > 0 && err == nil {
 		return exitWith(exitFailure)

@@ -86,6 +86,9 @@ func listRuns(c *cli.Context) error {
 		} else if r.GitChanged {
 			files += "+git"
 		}
+		if r.ReviewChanged {
+			files += "+review"
+		}
 		rows = append(rows, []string{r.ID, r.Started.Local().Format(time.DateTime), statusOf(r), files, strconv.Itoa(len(noteworthy(r))), commandOf(r, 60)})
 	}
 	err = printTable(rows)
@@ -124,20 +127,21 @@ func tellOfChanges(ws *assembly.Workspace, opts assembly.Options, r *runs.Run) {
 	}
 	warnOfLost(ws.Root(), r)
 	warnList("these files hold a stand-in for a secret, which works only inside:", ws.Root(), ws.HoldingStandIns(r))
-	if r.HasChanges() && term.IsTerminal(unix.Stderr) {
+	if (r.Changed > 0 || r.GitChanged) && term.IsTerminal(unix.Stderr) {
 		warn(`changed %s: see "%s diff%s --run %s", or take it back with "%[2]s rollback%[3]s --run %[4]s"`,
-			whatChanged(r.Changed, r.GitChanged), program, identityArgs(opts), r.ID)
+			whatChanged(r), program, identityArgs(opts), r.ID)
 	}
 }
 
-func whatChanged(files int, git bool) string {
-	switch {
-	case files == 0 && git:
-		return "git's state"
-	case git:
-		return staging.Count(files, "file") + " and git's state"
+func whatChanged(r *runs.Run) string {
+	var parts []string
+	if r.Changed > 0 || !r.HasChanges() {
+		parts = append(parts, staging.Count(r.Changed, "file"))
 	}
-	return staging.Count(files, "file")
+	if r.GitChanged {
+		parts = append(parts, "git's state")
+	}
+	return cmp.Or(strings.Join(parts, " and "), "what awaits review")
 }
 
 func printCheckpoints(c *cli.Context, settings *config.Settings, past *runs.Past) error {

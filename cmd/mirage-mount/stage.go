@@ -118,6 +118,7 @@ func (s stages) change(request staging.Request) error {
 	for _, side := range reply.SideRefs {
 		warn("commits from the stage are kept on %s, since %s", side.Name, side.Why)
 	}
+	warnList("these hidden files have not moved with their directories, and git may no longer ignore them:", "/", reply.Stranded)
 	warnOfCommits(reply.Commits, "")
 	return err
 }

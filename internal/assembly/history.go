@@ -1,16 +1,12 @@
 package assembly
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/config"
@@ -22,7 +18,6 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/state/audit"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
-	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
 
 // HistoryOf returns the runs of a workspace.
@@ -63,58 +58,27 @@ func (w *Workspace) End(status int) (*runs.Run, error) {
 // Unsaved returns what kept [Workspace.End] from saving the record.
 func (w *Workspace) Unsaved() error { return w.unsaved }
 
-// Withdraw drops the changes to review paths that a run made after a moment, and that still await a person. If within has
-// any paths, it drops only those beneath one. It returns what it dropped.
-func Withdraw(ctx context.Context, opts Options, peers Peers, run *runs.Run, since time.Time, within []string) (dropped []string, err error) {
+// RollBack takes back a run of a workspace, live or not.
+func RollBack(ctx context.Context, opts Options, peers Peers, past *runs.Past, what runs.Rollback) (runs.RolledBack, error) {
 	settings, err := opts.identify()
 	if err != nil {
-		return nil, err
+		return runs.RolledBack{}, err
 	}
-	request := withdrawalOf(settings, run, since, within)
-	if len(request.Paths) == 0 {
-		return nil, nil
+	if past.TouchedReviews(what.Since) {
+		desk, err := OpenDesk(ctx, opts, peers)
+		if err != nil {
+			return runs.RolledBack{}, err
+		}
+		defer desk.Close()
+		what.Reviews = desk
 	}
-	desk, err := OpenDesk(ctx, opts, peers)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := desk.Do(ctx, request, nil)
-	return reply.Withdrawn, errors.Join(err, desk.Close())
+	return HistoryOf(settings).RollBack(ctx, past, what)
 }
 
-// Withdraw is the function of that name, for a workspace that is open.
-func (w *Workspace) Withdraw(ctx context.Context, run *runs.Run, since time.Time, within []string) (dropped []string, err error) {
-	w.log.Flush()
-	request := withdrawalOf(w.settings, run, since, within)
-	if len(request.Paths) == 0 {
-		return nil, nil
-	}
-	reply, err := w.Stages().Do(ctx, request, nil)
-	return reply.Withdrawn, err
-}
-
-func withdrawalOf(settings *config.Settings, run *runs.Run, since time.Time, within []string) staging.Request {
-	request, dir := staging.Request{Action: staging.ActionWithdraw}, settings.Dirs.Workspace(settings.ID)
-	kept, _ := os.ReadDir(filepath.Join(dir, reviewsDir)) // most workspaces have none
-	if !slices.ContainsFunc(kept, func(e fs.DirEntry) bool {
-		_, holds := stage.Holds(filepath.Join(dir, reviewsDir, e.Name()))
-		return holds
-	}) {
-		return request
-	}
-	log := audit.NewReader(dir)
-	defer log.Close()
-	for e, err := log.Next(); err == nil; e, err = log.Next() {
-		if e.Refusal != nil || e.Time.Before(cmp.Or(since, run.Started)) || e.Time.After(run.Until()) {
-			continue
-		}
-		for _, name := range []string{e.Path, e.Target} {
-			if name != "" && (len(within) == 0 || slices.ContainsFunc(within, func(dir string) bool { return posix.Holds(dir, name) })) {
-				request.Paths = append(request.Paths, []byte(name))
-			}
-		}
-	}
-	return request
+// RollBack is the function of that name, for a workspace that is open.
+func (w *Workspace) RollBack(ctx context.Context, past *runs.Past, what runs.Rollback) (runs.RolledBack, error) {
+	what.Reviews, what.HostPath = w.Stages(), w.HostPath
+	return HistoryOf(w.settings).RollBack(ctx, past, what)
 }
 
 // OpenRun reads one of the workspace's runs. It reaches their directories as the workspace reached its own.

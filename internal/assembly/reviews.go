@@ -80,6 +80,7 @@ func (t *tree) addReviews(m mounts.Mount, dir string, isOwn bool) *aside.FS {
 	protect := t.settings.HasPreset(preset.Protect)
 	care := border.Care{Searched: isOwn && (protect || hasRules), Git: isOwn && protect}
 	layer := aside.New(m.FS, dir, t.reviews.guard.Add(m.Prefix, root, care))
+	t.recording.OverReviews(m.Prefix, layer)
 	t.reviews.layers = append(t.reviews.layers, layer)
 	t.stages.AddReviews(m.Prefix, layer)
 	return layer

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -27,7 +26,7 @@ type changeReply struct {
 	// Run is the ID of a rollback's own, and NotKept has what it could not restore.
 	Run     string   `json:"run,omitempty"`
 	NotKept []string `json:"not_kept,omitempty"`
-	// Withdrawn has the run's changes that no longer await review.
+	// Withdrawn has the paths at which what awaits review is as it was before the run.
 	Withdrawn []string `json:"withdrawn,omitempty"`
 }
 
@@ -137,14 +136,11 @@ func rollBack(r *request) error {
 				return unprocessable(err)
 			}
 		}
-		done, err := assembly.HistoryOf(r.ws.Settings()).RollBack(past, opts)
+		done, err := r.ws.RollBack(r.Context(), past, opts)
 		if err != nil {
 			return changeFailure(err)
 		}
-		answer := changeReply{NotKept: done.Lost}
-		if answer.Withdrawn, err = r.ws.Withdraw(r.Context(), past.Run, opts.Since, body.Paths); err != nil {
-			return fmt.Errorf("the files are restored, but what the run left for review is still there: %w", err)
-		}
+		answer := changeReply{NotKept: done.Lost, Withdrawn: done.Reviewed}
 		if done.Run != nil {
 			answer.Changed, answer.Run = done.Run.Changed, done.Run.ID
 		}

@@ -25,6 +25,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
+	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -92,6 +93,12 @@ type Verdict struct {
 	First map[string][]byte
 }
 
+// A Historian hears of the changes to the stage. It is called with the turn.
+type Historian interface {
+	Changing(name string, at merge.PendingAt)
+	Closing(at merge.PendingAt)
+}
+
 // FS is the layer.
 type FS struct {
 	base   afero.Fs
@@ -99,6 +106,8 @@ type FS struct {
 	dir    string
 	// Recover, if set, is called at the start of each turn with the stage, to end an apply that was cut short.
 	Recover func(*stage.FS) error
+	// History may be nil.
+	History Historian
 
 	// changes is shared by a change that goes straight to the base, and held alone for a turn. It
 	// guards the fields down to the next gap.

@@ -72,7 +72,7 @@ func (f *FS) direct(name string, kind Kinds, change func() error) (done bool, er
 // Preconditions: the caller has the turn.
 func (f *FS) sideFor(name string, kind Kinds) (afero.Fs, error) {
 	if f.holder(name, f.keeps(name)) != f.base || f.guards(name, kind) || f.isLinkedAt(name) {
-		return f.staged()
+		return f.stagedFor(name)
 	}
 	if kind == existing || f.keeps(path.Dir(name)) == stage.KeepsNothing {
 		return f.base, nil
@@ -81,7 +81,7 @@ func (f *FS) sideFor(name string, kind Kinds) (afero.Fs, error) {
 	if err != nil || made {
 		return f.base, err
 	}
-	return f.staged()
+	return f.stagedFor(name)
 }
 
 // change makes a change to one name, on the side where it belongs.
@@ -230,7 +230,7 @@ func (f *FS) remove(name string) error {
 			return f.base.Remove(name)
 		}
 	}
-	s, err := f.staged()
+	s, err := f.stagedFor(name)
 	if err != nil {
 		return err
 	}

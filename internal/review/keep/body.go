@@ -10,10 +10,25 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 )
 
+// A Stamp tells a file's content without a look at it. Files that were written together often share a size and a time.
+type Stamp struct {
+	size, mtime int64
+	// inode is zero if it is not known.
+	inode uint64
+}
+
+func (s Stamp) matches(other Stamp) bool {
+	return s.size == other.size && s.mtime == other.mtime && (s.inode == other.inode || s.inode == 0 || other.inode == 0)
+}
+
+func (s Stamp) fits(f *merge.File) bool {
+	return f.IsRegular() && s.matches(Stamp{f.Size, f.Mtime.UnixNano(), f.Ino})
+}
+
 // A body is some content, as far as the log knows it.
 type body struct {
-	number      uint32
-	size, mtime int64
+	number uint32
+	Stamp
 	// loose is set while not even the size and time are known.
 	loose bool
 	// A kept body starts as its blob, as its parent, or as what start has, and then takes its edits.
@@ -33,17 +48,17 @@ func (b *body) addName(name string) {
 
 func (l *Log) bodyOf(number uint32) *body {
 	if l.bodies[number] == nil {
-		l.bodies[number] = &body{number: number, size: -1, loose: true}
+		l.bodies[number] = &body{number: number, Stamp: Stamp{size: -1}, loose: true}
 	}
 	return l.bodies[number]
 }
 
 func (l *Log) playOnBody(r placed) {
 	b := l.bodyOf(r.body)
-	anew := body{number: b.number, names: b.names, mtime: b.mtime}
+	anew := body{number: b.number, names: b.names, Stamp: Stamp{mtime: b.mtime, inode: b.inode}}
 	switch r.kind { //nolint:exhaustive // the caller has the others
 	case kindStamp:
-		if b.mtime, b.loose = r.y, false; !b.isKept() {
+		if b.mtime, b.inode, b.loose = r.y, r.inode, false; !b.isKept() {
 			b.size = r.x
 		}
 	case kindData:
@@ -64,7 +79,7 @@ func (l *Log) playOnBody(r placed) {
 	case kindTruncate:
 		b.edit(r, r.x)
 	case kindLoose:
-		*b = body{number: b.number, names: b.names, size: -1, loose: true}
+		*b = body{number: b.number, names: b.names, Stamp: Stamp{size: -1}, loose: true}
 	}
 }
 
@@ -72,15 +87,14 @@ func (b *body) edit(r placed, size int64) {
 	if b.isKept() && r.x >= 0 && size <= merge.MaxText {
 		b.edits, b.size, b.mtime = append(b.edits, r), size, 0
 	} else {
-		*b = body{number: b.number, names: b.names, size: -1, loose: true}
+		*b = body{number: b.number, names: b.names, Stamp: Stamp{size: -1}, loose: true}
 	}
 }
 
-func (l *Log) open(number uint32, like *merge.File) (io.ReadCloser, error) {
-	b := l.bodies[number]
+func (l *Log) open(b *body) (io.ReadCloser, error) {
 	switch {
 	case !b.isKept():
-		return l.openInPlace(b, like)
+		return l.openInPlace(b)
 	case b.inBlob && len(b.edits) == 0:
 		return l.openBlob(b)
 	}
@@ -140,36 +154,48 @@ func (l *Log) startOf(b *body) ([]byte, error) {
 	return io.ReadAll(blob)
 }
 
-func hasStamp(f, like *merge.File) bool {
-	return f.IsRegular() && f.Size == like.Size && f.Mtime.Equal(like.Mtime)
+// inPlace returns the host's file that still is a body, or nil.
+func (l *Log) inPlace(b *body) *merge.File {
+	for _, name := range slices.Backward(b.names) {
+		if now, _ := l.present(name); b.fits(now) { // one that cannot be looked at is not it
+			return now
+		}
+	}
+	return nil
+}
+
+func (l *Log) isInPlace(b *body, f *merge.File) bool {
+	if !b.fits(f) {
+		return false
+	}
+	now := l.inPlace(b)
+	return now != nil && now.SameFile(f.Attr)
 }
 
 // openInPlace finds content that was never destroyed from inside.
-func (l *Log) openInPlace(b *body, like *merge.File) (io.ReadCloser, error) {
+func (l *Log) openInPlace(b *body) (io.ReadCloser, error) {
 	if b.loose {
 		return nil, merge.ErrUnknown
 	}
-	for _, name := range slices.Backward(b.names) {
-		if now, _ := l.present(name); hasStamp(now, like) { // one that cannot be looked at is not it
-			return now.Open()
-		}
+	if now := l.inPlace(b); now != nil {
+		return now.Open()
 	}
 	for _, name := range slices.Backward(b.names) {
 		if l.Elsewhere == nil {
 			break
 		}
-		if content, err := l.Elsewhere(name, like); !errors.Is(err, merge.ErrUnknown) {
+		if content, err := l.Elsewhere(name, b.Stamp); !errors.Is(err, merge.ErrUnknown) {
 			return content, err
 		}
 	}
 	return nil, merge.ErrUnknown
 }
 
-// Recall opens the version of a path that the run met with the size and time of like.
-func (l *Log) Recall(name string, like *merge.File) (io.ReadCloser, error) {
+// Recall opens the version of a path that the run met with a stamp.
+func (l *Log) Recall(name string, like Stamp) (io.ReadCloser, error) {
 	for _, s := range l.steps[name] {
-		if f := l.fileOf(s.record); s.kind == kindFound && hasStamp(f, like) {
-			return f.Open()
+		if s.kind == kindFound && s.body != 0 && l.bodyOf(s.body).matches(like) {
+			return l.open(l.bodyOf(s.body))
 		}
 	}
 	return nil, merge.ErrUnknown

@@ -3,6 +3,7 @@ package keep
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -262,6 +263,20 @@ func openBlob(name string) (*os.File, error) {
 		return os.Open(name)
 	}
 	return file, err
+}
+
+// entryAhead describes a file that the host does not have, or not yet.
+func (k *Keeper) entryAhead(f *merge.File, keepAlways bool) (e *entry, err error) {
+	if f == nil {
+		return nil, nil
+	}
+	e = &entry{attr: f.Attr, made: k.epoch}
+	if e.attr.Ino = 0; f.IsRegular() || f.Mode.Type() == fs.ModeSymlink {
+		e.body = k.newBody()
+		k.stamp(e)
+		err = k.keepAhead(e, f, keepAlways)
+	}
+	return e, err
 }
 
 // keepAhead keeps content that is about to arrive, if a merge could need it.

@@ -1,6 +1,7 @@
 package keep
 
 import (
+	"encoding/binary"
 	"io/fs"
 	"slices"
 
@@ -53,7 +54,9 @@ func (k *Keeper) newBody() uint32 {
 }
 
 func (k *Keeper) stamp(e *entry) {
-	k.fact(record{kindStamp, e.body, e.attr.Size, e.attr.Mtime.UnixNano()}, "")
+	var inode [8]byte
+	binary.LittleEndian.PutUint64(inode[:], e.attr.Ino)
+	k.facts = appendRecord(k.facts, record{kindStamp, e.body, e.attr.Size, e.attr.Mtime.UnixNano()}, inode[:])
 }
 
 // name makes a path lead to an entry, or to none.

@@ -3,7 +3,8 @@
 //
 // A run's directory has:
 //
-//	log      what each path held when it was first met or had changed on the host, and what the run made of it
+//	log      what each path held when it was first met or had changed on the host, and what the run made of it;
+//	         likewise for the changes that await review
 //	blobs/   the content of large files
 //
 // Content is a body with a number. One that the host wrote is kept just before it is destroyed. Text that the
@@ -24,7 +25,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"time"
 )
 
 const (
@@ -54,7 +54,7 @@ const (
 	kindFound kind = iota + 1
 	kindSet
 
-	kindStamp    // x is the body's size and y its time
+	kindStamp    // x is the body's size, y its time, and the data, if any, its inode number
 	kindData     // the data is the body's content
 	kindBlob     // the body's content is in its blob
 	kindDerive   // the body starts as the body x, or empty
@@ -70,7 +70,12 @@ const (
 const (
 	flagExists = 1 << (32 + iota)
 	flagLinked
+	flagPending // something awaits review there: the file, or else its removal
+	flagLeft    // it is as the run left it, and not as it met it
 )
+
+// reviewMark starts the path of a found record that tells of what awaits review. The rest is a path of the workspace.
+const reviewMark = "review:"
 
 // atEnd is the offset of a write that appends.
 const atEnd = -1
@@ -113,15 +118,9 @@ func blobPath(dir string, body uint32) string {
 }
 
 // HasLog reports whether a run's directory holds any change.
-func HasLog(dir string) bool { return !LastChange(dir).IsZero() }
-
-// LastChange returns when the last one was made, or zero.
-func LastChange(dir string) time.Time {
-	info, err := os.Lstat(filepath.Join(dir, logName))
-	if err != nil {
-		return time.Time{}
-	}
-	return info.ModTime()
+func HasLog(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, logName))
+	return err == nil
 }
 
 // Drop removes what a run's directory holds of its changes.

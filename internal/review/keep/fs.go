@@ -277,20 +277,13 @@ func (f *FS) Foresee(name string, next *merge.File) error {
 	k := f.k
 	defer k.mu.Unlock()
 	settle := f.moveAway(name, f.secure(name, true))
-	var e *entry
-	if next != nil {
-		e = &entry{attr: next.Attr, made: k.epoch}
-	}
-	if next.IsRegular() || next != nil && next.Mode.Type() == fs.ModeSymlink {
-		e.body = k.newBody()
-		k.stamp(e)
-		_, rest := f.layout.Locate(name)
-		if err := k.keepAhead(e, next, rest == "index"); err != nil {
-			return err
-		}
+	_, rest := f.layout.Locate(name)
+	e, err := k.entryAhead(next, rest == "index")
+	if err != nil {
+		return err
 	}
 	k.intend(e.record(kindSet), f.host(name))
-	_, err := k.flush()
+	_, err = k.flush()
 	if settle(err == nil); err != nil {
 		k.lose(f.host(name))
 	}

@@ -20,7 +20,7 @@ type Log struct {
 	Checkpoints []time.Time
 	Lost        []string
 	// Elsewhere, if set, looks for content that this run left in place, and that is no longer there.
-	Elsewhere func(name string, like *merge.File) (io.ReadCloser, error)
+	Elsewhere func(name string, like Stamp) (io.ReadCloser, error)
 
 	dir     string
 	file    *os.File
@@ -40,7 +40,7 @@ type step struct {
 	time int64
 }
 
-// A frame has its records, each with where its data lies. Only a path is read.
+// A frame has its records, each with where its data lies. Only a path or an inode number is read.
 type frame struct {
 	time     int64
 	isChange bool
@@ -50,7 +50,8 @@ type frame struct {
 type placed struct {
 	record
 	extent
-	name string
+	name  string
+	inode uint64
 }
 
 type extent struct{ offset, length int64 }
@@ -127,11 +128,15 @@ func readFrame(in *bufio.Reader, offset int64) (f frame, length int64, err error
 		if length += recordHeader + p.length; length > end || r.kind == 0 || r.kind > kindEnd {
 			return f, 0, io.EOF
 		}
-		if r.kind == kindFound || r.kind == kindSet || r.kind == kindLost {
+		switch {
+		case r.kind == kindFound || r.kind == kindSet || r.kind == kindLost:
 			name := make([]byte, size)
 			_, err = io.ReadFull(in, name)
 			p.name = string(name)
-		} else {
+		case r.kind == kindStamp && size == 8:
+			_, err = io.ReadFull(in, header[:size])
+			p.inode = binary.LittleEndian.Uint64(header[:])
+		default:
 			_, err = in.Discard(size)
 		}
 		if err != nil {
@@ -189,7 +194,7 @@ func (l *Log) sealByPresent() {
 		}
 		now, _ := l.present(b.names[len(b.names)-1]) // then it stays unknown
 		if now.IsRegular() && now.Ctime.Before(time.Unix(0, l.last).Add(slack)) {
-			b.size, b.mtime, b.loose = now.Size, now.Mtime.UnixNano(), false
+			b.Stamp, b.loose = Stamp{now.Size, now.Mtime.UnixNano(), now.Ino}, false
 		}
 	}
 }
@@ -207,10 +212,15 @@ func (l *Log) fileOf(r record) *merge.File {
 		return f
 	}
 	b := l.bodyOf(r.body)
-	f.Dev, f.Ino, f.Size, f.Stamped = uint64(l.last), uint64(r.body), b.size, !b.isKept() && !b.loose
+	f.Dev, f.Ino, f.Size = uint64(l.last), uint64(r.body), b.size
+	if !b.isKept() && !b.loose {
+		f.Is = func(other *merge.File) bool {
+			return other.SameFile(f.Attr) || l.isInPlace(b, other)
+		}
+	}
 	if b.mtime != 0 {
 		f.Mtime = time.Unix(0, b.mtime)
 	}
-	f.Open = func() (io.ReadCloser, error) { return l.open(r.body, f) }
+	f.Open = func() (io.ReadCloser, error) { return l.open(b) }
 	return f
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/mounts"
 )
@@ -30,7 +31,6 @@ func (f *FS) RenameWith(oldname, newname string, flags mounts.RenameFlags) error
 	return f.rename(oldname, newname, flags, func() error { return renamer.RenameWith(oldname, newname, flags) })
 }
 
-// rename copies nothing that moves, since that is still there to be had.
 func (f *FS) rename(oldname, newname string, flags mounts.RenameFlags, do func() error) error {
 	if !f.begin(oldname, newname) {
 		return do()
@@ -58,6 +58,7 @@ func (f *FS) rename(oldname, newname string, flags mounts.RenameFlags, do func()
 	} else if flags == 0 {
 		settle = f.moveAway(newname, replaced)
 	}
+	f.keepSmall(moves)
 	f.intendMoves(moves, f.host(newname))
 	recorded, err := k.carryOut(f.host(newname), do)
 	if settle(recorded); recorded {
@@ -69,6 +70,20 @@ func (f *FS) rename(oldname, newname string, flags mounts.RenameFlags, do func()
 		}
 	}
 	return err
+}
+
+// keepSmall keeps some of the host's files that move, in case they are removed at their new place. All are still there
+// to be had, so this takes little of the room, and a failure is no loss.
+func (f *FS) keepSmall(moves []move) {
+	k := f.k
+	room := min(k.opts.MaxSize/64, k.opts.MaxSize/4-k.used())
+	for _, m := range moves {
+		if e := m.entry; k.isNeeded(e) && !e.isChurn() && e.copying == nil && e.attr.Size <= min(maxInline, room) {
+			inner, _ := posix.Within(f.Root(), m.from)
+			e.kept = f.readIntoLog(inner, e) == nil
+			room -= recordHeader + e.attr.Size
+		}
+	}
 }
 
 // intendMoves takes the one destination that has been looked at. The others are vacant, or are vacated.

@@ -24,8 +24,8 @@ type File struct {
 	mounts.Attr
 	// Open gives a regular file's bytes or a link's target, or fails with [ErrUnknown].
 	Open func() (io.ReadCloser, error)
-	// Stamped is set if any file of the same size and time is taken to have the same content.
-	Stamped bool
+	// Is, if set, reports whether another file is known to have this content without a look at it.
+	Is func(other *File) bool
 }
 
 // At returns the file that a backend has at a path.
@@ -129,7 +129,7 @@ func SameContent(a, b *File) bool {
 		return true
 	case a.Size != b.Size:
 		return false
-	case a.Size == 0 || (a.Stamped || b.Stamped) && a.Mtime.Equal(b.Mtime):
+	case a.Size == 0 || a.Is != nil && a.Is(b) || b.Is != nil && b.Is(a):
 		return true
 	}
 	first, err := a.Open()

@@ -74,6 +74,8 @@ func threeInGit(rest string, base, ours, theirs *File) (*File, bool) {
 	switch {
 	case rest == "index":
 		return threeOfIndexes(base, ours, theirs)
+	case rest == stashLog:
+		return threeOfStashes(base, ours, theirs)
 	case strings.HasPrefix(rest, "logs/") && !ours.IsDir() && !theirs.IsDir():
 		return threeOfReflogs(base, ours, theirs), true
 	case IsObject(rest) || IsTrace(rest):

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/afero"
 )
@@ -13,8 +14,9 @@ import (
 const PackedRefs = "packed-refs"
 
 // Refs corrects the outcomes of references, which git moves between their own files and the packed list
-// at will: one moves only if the host has not moved it. It adds the paths that this needs.
-func (l Layout) Refs(all Outcomes, host afero.Fs) error {
+// at will: one moves only if the host has not moved it. It adds the paths that this needs. A branch that the host has
+// checked out since a moment is not deleted.
+func (l Layout) Refs(all Outcomes, host afero.Fs, since time.Time) error {
 	byDir := map[string][]string{}
 	for name, o := range all {
 		dir, rest := l.Locate(name)
@@ -28,8 +30,77 @@ func (l Layout) Refs(all Outcomes, host afero.Fs) error {
 		if err := mergeRefs(all, host, dir, names); err != nil {
 			return err
 		}
+		if err := all.keepCheckedOut(host, dir, since); err != nil {
+			return err
+		}
+	}
+	return l.settleStashes(all, host)
+}
+
+func (all Outcomes) keepCheckedOut(host afero.Fs, dir string, since time.Time) error {
+	heads := []string{dir + "/HEAD"}
+	worktrees, _ := afero.ReadDir(host, dir+"/worktrees") // most have none
+	for _, w := range worktrees {
+		heads = append(heads, path.Join(dir, "worktrees", w.Name(), "HEAD"))
+	}
+	for _, name := range heads {
+		head, _ := At(host, name) // then it names nothing
+		if o := all[name]; !head.IsRegular() || head.Mtime.Before(since) || o != nil && o.Result != o.Ours {
+			continue
+		}
+		ref, _ := strings.CutPrefix(valueOf(head, ""), "ref: ")
+		if IsRef(ref) && all[dir+"/"+ref] != nil && all.refAfter(host, dir, ref) == "" {
+			if err := all.KeepRef(host, dir, ref); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+// after returns the file that a path is to have.
+func (all Outcomes) after(host afero.Fs, name string) *File {
+	if o := all[name]; o != nil {
+		return o.Result
+	}
+	f, _ := At(host, name) // then it has none
+	return f
+}
+
+// refAfter returns the value that a reference is to have.
+func (all Outcomes) refAfter(host afero.Fs, dir, ref string) string {
+	if loose := all.after(host, dir+"/"+ref); loose.IsRegular() {
+		return valueOf(loose, "")
+	}
+	packed, _ := parsePacked(all.after(host, dir+"/"+PackedRefs))
+	return packed[ref]
+}
+
+// ArrivingRefs returns the new values of the references, by git directory and name.
+func (l Layout) ArrivingRefs(all Outcomes, host afero.Fs) map[string]map[string]string {
+	byDir := map[string]map[string]string{}
+	note := func(dir, ref, value string) {
+		if dir, _, _ = strings.Cut(dir, "/worktrees/"); byDir[dir] == nil {
+			byDir[dir] = map[string]string{}
+		}
+		byDir[dir][ref] = value
+	}
+	for name, o := range all {
+		switch dir, rest := l.Locate(name); {
+		case o.Result == o.Ours:
+		case rest == "HEAD" || IsRef(rest):
+			note(dir, rest, all.refAfter(host, dir, rest))
+		case rest == PackedRefs:
+			now, _ := parsePacked(o.Ours) // then all are new
+			next, _ := parsePacked(o.Result)
+			for ref, id := range next {
+				if id != now[ref] && !all.after(host, dir+"/"+ref).IsRegular() {
+					note(dir, ref, id)
+				}
+			}
+		}
+	}
+	return byDir
 }
 
 func mergeRefs(all Outcomes, host afero.Fs, dir string, names []string) error {
@@ -130,15 +201,7 @@ func without(packed *File, gone map[string]bool) (*File, error) {
 }
 
 // RefAt returns the value of a reference in a git directory: an ID, a symbolic reference, or "".
-func RefAt(fsys afero.Fs, dir, ref string) string {
-	loose, _ := At(fsys, dir+"/"+ref) // then it has none
-	if loose.IsRegular() {
-		return valueOf(loose, "")
-	}
-	list, _ := At(fsys, dir+"/"+PackedRefs)
-	packed, _ := parsePacked(list)
-	return packed[ref]
-}
+func RefAt(fsys afero.Fs, dir, ref string) string { return Outcomes{}.refAfter(fsys, dir, ref) }
 
 // KeepRef leaves a reference, and its log, as the host has them.
 func (all Outcomes) KeepRef(host afero.Fs, dir, ref string) error {

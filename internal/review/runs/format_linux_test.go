@@ -50,7 +50,7 @@ func TestARunOfVersion1RollsBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer past.Close()
-	if _, err := store.RollBack(past, Rollback{}); err != nil {
+	if _, err := store.RollBack(t.Context(), past, Rollback{}); err != nil {
 		t.Fatal(err)
 	}
 	const want = "dir edited large link\none\nmoved\n644 4\n644 70000\n"

@@ -99,7 +99,7 @@ func (p *Past) openLater() (logs []*keep.Log) {
 }
 
 // recall finds content that this run left in place, and that a later one has moved or destroyed.
-func (p *Past) recall(name string, like *merge.File) (io.ReadCloser, error) {
+func (p *Past) recall(name string, like keep.Stamp) (io.ReadCloser, error) {
 	for _, log := range p.later() {
 		if content, err := log.Recall(name, like); !errors.Is(err, merge.ErrUnknown) {
 			return content, err
@@ -136,12 +136,17 @@ func (p *Past) tally(span keep.Span) (files []string, inGit bool) {
 			inGit = true
 			return
 		}
-		if last := len(files) - 1; last >= 0 && posix.Holds(files[last], name) {
-			files = files[:last]
-		}
-		files = append(files, name)
+		files = withLeaf(files, name)
 	})
 	return files, inGit
+}
+
+// withLeaf appends a path that follows in tree order, in place of a directory that holds it.
+func withLeaf(names []string, name string) []string {
+	if last := len(names) - 1; last >= 0 && posix.Holds(names[last], name) {
+		names = names[:last]
+	}
+	return append(names, name)
 }
 
 // Files returns those that the run changed, but for git's own.
@@ -149,6 +154,9 @@ func (p *Past) Files() []string {
 	files, _ := p.tally(keep.Span{})
 	return files
 }
+
+// TouchedReviews reports whether the run changed what awaits review after a moment.
+func (p *Past) TouchedReviews(since time.Time) bool { return len(p.log.Reviewed(since)) > 0 }
 
 func (r *Run) count() error {
 	if !keep.HasLog(r.dir) {
@@ -161,6 +169,7 @@ func (r *Run) count() error {
 	defer p.Close()
 	files, inGit := p.tally(keep.Span{})
 	r.Changed, r.GitChanged, r.Lost = len(files), inGit, pathsOf(p.log.Lost)
+	r.ReviewChanged = p.TouchedReviews(time.Time{})
 	return nil
 }
 

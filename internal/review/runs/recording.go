@@ -16,6 +16,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
 	"github.com/mirage-mount/mirage-mount/internal/base/growing"
+	"github.com/mirage-mount/mirage-mount/internal/review/aside"
 	"github.com/mirage-mount/mirage-mount/internal/review/keep"
 	"github.com/mirage-mount/mirage-mount/internal/state"
 	"github.com/mirage-mount/mirage-mount/mounts/disk"
@@ -70,9 +71,18 @@ func (s Store) Begin(command []string, staged bool, refusals func() []Refusal) *
 	return r
 }
 
+func (r *Recording) keepsHistory() bool { return r != nil && r.store.Limits.Runs > 0 && !r.run.Staged }
+
+// OverReviews records the changes to a mount's review paths, if any history is kept.
+func (r *Recording) OverReviews(prefix string, layer *aside.FS) {
+	if r.keepsHistory() {
+		layer.History = r.keeper.Reviews(prefix)
+	}
+}
+
 // Over returns a directory whose changes are recorded, if any history is kept.
 func (r *Recording) Over(dir *disk.FS) *keep.FS {
-	if r == nil || r.store.Limits.Runs == 0 || r.run.Staged {
+	if !r.keepsHistory() {
 		return nil
 	}
 	r.note(&r.run.Roots, dir.Root())

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -29,22 +30,33 @@ type Rollback struct {
 	// Command is what the rollback's own run is listed as.
 	Command  []string
 	Progress staging.Progress
+	// Reviews is asked only if the run has changed what awaits review. HostPath, if set, translates its paths.
+	Reviews  staging.Desk
+	HostPath func(name string) string
 }
 
 // RolledBack is what came of one.
 type RolledBack struct {
 	// Run is the rollback's own, or nil if it changed nothing.
 	Run *Run
-	// Lost has the files that stay as they are, since their old content was not kept.
+	// Lost has the files whose old content was not kept.
 	Lost []string
+	// Reviewed has those at which something else awaits review now, or nothing.
+	Reviewed []string
 }
 
 // A plan is a rollback's work in one directory.
 type plan struct {
 	*root
-	outcomes merge.Outcomes
-	landing  *staging.Landing
-	changed  []string
+	outcomes   merge.Outcomes
+	landing    *staging.Landing
+	changed    []string
+	unrecorded []Path
+}
+
+// isUnrecorded reports whether the run itself may have changed a file again, past the log.
+func (each *plan) isUnrecorded(name string) bool {
+	return slices.ContainsFunc(each.unrecorded, func(dir Path) bool { return posix.Holds(string(dir), path.Join(each.path, path.Dir(name))) })
 }
 
 func (s Store) landingDir(root string) string {
@@ -58,7 +70,15 @@ func (s Store) Recover(dir *disk.FS) error {
 }
 
 // RollBack changes nothing if there is a conflict, and then the error is a [*staging.ConflictError].
-func (s Store) RollBack(p *Past, opts Rollback) (done RolledBack, err error) {
+func (s Store) RollBack(ctx context.Context, p *Past, opts Rollback) (done RolledBack, err error) {
+	touched, reviewed, err := p.choose(opts)
+	if err != nil {
+		return done, err
+	}
+	reviews, err := planReviews(ctx, reviewed, opts)
+	if err != nil {
+		return done, err
+	}
 	var plans []*plan
 	for _, r := range p.roots {
 		if r.files == nil {
@@ -69,17 +89,19 @@ func (s Store) RollBack(p *Past, opts Rollback) (done RolledBack, err error) {
 			return done, err
 		}
 		defer landing.Close()
-		plans = append(plans, &plan{root: r, outcomes: merge.Outcomes{}, landing: landing})
+		plans = append(plans, &plan{root: r, outcomes: merge.Outcomes{}, landing: landing, unrecorded: p.Unrecorded})
 	}
-	if err := p.undo(plans, opts); err != nil {
+	if err := p.undo(plans, touched, opts); err != nil {
 		return done, err
 	}
-	var conflicts []string
+	conflicts := reviews.conflicts
+	done.Lost, done.Reviewed = reviews.lost, reviews.files()
 	for _, each := range plans {
 		if err := p.settleGit(each, opts); err != nil {
 			return done, err
 		}
-		done.Lost = append(done.Lost, each.settleFiles(opts.Force, p.Unrecorded)...)
+		each.followMoves()
+		done.Lost = append(done.Lost, each.settleFiles(opts.Force)...)
 		if err := each.outcomes.Complete(each.files); err != nil {
 			return done, err
 		}
@@ -96,18 +118,33 @@ func (s Store) RollBack(p *Past, opts Rollback) (done RolledBack, err error) {
 	if len(conflicts) > 0 {
 		return RolledBack{}, &staging.ConflictError{Paths: conflicts}
 	}
-	done.Run, err = s.land(plans, opts)
+	done.Run, err = s.land(ctx, plans, reviews, opts)
 	return done, err
 }
 
-func (p *Past) undo(plans []*plan, opts Rollback) error {
+// choose returns the files and the review paths that are to be taken back.
+func (p *Past) choose(opts Rollback) (touched []string, reviewed map[string]keep.Reviewed, err error) {
 	unmet := slices.Clone(opts.Paths)
-	for _, name := range p.log.Touched(keep.Span{After: opts.Since}) {
+	isSpared := func(name string) bool {
 		holds := func(dir string) bool { return posix.Holds(dir, name) }
-		if len(opts.Paths) > 0 && !slices.ContainsFunc(opts.Paths, holds) {
-			continue
-		}
 		unmet = slices.DeleteFunc(unmet, holds)
+		return len(opts.Paths) > 0 && !slices.ContainsFunc(opts.Paths, holds)
+	}
+	touched, reviewed = slices.DeleteFunc(p.log.Touched(keep.Span{After: opts.Since}), isSpared), p.log.Reviewed(opts.Since)
+	maps.DeleteFunc(reviewed, func(name string, _ keep.Reviewed) bool {
+		if opts.HostPath != nil {
+			name = opts.HostPath(name)
+		}
+		return isSpared(name)
+	})
+	if len(unmet) > 0 {
+		err = fmt.Errorf(`run %s changed nothing at %s: "mirage-mount report %[1]s" lists what it did, and --run names another`, p.ID, unmet[0])
+	}
+	return touched, reviewed, err
+}
+
+func (p *Past) undo(plans []*plan, touched []string, opts Rollback) error {
+	for _, name := range touched {
 		r, inner := p.locate(name)
 		i := slices.IndexFunc(plans, func(each *plan) bool { return each.root == r })
 		if i < 0 {
@@ -125,43 +162,17 @@ func (p *Past) undo(plans []*plan, opts Rollback) error {
 			plans[i].outcomes[inner] = o
 		}
 	}
-	if len(unmet) > 0 {
-		return fmt.Errorf(`run %s changed nothing at %s: "mirage-mount report %[1]s" lists what it did, and --run names another`, p.ID, unmet[0])
-	}
 	return nil
 }
 
-// settleGit goes by what references mean, and leaves a repository the objects that the host may have built on.
-func (p *Past) settleGit(each *plan, opts Rollback) error {
-	for _, name := range slices.Collect(maps.Keys(each.outcomes)) {
-		dir, rest := each.layout.Locate(name)
-		head, list := each.outcomes[dir+"/HEAD"], dir+"/"+merge.PackedRefs
-		if stays := head == nil || head.Result != nil; stays && merge.IsObject(rest) && each.outcomes[name].Result == nil {
-			each.outcomes.Keep(name)
-		}
-		if !merge.IsRef(rest) || each.outcomes[list] != nil {
-			continue
-		}
-		if then, known := p.log.Met(path.Join(each.path, list), opts.Since); known {
-			now, err := merge.At(each.files, list)
-			if err != nil {
-				return err
-			}
-			each.outcomes[list] = &merge.Outcome{Base: then, Ours: now, Theirs: then, Result: now}
-		}
-	}
-	return each.layout.Refs(each.outcomes, each.files)
-}
-
 // settleFiles returns those that cannot be restored. The others get the present time, so that make sees them as changed.
-func (each *plan) settleFiles(force bool, unrecorded []Path) (lost []string) {
+func (each *plan) settleFiles(force bool) (lost []string) {
 	now := time.Now()
 	for _, name := range slices.Sorted(maps.Keys(each.outcomes)) {
 		o := each.outcomes[name]
-		liesIn := func(dir Path) bool { return posix.Holds(string(dir), path.Join(each.path, path.Dir(name))) }
 		if o.Conflict && force {
 			o.Result, o.Conflict = o.Theirs, false
-		} else if o.Conflict && slices.ContainsFunc(unrecorded, liesIn) { // The run itself may have changed it again.
+		} else if o.Conflict && each.isUnrecorded(name) {
 			o.Result, o.Conflict = o.Ours, false
 		}
 		if o.Result == o.Ours || o.Result == nil {
@@ -181,12 +192,13 @@ func (each *plan) settleFiles(force bool, unrecorded []Path) (lost []string) {
 }
 
 // land records a run of its own first, so that it can be taken back in turn.
-func (s Store) land(plans []*plan, opts Rollback) (*Run, error) {
-	if !slices.ContainsFunc(plans, func(each *plan) bool { return len(each.changed) > 0 }) {
+func (s Store) land(ctx context.Context, plans []*plan, reviews *reviewPlan, opts Rollback) (*Run, error) {
+	if len(reviews.wanted) == 0 && !slices.ContainsFunc(plans, func(each *plan) bool { return len(each.changed) > 0 }) {
 		return nil, nil
 	}
 	s.Limits.Runs = max(s.Limits.Runs, 1)
 	own := s.Begin(opts.Command, false, func() []Refusal { return nil })
+	reviews.foresee(own.keeper.Reviews("/"))
 	if err := own.foresee(plans); err != nil {
 		return nil, errors.Join(fmt.Errorf("nothing was changed, since the present files could not be kept: %w", err), own.abandon())
 	}
@@ -197,6 +209,10 @@ func (s Store) land(plans []*plan, opts Rollback) (*Run, error) {
 			run, endErr := own.End(1)
 			return run, errors.Join(fmt.Errorf("in %s: %w", each.path, err), endErr)
 		}
+	}
+	if err := reviews.carryOut(context.WithoutCancel(ctx)); err != nil {
+		run, endErr := own.End(1)
+		return run, errors.Join(fmt.Errorf("the files are restored, but what the run left for review is still there: %w", err), endErr)
 	}
 	return own.End(0)
 }

@@ -57,6 +57,8 @@ type Run struct {
 	// Changed counts its files, but for git's own. GitChanged is set if it changed any of those.
 	Changed    int  `json:"files_changed"`
 	GitChanged bool `json:"git_changed,omitempty"`
+	// ReviewChanged is set if it changed what awaits review.
+	ReviewChanged bool `json:"review_changed,omitempty"`
 	// Roots are the directories whose changes it recorded, and Unrecorded those that it could change past that.
 	Roots      []Path `json:"roots"`
 	Unrecorded []Path `json:"unrecorded,omitempty"`
@@ -134,16 +136,7 @@ type Refusal struct {
 }
 
 // HasChanges reports whether there is anything to take back.
-func (r *Run) HasChanges() bool { return r.Changed > 0 || r.GitChanged }
-
-// Until returns when the run ended, as far as that is known.
-func (r *Run) Until() time.Time {
-	const slack = time.Second
-	if r.State != Killed {
-		return cmp.Or(r.Ended, time.Now())
-	}
-	return cmp.Or(keep.LastChange(r.dir), r.Started).Add(slack)
-}
+func (r *Run) HasChanges() bool { return r.Changed > 0 || r.GitChanged || r.ReviewChanged }
 
 // numbers returns those of the runs, oldest first.
 func (s Store) numbers() (numbers []int) {

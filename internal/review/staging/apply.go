@@ -25,6 +25,8 @@ type ApplyOptions struct {
 type Applied struct {
 	Count    int
 	SideRefs []SideRef
+	// Stranded has the hidden and masked files whose directories have moved away from them.
+	Stranded []string
 	// Branch is the one that was made, if any.
 	Branch string
 }
@@ -60,6 +62,7 @@ func (s *Set) applyChoices(editors []stage.Editor, choices []choice, opts ApplyO
 			return done, err
 		}
 		done.SideRefs = append(done.SideRefs, jobs[i].sideRefs...)
+		done.Stranded = append(done.Stranded, s.strandedBy(s.layers[i], c)...)
 	}
 	if done.Count, err = s.run(jobs, editors, opts); err != nil {
 		return Applied{}, err
@@ -75,6 +78,15 @@ func (s *Set) applyChoices(editors []stage.Editor, choices []choice, opts ApplyO
 		}
 	}
 	return done, nil
+}
+
+func (s *Set) strandedBy(l *layer, c choice) (names []string) {
+	for _, name := range l.stranded {
+		if slices.ContainsFunc(c.taken, func(taken stage.Change) bool { return taken.Path == path.Dir(name) }) {
+			names = append(names, s.short(l.outer(name)))
+		}
+	}
+	return names
 }
 
 func (s *Set) planApply(l *layer, c choice, opts ApplyOptions) (*job, error) {
@@ -137,7 +149,7 @@ func (j *job) check() error {
 		}
 		going[name] = !slices.ContainsFunc(inside, func(info os.FileInfo) bool { return !going[path.Join(name, info.Name())] })
 		if !going[name] && st.New != nil {
-			return fmt.Errorf("the directory %s cannot become a file, since it holds files that are not staged: move it away, or discard the change", j.outer(name))
+			return fmt.Errorf("nothing was done, since the directory %s is to become a file, and holds files of the host's: move it away, or name the other paths", j.outer(name))
 		}
 	}
 	j.Steps = slices.DeleteFunc(j.Steps, func(st step) bool { return !going[string(st.Path)] || st.Old == nil && st.New == nil })

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/git/object"
@@ -55,7 +56,7 @@ func (l *layer) merge(changes []stage.Change) (*landing, error) {
 	if l.partial {
 		return m, nil
 	}
-	return m, l.layout().Refs(m.outcomes, l.base)
+	return m, l.layout().Refs(m.outcomes, l.base, time.Time{})
 }
 
 // divertRefs keeps each reference that the host has moved, and gives the stage's commits another name.

@@ -22,8 +22,9 @@ const (
 	ActionDecide  Action = "decide"
 	ActionRefresh Action = "refresh"
 	ActionProbe   Action = "probe"
-	// ActionWithdraw drops whatever awaits review at the very paths.
-	ActionWithdraw       Action = "withdraw"
+	// ActionAwaiting tells what awaits review at the very paths, and ActionSetAwaiting replaces that.
+	ActionAwaiting       Action = "awaiting"
+	ActionSetAwaiting    Action = "set_awaiting"
 	ActionUndo           Action = "undo"
 	ActionSnapshots      Action = "snapshots"
 	ActionSnapshot       Action = "snapshot"
@@ -33,7 +34,7 @@ const (
 
 // ChangesFiles reports whether the action can change what a workspace shows.
 func (a Action) ChangesFiles() bool {
-	return a == ActionApply || a == ActionWithdraw || a == ActionBranch || a == ActionDiscard || a == ActionDecide || a == ActionUndo
+	return a == ActionApply || a == ActionSetAwaiting || a == ActionBranch || a == ActionDiscard || a == ActionDecide || a == ActionUndo
 }
 
 // A Request is an action in a form that can be sent to the process that has the stages open.
@@ -42,9 +43,10 @@ type Request struct {
 	// Paths are absolute. They are bytes because JSON would force a string into UTF-8.
 	Paths [][]byte `json:"paths,omitempty"`
 	// File is the one whose content is wanted. Accepted and Rejected are a review's verdicts.
-	File     Shown   `json:"file,omitzero"`
-	Accepted []Shown `json:"accepted,omitempty"`
-	Rejected []Shown `json:"rejected,omitempty"`
+	File     Shown      `json:"file,omitzero"`
+	Accepted []Shown    `json:"accepted,omitempty"`
+	Rejected []Shown    `json:"rejected,omitempty"`
+	Awaiting []Awaiting `json:"awaiting,omitempty"`
 	// Name is a snapshot's, or that of the branch which an apply is to make.
 	Name  string `json:"name,omitempty"`
 	Force bool   `json:"force,omitempty"`
@@ -63,11 +65,12 @@ type Reply struct {
 	Discarded int        `json:"discarded"`
 	Snapshots []Snapshot `json:"snapshots"`
 	Conflicts []string   `json:"conflicts,omitempty"`
+	Stranded  []string   `json:"stranded,omitempty"`
 	// Commits still hold changes to review paths, which a discard cannot take out of them.
-	Commits   []border.Commit `json:"commits,omitempty"`
-	SideRefs  []SideRef       `json:"side_refs,omitempty"`
-	Withdrawn []string        `json:"withdrawn,omitempty"`
-	Branch    string          `json:"branch,omitempty"`
+	Commits  []border.Commit `json:"commits,omitempty"`
+	SideRefs []SideRef       `json:"side_refs,omitempty"`
+	Awaiting []Awaiting      `json:"awaiting,omitempty"`
+	Branch   string          `json:"branch,omitempty"`
 }
 
 // Progress is told how much of a mount's work is done.
@@ -109,8 +112,10 @@ func (s *Set) Do(ctx context.Context, r Request, progress Progress) (reply Reply
 		if !s.Staged {
 			err = ErrNotStaged
 		}
-	case ActionWithdraw:
-		reply.Withdrawn, err = s.withdraw(paths)
+	case ActionAwaiting:
+		reply.Awaiting, err = s.awaiting(paths)
+	case ActionSetAwaiting:
+		err = s.setAwaiting(r.Awaiting)
 	case ActionUndo:
 		done.Count, err = s.Undo(opts)
 	case ActionSnapshots:
@@ -124,7 +129,7 @@ func (s *Set) Do(ctx context.Context, r Request, progress Progress) (reply Reply
 	default:
 		err = fmt.Errorf("there is no action %q", r.Action)
 	}
-	reply.Count, reply.SideRefs, reply.Branch = done.Count, done.SideRefs, done.Branch
+	reply.Count, reply.SideRefs, reply.Stranded, reply.Branch = done.Count, done.SideRefs, done.Stranded, done.Branch
 	if err == nil && (r.Action == ActionDiscard || len(r.Rejected) > 0) {
 		reply.Commits, err = s.commits(true)
 	}

@@ -123,34 +123,3 @@ func (s *Set) commits(all bool) ([]border.Commit, error) {
 
 // refresh takes in what another process has done to the review paths.
 func (s *Set) refresh() error { return s.frozen(func([]stage.Editor) error { return nil }) }
-
-// withdraw returns the paths that it dropped.
-func (s *Set) withdraw(paths []string) (dropped []string, err error) {
-	slices.Sort(paths)
-	err = s.frozen(func(editors []stage.Editor) error {
-		for i, l := range s.layers {
-			if !l.partial {
-				continue
-			}
-			changes, err := l.stage.Changes()
-			if err != nil {
-				return err
-			}
-			var kept []string
-			for _, c := range changes {
-				if _, named := slices.BinarySearch(paths, l.outer(c.Path)); !named {
-					kept = append(kept, c.Path)
-				} else if !isDir(c.Before) && !isDir(c.After) {
-					dropped = append(dropped, l.outer(c.Path))
-				}
-			}
-			if len(kept) < len(changes) {
-				if err := keepOnly(editors[i], kept); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-	return dropped, err
-}

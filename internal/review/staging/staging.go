@@ -80,6 +80,8 @@ type layer struct {
 	isGitDir bool
 	// eclipsed has those of its changes that were last left out, since the mount's full stage has one there too.
 	eclipsed []string
+	// stranded has the hidden and masked files that were last left out, by their paths in the base.
+	stranded []string
 }
 
 // Add opens the stage of a mount, kept in dir, and first ends an apply that was cut short.
@@ -162,9 +164,14 @@ func (s *Set) changes(l *layer) ([]stage.Change, error) {
 	if l.partial {
 		return s.withoutEclipsed(l, changes), err
 	}
+	l.stranded = nil
 	return slices.DeleteFunc(changes, func(c stage.Change) bool {
 		dir := isDir(c.Before) || isDir(c.After)
-		return c.Carried != "" && (s.Hidden(l.outer(c.Path), dir) || s.Hidden(l.outer(c.Carried), dir) || s.hasStandIns(l, c.Carried))
+		stays := c.Carried != "" && (s.Hidden(l.outer(c.Path), dir) || s.Hidden(l.outer(c.Carried), dir) || s.hasStandIns(l, c.Carried))
+		if stays && c.After == nil {
+			l.stranded = append(l.stranded, c.Path)
+		}
+		return stays
 	}), err
 }
 
