@@ -39,7 +39,7 @@ test-release:
 	go test -tags release -run '^TestRelease$$' $(TESTFLAGS) ./integration
 
 # The sandbox's tests under QEMU. It needs root: see scripts/vm.
-KERNELS ?= amd64:linux-image-cloud-amd64 amd64:linux-image-6.12-cloud-amd64 arm64:linux-image-cloud-arm64
+KERNELS ?= amd64:bookworm amd64:trixie arm64:bookworm
 KERNEL_TESTS ?= ^TestRun(IsT|KeepsThe|Cannot|HasEvery|Behaves|Exposes|Honours)|NothingOutlives|GitInAFresh|CommandRulesBind|LanesAreBound|MovedOutOfALane|HostReplacesALane
 LIMIT_TESTS ?= Hog|InMemoryFillsUp|ForkLoop|ACgroup|AWriterIsStopped/(tmp|home|stage)
 

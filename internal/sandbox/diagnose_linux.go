@@ -88,7 +88,8 @@ func (m machine) fixNamespaces(e *confine.Error) string {
 		return "this is a sandbox already, and sandboxes do not nest: run the program directly"
 	case m.inContainer():
 		return "start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined"
-	case m.setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
+	case m.setting("kernel.apparmor_restrict_unprivileged_userns") == "1",
+		e.Errno == syscall.EACCES && m.has("proc/self/attr/apparmor"):
 		return "AppArmor limits user namespaces here, so give this program a profile: " +
 			"mirage-mount doctor --apparmor | sudo tee /etc/apparmor.d/mirage-mount | sudo apparmor_parser -r"
 	}

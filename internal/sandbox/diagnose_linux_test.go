@@ -19,6 +19,8 @@ func TestFixes(t *testing.T) {
 	}{
 		{appArmor, confine.StepPrivilege, syscall.EACCES, "doctor --apparmor"},
 		{appArmor, confine.StepNamespaces, syscall.EPERM, "doctor --apparmor"},
+		{"proc/self/attr/apparmor/current=", confine.StepNamespaces, syscall.EACCES, "doctor --apparmor"},
+		{"proc/self/attr/apparmor/current=", confine.StepNamespaces, syscall.EPERM, "chroot"},
 		{"proc/sys/kernel/unprivileged_userns_clone=0", confine.StepNamespaces, syscall.EPERM, "unprivileged_userns_clone=1"},
 		{".dockerenv=", confine.StepNamespaces, syscall.EPERM, "seccomp=unconfined"},
 		{"run/.containerenv=", confine.StepDevice, syscall.ENOENT, "--device /dev/fuse"},
