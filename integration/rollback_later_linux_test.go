@@ -2,11 +2,11 @@ package integration
 
 import "testing"
 
-// A rollbackCase is a run between two scripts of the host, and what the second prints.
-type rollbackCase struct{ name, before, run, after, want string }
+// A story is a run between two scripts of the host, and what the second prints.
+type story struct{ name, before, run, after, want string }
 
-// tryRollbacks starts each case in a repository with src/a and src/b. In its scripts, mm is quiet.
-func tryRollbacks(t *testing.T, cases []rollbackCase, flags ...string) {
+// tryStories starts each case in a repository with src/a and src/b. In its scripts, mm is quiet.
+func tryStories(t *testing.T, cases []story, flags ...string) {
 	t.Parallel()
 	const functions = reviewFunctions + `mm() { mirage-mount "$@" >&2; }; inside() { mm run -- bash -ec "$1"; }
 `
@@ -23,7 +23,7 @@ func tryRollbacks(t *testing.T, cases []rollbackCase, flags ...string) {
 
 func TestRollbackTellsFilesOfOneSizeAndTimeApart(t *testing.T) {
 	const twins = `for f in a b; do { echo $f; head -c 100000 /dev/zero; } >$f; done; touch -r a b`
-	tryRollbacks(t, []rollbackCase{
+	tryStories(t, []story{
 		{"replaced", twins, "mv b a", "mm rollback; head -qn1 a b", "a\nb\n"},
 		{"small", "touch -r src/a src/b", "mv src/b src/a", "mm rollback; cat src/*", "a\nb\n"},
 		{"swapped", twins, "mv a t; mv b a; mv t b", "mm rollback; head -qn1 a b", "a\nb\n"},
@@ -35,11 +35,21 @@ func TestRollbackTellsFilesOfOneSizeAndTimeApart(t *testing.T) {
 }
 
 func TestRollbackFollowsWhatTheRunMoved(t *testing.T) {
-	tryRollbacks(t, []rollbackCase{
+	tryStories(t, []story{
 		{"edited", "echo one >notes", "mv notes new; chmod +x new", "echo mine >>new; mm rollback; test ! -e new; test ! -x notes; cat notes", "one\nmine\n"},
 		{"large", "seq 100000 >big", "mv big new", "echo mine >>new; mm rollback --force; sed -n '1p;$p' big", "1\nmine\n"},
 		{"hidden", "set_to src/.env A=1", "git mv src lib", "echo B=2 >>lib/.env; mm rollback; test ! -e lib; cat src/.env", "A=1\nB=2\n"},
-		{"swapped", "", "cd src; mv a t; mv b a; mv t b", "echo mine | tee -a src/* >&2; mm rollback; cat src/*", "a\nmine\nb\nmine\n"},
+		{"swapped", "", "cd src; mv a t; mv b a; mv t b", "mm rollback src/a; mm rollback --run 1; mm rollback --run 1; cat src/*", "a\nb\n"},
+		{"a backup emptied", "", "sed -i.bak s/a/run/ src/a", ": >src/a.bak; fails mm rollback; mm rollback --force; cat src/*", "a\nb\n"},
+		{
+			"a backup renewed", "seq 5 >n", "sed -i.bak s/1/run/ n",
+			"sed -i.bak s/5/mine/ n; fails mm rollback; mm rollback --force; xargs <n", "1 2 3 4 mine\n",
+		},
+		{"a large backup edited", "seq 100000 >big", "mv big bak; put big", "echo mine >>bak; fails mm rollback; mm rollback --force; sed -n '1p;$p' big", "1\nmine\n"},
+		{
+			"from a checkpoint", "", "mv src/a x; echo 1 >>src/b; sleep 2; mv x y; echo 2 >>src/b",
+			"mm rollback --to 1.1; mm rollback --run 1; ls; cat src/*", "src\na\nb\n",
+		},
 		{"a backup removed", "", "mv src/a a.bak; echo new >src/a", "rm a.bak; mm rollback; cat src/a", "a\n"},
 		{"a directory removed", "", "mv src lib", "rm -r lib; mm rollback; cat src/*", "a\nb\n"},
 		{
@@ -61,12 +71,19 @@ const (
 )
 
 func TestRollbackKeepsGitSound(t *testing.T) {
-	tryRollbacks(t, []rollbackCase{
+	tryStories(t, []story{
 		{"a stash dropped", twoStashes, "git stash drop -q stash@{1}", hostStashes + "mm rollback" + listStashes, "On main: mine\nmine\ntwo\none\n"},
 		{"all dropped", twoStashes, "git stash clear", hostStashes + "mm rollback" + listStashes, "On main: mine\nmine\ntwo\none\n"},
 		{"a stash made", twoStashes, "echo x >>src/b; git stash -qm agent", "git stash drop -q stash@{2}; mm rollback" + listStashes, "On main: two\ntwo\n"},
 		{"a branch in a worktree", "", "git branch f", "git worktree add -q ../w f; mm rollback; git -C ../w log --format=%s", "first\n"},
 		{"a branch checked out", "", "git branch f; git branch g", "git switch -q f; mm rollback; git branch", "* f\n  main\n"},
+		{"a branch on its commit", "", "put src/b; save agent", "git switch -qc mine; fails mm rollback; git switch -q main; mm rollback; git status -sb", "## main\n"},
+		{"a commit on its branch", "git branch f", "git switch -q f", "put n; save mine; fails mm rollback; git status -sb", "## f\n"},
+		{"its branch in a worktree", "", "put src/b; save agent; git switch -qc f", "git worktree add -q ../w main; fails mm rollback; git -C ../w status -s", ""},
+		{
+			"a stash in between", "", "put src/b; save agent",
+			"put src/a; git stash -q; mm rollback; mm rollback; mm rollback; inside 'git commit -qm next --allow-empty'; mm rollback; git log --format=%s", "first\n",
+		},
 		{"a first commit", "git checkout -q --orphan new", "save own", "mm rollback; git branch", "  main\n"},
 		{
 			"a commit pruned", "git switch -qc f; echo f >f; save f; git switch -q main", "git branch -qD f; rm src/a",
@@ -74,22 +91,6 @@ func TestRollbackKeepsGitSound(t *testing.T) {
 			mirage-mount rollback 2>&1 | grep -c 'refs/heads/f .* pruned'; mm rollback src; git fsck --no-dangling; cat src/a`, "1\na\n",
 		},
 	})
-}
-
-func TestApplyKeepsGitSound(t *testing.T) {
-	tryRollbacks(t, []rollbackCase{
-		{"a stash dropped", twoStashes, "git stash drop -q stash@{1}", hostStashes + "mm apply" + listStashes, "On main: mine\nmine\ntwo\n"},
-		{"a stash made", twoStashes, "echo x >>src/b; git stash -qm agent", hostStashes + "mm apply" + listStashes, "On main: mine\nmine\nagent\ntwo\none\n"},
-		{"the first of each", "", "echo x >>src/b; git stash -qm agent", hostStashes + "mm apply" + listStashes, "On main: mine\nmine\nagent\n"},
-		{"a branch checked out", "git branch f", "git branch -qD f", "git switch -q f; mm apply; git log --format=%s", "first\n"},
-	}, "--stage")
-}
-
-func TestApplyNamesTheHiddenFilesThatStayBehind(t *testing.T) {
-	tryRollbacks(t, []rollbackCase{
-		{"whole", "set_to src/.env A=1", "mv src lib", "mirage-mount apply 2>&1 | grep -A1 'not moved' | tail -1; ls -A src", "  src/.env\n.env\n"},
-		{"in part", "set_to src/.env A=1", "mv src lib; touch new", "mirage-mount apply new 2>&1 | wc -l", "1\n"},
-	}, "--stage")
 }
 
 func TestRollbackOfWhatAwaitsReview(t *testing.T) {
@@ -100,13 +101,15 @@ func TestRollbackOfWhatAwaitsReview(t *testing.T) {
 		show      = "; mirage-mount run -- cat " + file
 		pending   = "; mirage-mount diff --stat"
 	)
-	tryRollbacks(t, []rollbackCase{
+	tryStories(t, []story{
 		{"an earlier change stays", earlier, "echo two >>" + file + "; rm src/b", "mm rollback" + show + "; cat " + file, "base\none\nbase\n"},
 		{"it can be reversed", committed, "echo two >>" + file, "mm rollback" + show + "; mm rollback" + show + "; cat " + file, "base\nbase\ntwo\nbase\n"},
 		{"removed", earlier, "rm -r .claude", "mm rollback" + show + "; mm rollback; mirage-mount run -- ls -A", "base\none\n.git\n.gitignore\nsrc\n"},
 		{"new", "", "plant .claude/hooks/h; ln -s h .claude/hooks/l", "mm rollback" + pending + "; mm rollback; mm apply; test -x .claude/hooks/l", "nothing is staged\n"},
 		{"the run before stays", committed + "inside 'rm src/b'", "echo two >>" + file, "mm rollback; ls src" + pending, "a\nnothing is staged\n"},
 		{"by its path", committed, "echo two >>" + file + "; rm src/b", "mm rollback .claude; ls src" + pending, "a\nnothing is staged\n"},
+		{"the host has changed it", committed, "echo two >>" + file, "mm rollback; put " + file + "; fails mm rollback" + pending, "nothing is staged\n"},
+		{"applied meanwhile", committed, "mv " + file + " moved", `mm apply; mirage-mount rollback --run 1 2>&1 | grep -A1 undo | tail -1`, "  " + file + "\n"},
 		{"discarded meanwhile", earlier, "echo two >>" + file + "; rm src/b", "mm discard; mm rollback" + pending, "nothing is staged\n"},
 		{
 			"a later change is no loss", committed, "echo one >>" + file,

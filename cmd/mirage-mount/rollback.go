@@ -80,7 +80,8 @@ func rollBack(c *cli.Context, settings *config.Settings, past *runs.Past) (err e
 		if opts.Since, err = past.TimeOf(point); err != nil {
 			return err
 		}
-		opts.Command = []string{"rollback", "--to", past.ID + "." + point}
+		opts.To = past.ID + "." + point
+		opts.Command = []string{"rollback", "--to", opts.To}
 	}
 	if opts.Paths, err = hostPaths(settings, c.Args().Slice()); err != nil {
 		return err
@@ -96,6 +97,7 @@ func rollBack(c *cli.Context, settings *config.Settings, past *runs.Past) (err e
 		return err
 	}
 	warnList("what awaits review at these is as it was before:", settings.Project, done.Reviewed)
+	warnList(`these no longer await review, so they stay: "`+program+` undo" takes back the last apply:`, settings.Project, done.Applied)
 	warnList("these are not restored, since their old content was not kept:", settings.Project, done.Lost)
 	warnList("the run could also have changed these, of which nothing is kept:", settings.Project, runs.Strings(past.Unrecorded))
 	switch {

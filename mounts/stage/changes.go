@@ -101,7 +101,7 @@ func (c *comparison) describe(name string, n *node) (change Change, differs bool
 	}
 	touched, changed := c.touched(name, before)
 	if n == nil && (before == nil || !touched) {
-		return Change{Path: name}, false, nil
+		return Change{Path: name, Before: before}, false, nil
 	}
 	change = Change{Path: name, Before: before, Conflict: changed || before != nil && !touched}
 	then, named := c.stamps[text(name)]

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/afero"
 )
@@ -86,4 +87,57 @@ func (s *FS) Snapshots() ([]fs.FileInfo, error) {
 	list, err := afero.ReadDir(afero.NewOsFs(), filepath.Join(s.dir, snapshotDir))
 	slices.SortStableFunc(list, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	return list, err
+}
+
+// Preserve precedes a change to some paths of the base. Each snapshot gets its own copy of those that it shows under
+// another name, since it has moved their directory.
+func (e Editor) Preserve(changes func(name string) bool) error {
+	s := e.s
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snapshots, err := s.Snapshots()
+	for _, info := range snapshots {
+		if err == nil {
+			err = s.preserve(info, changes)
+		}
+	}
+	return err
+}
+
+func (s *FS) preserve(snapshot fs.FileInfo, changes func(name string) bool) error {
+	log := filepath.Join(snapshotDir, snapshot.Name())
+	t, _, _, err := s.readLog(log)
+	if err != nil || len(t.moves) == 0 {
+		return err
+	}
+	t.serial, t.shared = s.serial, s.serial
+	kept := &FS{base: s.base, baseTraits: s.baseTraits, dev: s.dev, blobs: s.blobs, tree: t}
+	if kept.log, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
+		return err
+	}
+	defer kept.log.Close()
+	err = kept.ownCarried(changes)
+	s.serial = kept.serial
+	if err = errors.Join(err, s.commit(&record{Shared: s.serial})); err != nil {
+		return err
+	}
+	if err := s.writeLog(log, kept.whole()); err != nil {
+		return err
+	}
+	return os.Chtimes(filepath.Join(s.dir, log), time.Time{}, snapshot.ModTime())
+}
+
+func (s *FS) ownCarried(chosen func(origin string) bool) error {
+	changes, err := s.Changes()
+	for _, c := range changes {
+		if err != nil || c.After == nil || c.Carried == "" || !chosen(c.Carried) {
+			continue
+		}
+		var n *node
+		if n, err = s.find(c.Path); err == nil {
+			s.logSize = 0 // so that it is never compacted
+			_, err = s.own(n, everything)
+		}
+	}
+	return err
 }

@@ -132,9 +132,11 @@ func rollBack(r *request) error {
 			opts.Paths = append(opts.Paths, r.ws.HostPath(name))
 		}
 		if body.To != "" {
-			if opts.Since, err = past.TimeOf(strings.TrimPrefix(body.To, past.ID+".")); err != nil {
+			point := strings.TrimPrefix(body.To, past.ID+".")
+			if opts.Since, err = past.TimeOf(point); err != nil {
 				return unprocessable(err)
 			}
+			opts.To = past.ID + "." + point
 		}
 		done, err := r.ws.RollBack(r.Context(), past, opts)
 		if err != nil {

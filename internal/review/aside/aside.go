@@ -25,7 +25,6 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
-	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -91,12 +90,6 @@ type Verdict struct {
 	Later bool
 	// First has contents to give to regular files of the base beforehand, by name, each as a new file.
 	First map[string][]byte
-}
-
-// A Historian hears of the changes to the stage. It is called with the turn.
-type Historian interface {
-	Changing(name string, at merge.PendingAt)
-	Closing(at merge.PendingAt)
 }
 
 // FS is the layer.

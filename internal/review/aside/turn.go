@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/filelock"
-	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
 
@@ -52,26 +51,6 @@ func (f *FS) isOutdated() bool { return stage.RevisionOf(f.dir) != *f.seen.Load(
 func (f *FS) staged() (*stage.FS, error) {
 	f.used = true
 	return f.takeStage(filelock.Exclusive)
-}
-
-// stagedFor is staged for a change to a name.
-func (f *FS) stagedFor(name string) (*stage.FS, error) {
-	s, err := f.staged()
-	if err == nil && f.History != nil {
-		f.History.Changing(name, PendingIn(s))
-	}
-	return s, err
-}
-
-// PendingIn looks up the changes of a partial stage.
-func PendingIn(s *stage.FS) merge.PendingAt {
-	return func(name string) (*merge.Pending, error) {
-		change, differs, err := s.ChangeAt(name)
-		if !differs || err != nil {
-			return nil, err
-		}
-		return &merge.Pending{File: merge.Of(s, name, change.After)}, nil
-	}
 }
 
 // takeStage locks the stage for the rest of the turn, and brings it up to date.

@@ -74,7 +74,8 @@ const (
 	flagLeft    // it is as the run left it, and not as it met it
 )
 
-// reviewMark starts the path of a found record that tells of what awaits review. The rest is a path of the workspace.
+// reviewMark starts the path of a found record that tells of what awaits review. The rest is a path of the workspace,
+// and y tells the host's version that the change started from.
 const reviewMark = "review:"
 
 // atEnd is the offset of a write that appends.

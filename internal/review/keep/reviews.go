@@ -45,13 +45,13 @@ func (r *Reviews) note(name string, at merge.PendingAt, flags int64) {
 	}
 	defer k.mu.Unlock()
 	var e *entry
-	if pending != nil {
+	if pending.Differs {
 		flags |= flagPending
 		e, err = k.entryAhead(pending.File, pending.File != nil && pending.File.Size <= merge.MaxPending)
 	}
 	if err == nil {
 		found := e.record(kindFound)
-		found.x |= flags
+		found.x, found.y = found.x|flags, int64(pending.Over)
 		k.fact(found, reviewMark+outer)
 		_, err = k.flush()
 	}
@@ -62,7 +62,7 @@ func (r *Reviews) note(name string, at merge.PendingAt, flags int64) {
 
 // A Reviewed is what a run did to the change that awaits review at a path.
 type Reviewed struct {
-	Before, Left *merge.Pending
+	Before, Left merge.Pending
 	// Unended is set if the run has not said what it left.
 	Unended bool
 }
@@ -76,10 +76,7 @@ func (l *Log) Reviewed(since time.Time) map[string]Reviewed {
 			continue
 		}
 		for _, s := range steps {
-			var pending *merge.Pending
-			if s.x&flagPending != 0 {
-				pending = &merge.Pending{File: l.fileOf(s.record)}
-			}
+			pending := merge.Pending{Differs: s.x&flagPending != 0, File: l.fileOf(s.record), Over: uint64(s.y)}
 			switch met, isMet := all[name]; {
 			case s.x&flagLeft == 0 && !isMet && Span{After: since}.began(s.time):
 				all[name] = Reviewed{Before: pending, Unended: true}

@@ -71,14 +71,24 @@ func takeBack(turns []turn, inner string, layout merge.Layout, now *merge.File) 
 }
 
 // Undo merges the reverse of what the run did to a path since a moment with what the host has now. It returns nil if that was nothing.
-func (l *Log) Undo(name, inner string, layout merge.Layout, since time.Time) (*merge.Outcome, error) {
+// A file that is as it was at one of the revisited checkpoints is taken back from there.
+func (l *Log) Undo(name, inner string, layout merge.Layout, since time.Time, revisited []time.Time) (*merge.Outcome, error) {
 	turns := l.turns(name, Span{After: since})
-	if len(turns) == 0 {
+	if len(turns) == 0 && len(revisited) == 0 {
 		return nil, nil
 	}
 	ours, err := l.present(name)
 	if err != nil {
 		return nil, err
+	}
+	endsInOurs := func(turns []turn) bool { return len(turns) > 0 && merge.Same(turns[len(turns)-1].after, ours) }
+	for _, at := range revisited {
+		if earlier := l.turns(name, Span{since, at}); !endsInOurs(turns) && endsInOurs(earlier) {
+			turns = earlier
+		}
+	}
+	if len(turns) == 0 {
+		return nil, nil
 	}
 	o := &merge.Outcome{Base: turns[len(turns)-1].after, Ours: ours, Theirs: turns[0].before, Tangled: len(turns) > 1}
 	result, merged := takeBack(turns, inner, layout, ours)

@@ -37,27 +37,6 @@ func (l Layout) Refs(all Outcomes, host afero.Fs, since time.Time) error {
 	return l.settleStashes(all, host)
 }
 
-func (all Outcomes) keepCheckedOut(host afero.Fs, dir string, since time.Time) error {
-	heads := []string{dir + "/HEAD"}
-	worktrees, _ := afero.ReadDir(host, dir+"/worktrees") // most have none
-	for _, w := range worktrees {
-		heads = append(heads, path.Join(dir, "worktrees", w.Name(), "HEAD"))
-	}
-	for _, name := range heads {
-		head, _ := At(host, name) // then it names nothing
-		if o := all[name]; !head.IsRegular() || head.Mtime.Before(since) || o != nil && o.Result != o.Ours {
-			continue
-		}
-		ref, _ := strings.CutPrefix(valueOf(head, ""), "ref: ")
-		if IsRef(ref) && all[dir+"/"+ref] != nil && all.refAfter(host, dir, ref) == "" {
-			if err := all.KeepRef(host, dir, ref); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // after returns the file that a path is to have.
 func (all Outcomes) after(host afero.Fs, name string) *File {
 	if o := all[name]; o != nil {
@@ -67,40 +46,13 @@ func (all Outcomes) after(host afero.Fs, name string) *File {
 	return f
 }
 
-// refAfter returns the value that a reference is to have.
-func (all Outcomes) refAfter(host afero.Fs, dir, ref string) string {
+// RefAfter returns the value that a reference is to have.
+func (all Outcomes) RefAfter(host afero.Fs, dir, ref string) string {
 	if loose := all.after(host, dir+"/"+ref); loose.IsRegular() {
 		return valueOf(loose, "")
 	}
 	packed, _ := parsePacked(all.after(host, dir+"/"+PackedRefs))
 	return packed[ref]
-}
-
-// ArrivingRefs returns the new values of the references, by git directory and name.
-func (l Layout) ArrivingRefs(all Outcomes, host afero.Fs) map[string]map[string]string {
-	byDir := map[string]map[string]string{}
-	note := func(dir, ref, value string) {
-		if dir, _, _ = strings.Cut(dir, "/worktrees/"); byDir[dir] == nil {
-			byDir[dir] = map[string]string{}
-		}
-		byDir[dir][ref] = value
-	}
-	for name, o := range all {
-		switch dir, rest := l.Locate(name); {
-		case o.Result == o.Ours:
-		case rest == "HEAD" || IsRef(rest):
-			note(dir, rest, all.refAfter(host, dir, rest))
-		case rest == PackedRefs:
-			now, _ := parsePacked(o.Ours) // then all are new
-			next, _ := parsePacked(o.Result)
-			for ref, id := range next {
-				if id != now[ref] && !all.after(host, dir+"/"+ref).IsRegular() {
-					note(dir, ref, id)
-				}
-			}
-		}
-	}
-	return byDir
 }
 
 func mergeRefs(all Outcomes, host afero.Fs, dir string, names []string) error {
@@ -201,7 +153,7 @@ func without(packed *File, gone map[string]bool) (*File, error) {
 }
 
 // RefAt returns the value of a reference in a git directory: an ID, a symbolic reference, or "".
-func RefAt(fsys afero.Fs, dir, ref string) string { return Outcomes{}.refAfter(fsys, dir, ref) }
+func RefAt(fsys afero.Fs, dir, ref string) string { return Outcomes{}.RefAfter(fsys, dir, ref) }
 
 // KeepRef leaves a reference, and its log, as the host has them.
 func (all Outcomes) KeepRef(host afero.Fs, dir, ref string) error {

@@ -1,17 +1,14 @@
 package runs
 
 import (
+	"bytes"
 	"cmp"
-	"crypto"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
+	"strings"
+	"time"
 
-	"github.com/spf13/afero"
-
-	"github.com/mirage-mount/mirage-mount/internal/git/object"
-	"github.com/mirage-mount/mirage-mount/internal/git/objectdb"
 	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 )
 
@@ -37,46 +34,32 @@ func (p *Past) settleGit(each *plan, opts Rollback) error {
 	if err := each.layout.Refs(each.outcomes, each.files, cmp.Or(opts.Since, p.Started)); err != nil {
 		return err
 	}
-	return each.checkCommits()
+	return each.layout.CheckCommits(each.outcomes, each.files, each.path)
 }
 
-// checkCommits fails if a reference would come back without what it names. No history holds what the host's git prunes.
-func (each *plan) checkCommits() error {
-	arriving := each.layout.ArrivingRefs(each.outcomes, each.files)
-	for name, o := range each.outcomes {
-		if dir, rest := each.layout.Locate(name); merge.IsObject(rest) && o.Ours == nil && o.Result != nil {
-			delete(arriving, dir) // the repository itself comes back
+// checkoutsLeft returns each HEAD or branch from which the host has moved on, so that the old files would not belong with it.
+func (each *plan) checkoutsLeft(since time.Time) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(each.outcomes)) {
+		switch dir, rest := each.layout.Locate(name); {
+		case rest == merge.HeadLog && each.hasLeft(dir):
+			names = append(names, dir+"/HEAD")
+		case each.outcomes.MovesBeneathAnother(each.files, dir, rest, since):
+			names = append(names, name)
 		}
 	}
-	for dir, refs := range arriving {
-		if err := checkRefs(path.Join(each.path, dir), refs); err != nil {
-			return err
-		}
-	}
-	return nil
+	return names
 }
 
-func checkRefs(gitDir string, refs map[string]string) error {
-	var db *objectdb.DB
-	for _, ref := range slices.Sorted(maps.Keys(refs)) {
-		id, isID := object.ParseID(refs[ref])
-		if !isID {
-			continue
-		}
-		if db == nil {
-			format := crypto.SHA1
-			if len(refs[ref]) == 2*crypto.SHA256.Size() {
-				format = crypto.SHA256
-			}
-			db = objectdb.New(afero.NewOsFs(), gitDir+"/objects", format)
-			defer db.Close()
-			if err := db.Reload(); err != nil {
-				return err
-			}
-		}
-		if !db.Has(id) {
-			return fmt.Errorf("nothing was done, since %s was at %.12s, which git has pruned: name the paths to restore, and leave out %s", ref, refs[ref], gitDir)
-		}
+func (each *plan) hasLeft(checkout string) bool {
+	log, head := each.outcomes[checkout+"/"+merge.HeadLog], each.outcomes[checkout+"/HEAD"]
+	before, _ := log.Theirs.Bytes() // without them, the references' own outcomes stand
+	after, _ := log.Base.Bytes()
+	added, hasGrown := bytes.CutPrefix(after, before)
+	start, end := merge.Ends(string(added))
+	if !hasGrown || strings.Trim(start, "0") == "" || start == end && head == nil || head != nil && head.Theirs == nil {
+		return false
 	}
-	return nil
+	_, now := merge.Outcomes{}.HeadAfter(each.files, checkout)
+	_, next := each.outcomes.HeadAfter(each.files, checkout)
+	return next != start || now != end && now != start
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 )
 
-// followMoves has a file that the run only moved go back with what the host has made of it since.
-func (each *plan) followMoves() {
+// followMoves has a file that the run only moved go back with what the host has made of it since. If its old name has been
+// taken again, it may be a mere backup, so it goes back only in place of nothing better.
+func (each *plan) followMoves(force bool) {
 	var names []string
 	left := map[posix.FileID][]*merge.Outcome{} // Hard links share a number.
 	for _, name := range slices.Sorted(maps.Keys(each.outcomes)) {
@@ -22,7 +23,6 @@ func (each *plan) followMoves() {
 			left[o.Theirs.ID()] = append(left[o.Theirs.ID()], o)
 		}
 	}
-	followed := map[*merge.Outcome]bool{}
 	for _, name := range names {
 		o := each.outcomes[name]
 		if !o.Base.IsRegular() || len(left[o.Base.ID()]) == 0 {
@@ -30,18 +30,15 @@ func (each *plan) followMoves() {
 		}
 		source := left[o.Base.ID()][0]
 		left[o.Base.ID()] = left[o.Base.ID()][1:]
-		if !o.Ours.IsRegular() || each.isUnrecorded(name) || merge.Same(o.Base, o.Ours) {
+		if !o.Ours.IsRegular() || each.isUnrecorded(name) || merge.Same(o.Base, o.Ours) || merge.Same(o.Theirs, o.Ours) {
+			continue
+		}
+		if isVacant := source.Base == nil && source.Ours == nil; !isVacant && (!force || source.Theirs.IsKnown()) {
 			continue
 		}
 		if edited, ok := each.layout.Three(name, o.Base, o.Ours, source.Theirs); ok {
-			source.Theirs, o.Base = edited, o.Ours
-			followed[source], followed[o] = true, true
-		}
-	}
-	for _, name := range names {
-		if o := each.outcomes[name]; followed[o] {
-			result, merged := each.layout.Three(name, o.Base, o.Ours, o.Theirs)
-			o.Result, o.Conflict = result, !merged
+			source.Theirs, source.Result, source.Conflict = edited, edited, false
+			o.Result, o.Conflict = o.Theirs, false
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -84,14 +85,20 @@ func (p *Past) present(name string) (*merge.File, error) {
 	return merge.At(r.files, inner)
 }
 
-func (p *Past) openLater() (logs []*keep.Log) {
+func (p *Past) laterDirs() (dirs []string) {
 	s := Store{Dir: filepath.Dir(p.dir)}
 	own, _ := strconv.Atoi(p.ID)
 	for _, n := range s.numbers() {
-		if n <= own {
-			continue
+		if n > own {
+			dirs = append(dirs, s.dirOf(n))
 		}
-		if log, err := keep.Open(s.dirOf(n), p.present); err == nil {
+	}
+	return dirs
+}
+
+func (p *Past) openLater() (logs []*keep.Log) {
+	for _, dir := range p.laterDirs() {
+		if log, err := keep.Open(dir, p.present); err == nil {
 			logs, p.open = append(logs, log), append(p.open, log)
 		}
 	}
@@ -213,6 +220,22 @@ func (p *Past) Checkpoints() []Checkpoint {
 		list[i].Files, list[i].GitChanged, since = pathsOf(files), inGit, list[i].Time
 	}
 	return slices.DeleteFunc(list, func(c Checkpoint) bool { return len(c.Files) == 0 && !c.GitChanged })
+}
+
+// revisited returns the times of the checkpoints that a rollback has gone back to.
+func (p *Past) revisited() (times []time.Time) {
+	for _, dir := range p.laterDirs() {
+		r, err := readRecord(dir)
+		if err != nil {
+			continue // then it meets conflicts
+		}
+		if point, isOwn := strings.CutPrefix(r.WentBackTo, p.ID+"."); isOwn {
+			if at, err := p.TimeOf(point); err == nil {
+				times = append(times, at)
+			}
+		}
+	}
+	return times
 }
 
 // TimeOf takes the part of a checkpoint's ID after the dot.

@@ -15,14 +15,14 @@ import (
 // A reviewPlan is a rollback's work on the changes that await review. Its paths are the workspace's.
 type reviewPlan struct {
 	desk        staging.Desk
-	now, wanted map[string]*merge.Pending
-	// conflicts were changed again by a later run.
-	conflicts, lost []string
+	now, wanted map[string]merge.Pending
+	// conflicts were changed again by a later run, or on the host.
+	conflicts, lost, applied []string
 }
 
 // planReviews leaves alone what a person has applied or discarded meanwhile.
 func planReviews(ctx context.Context, changes map[string]keep.Reviewed, opts Rollback) (*reviewPlan, error) {
-	p := &reviewPlan{desk: opts.Reviews, now: map[string]*merge.Pending{}, wanted: map[string]*merge.Pending{}}
+	p := &reviewPlan{desk: opts.Reviews, now: map[string]merge.Pending{}, wanted: map[string]merge.Pending{}}
 	if len(changes) == 0 {
 		return p, nil
 	}
@@ -37,12 +37,14 @@ func planReviews(ctx context.Context, changes map[string]keep.Reviewed, opts Rol
 	for _, a := range reply.Awaiting {
 		name, now := string(a.Path), a.Pending()
 		change := changes[name]
-		isAsLeft := change.Unended && now != nil || !change.Unended && merge.SamePending(change.Left, now)
+		isAsLeft := change.Unended && now.Differs || !change.Unended && merge.SamePending(change.Left, now)
 		switch {
-		case merge.SamePending(change.Before, now), now == nil && !isAsLeft:
-		case !isAsLeft && !opts.Force:
+		case !now.Differs && change.Left.Differs && now.Over != change.Left.Over:
+			p.applied = append(p.applied, name)
+		case merge.SamePending(change.Before, now), !now.Differs && !isAsLeft:
+		case (!isAsLeft || !now.Differs && now.Over != change.Before.Over) && !opts.Force:
 			p.conflicts = append(p.conflicts, name)
-		case change.Before != nil && !change.Before.File.IsKnown():
+		case !change.Before.File.IsKnown():
 			p.lost = append(p.lost, name)
 		default:
 			p.now[name], p.wanted[name] = now, change.Before
@@ -61,9 +63,9 @@ func (p *reviewPlan) files() (names []string) {
 
 func (p *reviewPlan) foresee(history *keep.Reviews) {
 	for name := range p.wanted {
-		history.Changing(name, func(name string) (*merge.Pending, error) { return p.now[name], nil })
+		history.Changing(name, func(name string) (merge.Pending, error) { return p.now[name], nil })
 	}
-	history.Closing(func(name string) (*merge.Pending, error) { return p.wanted[name], nil })
+	history.Closing(func(name string) (merge.Pending, error) { return p.wanted[name], nil })
 }
 
 func (p *reviewPlan) carryOut(ctx context.Context) error {

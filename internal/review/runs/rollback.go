@@ -21,8 +21,9 @@ import (
 
 // A Rollback says what to take back of a run.
 type Rollback struct {
-	// Since is zero for all of it.
+	// Since is zero for all of it. To is the ID of that checkpoint.
 	Since time.Time
+	To    string
 	// Paths are the host's. If there are any, only what is at or beneath one is restored.
 	Paths []string
 	// Force restores a file that is in conflict too.
@@ -43,6 +44,8 @@ type RolledBack struct {
 	Lost []string
 	// Reviewed has those at which something else awaits review now, or nothing.
 	Reviewed []string
+	// Applied has the review paths whose changes have reached the host since, and stay.
+	Applied []string
 }
 
 // A plan is a rollback's work in one directory.
@@ -95,12 +98,12 @@ func (s Store) RollBack(ctx context.Context, p *Past, opts Rollback) (done Rolle
 		return done, err
 	}
 	conflicts := reviews.conflicts
-	done.Lost, done.Reviewed = reviews.lost, reviews.files()
+	done.Lost, done.Reviewed, done.Applied = reviews.lost, reviews.files(), reviews.applied
 	for _, each := range plans {
 		if err := p.settleGit(each, opts); err != nil {
 			return done, err
 		}
-		each.followMoves()
+		each.followMoves(opts.Force)
 		done.Lost = append(done.Lost, each.settleFiles(opts.Force)...)
 		if err := each.outcomes.Complete(each.files); err != nil {
 			return done, err
@@ -108,6 +111,9 @@ func (s Store) RollBack(ctx context.Context, p *Past, opts Rollback) (done Rolle
 		var disputed []string
 		if each.changed, disputed, err = each.landing.Plan(each.outcomes); err != nil {
 			return done, err
+		}
+		if len(disputed) == 0 {
+			disputed = each.checkoutsLeft(cmp.Or(opts.Since, p.Started))
 		}
 		for _, name := range disputed {
 			if o := each.outcomes[name]; !opts.Force || o != nil && o.Conflict {
@@ -144,6 +150,7 @@ func (p *Past) choose(opts Rollback) (touched []string, reviewed map[string]keep
 }
 
 func (p *Past) undo(plans []*plan, touched []string, opts Rollback) error {
+	revisited := p.revisited()
 	for _, name := range touched {
 		r, inner := p.locate(name)
 		i := slices.IndexFunc(plans, func(each *plan) bool { return each.root == r })
@@ -155,7 +162,7 @@ func (p *Past) undo(plans []*plan, touched []string, opts Rollback) error {
 				return fmt.Errorf("a part of %s would leave a broken repository: name it whole, or not at all", git)
 			}
 		}
-		o, err := p.log.Undo(name, inner, r.layout, opts.Since)
+		o, err := p.log.Undo(name, inner, r.layout, opts.Since, revisited)
 		if err != nil {
 			return err
 		} else if o != nil {
@@ -198,6 +205,7 @@ func (s Store) land(ctx context.Context, plans []*plan, reviews *reviewPlan, opt
 	}
 	s.Limits.Runs = max(s.Limits.Runs, 1)
 	own := s.Begin(opts.Command, false, func() []Refusal { return nil })
+	own.run.WentBackTo = opts.To
 	reviews.foresee(own.keeper.Reviews("/"))
 	if err := own.foresee(plans); err != nil {
 		return nil, errors.Join(fmt.Errorf("nothing was changed, since the present files could not be kept: %w", err), own.abandon())

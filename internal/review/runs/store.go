@@ -59,6 +59,8 @@ type Run struct {
 	GitChanged bool `json:"git_changed,omitempty"`
 	// ReviewChanged is set if it changed what awaits review.
 	ReviewChanged bool `json:"review_changed,omitempty"`
+	// WentBackTo is the checkpoint of a rollback that had one.
+	WentBackTo string `json:"went_back_to,omitempty"`
 	// Roots are the directories whose changes it recorded, and Unrecorded those that it could change past that.
 	Roots      []Path `json:"roots"`
 	Unrecorded []Path `json:"unrecorded,omitempty"`

@@ -95,7 +95,7 @@ func (s *Set) planApply(l *layer, c choice, opts ApplyOptions) (*job, error) {
 		err = opts.adjust(m)
 	}
 	if err == nil {
-		err = m.divertRefs()
+		err = m.settleRefs()
 	}
 	if err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ import (
 type Awaiting struct {
 	Path    []byte `json:"path"`
 	Differs bool   `json:"differs,omitempty"`
+	Over    uint64 `json:"over,omitempty"`
 	// Mode is nil for a removal.
 	Mode  *fs.FileMode `json:"mode,omitempty"`
 	Size  int64        `json:"size,omitempty"`
@@ -30,8 +31,8 @@ type Awaiting struct {
 }
 
 // AwaitingOf reads the content.
-func AwaitingOf(name string, p *merge.Pending) (a Awaiting, err error) {
-	if a = (Awaiting{Path: []byte(name), Differs: p != nil}); p == nil || p.File == nil {
+func AwaitingOf(name string, p merge.Pending) (a Awaiting, err error) {
+	if a = (Awaiting{Path: []byte(name), Differs: p.Differs, Over: p.Over}); p.File == nil {
 		return a, nil
 	}
 	if a.Mode, a.Size, a.Mtime = &p.File.Mode, p.File.Size, p.File.Mtime; a.Size <= merge.MaxPending {
@@ -41,18 +42,15 @@ func AwaitingOf(name string, p *merge.Pending) (a Awaiting, err error) {
 }
 
 // Pending is the reverse of [AwaitingOf].
-func (a Awaiting) Pending() *merge.Pending {
-	switch {
-	case !a.Differs:
-		return nil
-	case a.Mode == nil:
-		return &merge.Pending{}
+func (a Awaiting) Pending() merge.Pending {
+	p := merge.Pending{Differs: a.Differs, Over: a.Over}
+	if a.Mode == nil {
+		return p
 	}
-	f := merge.New(mounts.NewAttr(*a.Mode, a.Mtime), a.Content)
-	if a.Size > merge.MaxPending {
-		f.Size, f.Open = a.Size, func() (io.ReadCloser, error) { return nil, merge.ErrUnknown }
+	if p.File = merge.New(mounts.NewAttr(*a.Mode, a.Mtime), a.Content); a.Size > merge.MaxPending {
+		p.File.Size, p.File.Open = a.Size, func() (io.ReadCloser, error) { return nil, merge.ErrUnknown }
 	}
-	return &merge.Pending{File: f}
+	return p
 }
 
 // reviewOf returns nil if no stage of review paths could have a path.
@@ -69,7 +67,7 @@ func (s *Set) awaiting(paths []string) (list []Awaiting, err error) {
 	list = make([]Awaiting, len(paths))
 	err = s.enter(func() (err error) {
 		for i, name := range paths {
-			var pending *merge.Pending
+			var pending merge.Pending
 			if l, inner := s.reviewOf(name); l != nil {
 				if pending, err = aside.PendingIn(l.stage)(inner); err != nil {
 					return err

@@ -19,7 +19,8 @@ import (
 )
 
 // Branch puts the stage's commits, and one more for what is not committed, on a new branch of the project's
-// repository. The working tree, the index and HEAD stay as they are. What git ignores stays staged.
+// repository. The working tree, the index and HEAD stay as they are. What git ignores stays staged, and so does a masked
+// file whose values are in no commit.
 func (s *Set) Branch(ctx context.Context, name string) (done Applied, err error) {
 	err = s.frozen(func(editors []stage.Editor) error {
 		c := s.checkoutOf(s.hostPath(s.Root))
@@ -52,7 +53,7 @@ func (c *checkout) branch(ctx context.Context, editors []stage.Editor, name stri
 	if err := c.landObjects(editors); err != nil {
 		return done, err
 	}
-	choices, files, err := c.choose(tip == host)
+	choices, files, err := c.choose(ctx, tip == host)
 	if err != nil || len(files) == 0 && tip == host {
 		return done, err
 	}
@@ -79,7 +80,7 @@ func (c *checkout) branch(ctx context.Context, editors []stage.Editor, name stri
 
 // choose takes all that belongs in the repository, and returns its files by their paths from the top of that.
 // If they are to go onto the host's own commit, they are merged with the host's changes.
-func (c *checkout) choose(ontoHost bool) (choices []choice, files map[string]*merge.File, err error) {
+func (c *checkout) choose(ctx context.Context, ontoHost bool) (choices []choice, files map[string]*merge.File, err error) {
 	files = map[string]*merge.File{}
 	for _, l := range c.set.layers {
 		changes, err := c.set.changes(l)
@@ -92,7 +93,8 @@ func (c *checkout) choose(ontoHost bool) (choices []choice, files map[string]*me
 			dir, rest := l.layout().Locate(change.Path)
 			switch isOwnGit := l == c.layer && posix.Holds(cmp.Or(c.common, "/"), change.Path); {
 			case isOwnGit && (dir == c.common || dir == c.own) && rest != "config" && !strings.HasPrefix(rest, "hooks"):
-			case isOwnGit, l.partial, l.hostDir() == "", !inTree, ignored.foldInto(change) != "", c.isNested(l, change.Path):
+			case isOwnGit, l.partial, l.hostDir() == "", !inTree, ignored.foldInto(change) != "", c.isNested(l, change.Path),
+				change.After != nil && c.set.hasStandIns(l, change.Path) && !c.isCommitted(ctx, inner[1:]):
 				chosen.kept = append(chosen.kept, change.Path)
 				continue
 			case isDir(change.After) && (change.Before == nil || isDir(change.Before)), isDir(change.Before) && change.After == nil:
@@ -111,6 +113,13 @@ func (c *checkout) choose(ontoHost bool) (choices []choice, files map[string]*me
 		choices = append(choices, chosen)
 	}
 	return choices, files, nil
+}
+
+// isCommitted reports whether HEAD has a file as the host does. If not, it may hold a secret that is in no commit.
+func (c *checkout) isCommitted(ctx context.Context, name string) bool {
+	committed, _ := c.git(ctx, nil, "", "rev-parse", "--verify", "HEAD:"+name)
+	present, err := c.git(ctx, nil, "", "-C", c.WorkTree, "--work-tree", c.WorkTree, "hash-object", "--", name)
+	return err == nil && present == committed
 }
 
 // isNested reports whether a path belongs to a repository within this one.

@@ -105,6 +105,13 @@ func (c *checkout) landObjects(editors []stage.Editor) error {
 	if err != nil {
 		return err
 	}
+	whole, err := c.layer.merge(changes)
+	if err == nil {
+		err = whole.settleRefs() // so that no commit lands without its parent
+	}
+	if err != nil {
+		return err
+	}
 	chosen := &choices[slices.Index(c.set.layers, c.layer)]
 	for _, change := range changes {
 		if dir, rest := c.layer.layout().Locate(change.Path); dir == c.common && merge.IsObject(rest) && change.After != nil {

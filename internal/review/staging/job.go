@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/posix"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/backend"
 	"github.com/mirage-mount/mirage-mount/internal/mounts/capability"
 	"github.com/mirage-mount/mirage-mount/internal/review/merge"
@@ -80,7 +81,15 @@ func (l *layer) recover(e editor) error {
 	return err
 }
 
+func (j *job) changes(name string) bool {
+	_, found := slices.BinarySearchFunc(j.Steps, name, func(st step, name string) int { return posix.InTreeOrder(string(st.Path), name) })
+	return found
+}
+
 func (j *job) prepare(e editor) error {
+	if err := e.Preserve(j.changes); err != nil {
+		return err
+	}
 	if err := os.RemoveAll(j.phaseFile(j.readPhase())); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 // An editor hears of a job's progress. That of a stage drops what the job has taken.
 type editor interface {
+	Preserve(changes func(name string) bool) error
 	Prepare(keep []string) error
 	Commit() error
 	Abandon() error
@@ -22,10 +23,11 @@ type editor interface {
 
 type noStage struct{}
 
-func (noStage) Prepare([]string) error { return nil }
-func (noStage) Commit() error          { return nil }
-func (noStage) Abandon() error         { return nil }
-func (noStage) Accept([]string) error  { return nil }
+func (noStage) Preserve(func(string) bool) error { return nil }
+func (noStage) Prepare([]string) error           { return nil }
+func (noStage) Commit() error                    { return nil }
+func (noStage) Abandon() error                   { return nil }
+func (noStage) Accept([]string) error            { return nil }
 
 // A Landing puts files that come from no stage into a directory of the host: all of them or none, as an apply does.
 type Landing struct {

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
-	"github.com/mirage-mount/mirage-mount/internal/git/object"
 	"github.com/mirage-mount/mirage-mount/internal/review/merge"
 	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
@@ -33,12 +31,6 @@ func (l *layer) outcomeOf(c stage.Change) *merge.Outcome {
 
 func (l *layer) layout() merge.Layout { return merge.Layout{IsGitDir: l.isGitDir} }
 
-// A SideRef is a reference under which an apply has put commits, since the one that they were made on is to stay.
-type SideRef struct {
-	Name string `json:"name"`
-	Why  string `json:"why"`
-}
-
 // A landing is the outcomes of one layer's apply.
 type landing struct {
 	*layer
@@ -59,82 +51,18 @@ func (l *layer) merge(changes []stage.Change) (*landing, error) {
 	return m, l.layout().Refs(m.outcomes, l.base, time.Time{})
 }
 
-// divertRefs keeps each reference that the host has moved, and gives the stage's commits another name.
-func (m *landing) divertRefs() error {
-	for _, name := range slices.Sorted(maps.Keys(m.outcomes)) {
-		dir, ref := m.layout().Locate(name)
-		o, head := m.outcomes[name], m.outcomes[dir+"/HEAD"]
-		if m.partial || ref != "HEAD" && !merge.IsRef(ref) || o.Theirs.IsDir() || o.Ours.IsDir() {
-			continue
-		}
-		isDropped := head != nil && head.Theirs == nil
-		if (o.Conflict || m.wasPackedAway(dir, ref, o)) && !isDropped {
-			if err := m.divert(dir, ref, "the host has moved "+ShortRef(ref)+" meanwhile"); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// wasPackedAway finds a reference that had no file when the stage made one, and has none now, but has moved in between.
-func (m *landing) wasPackedAway(dir, ref string, o *merge.Outcome) bool {
-	list := m.outcomes[dir+"/"+merge.PackedRefs]
-	if o.Base != nil || o.Ours != nil || o.Theirs == nil || list == nil || list.Ours == nil || list.Ours != list.Theirs {
-		return false
-	}
-	now := merge.RefAt(m.base, dir, ref)
-	if now == "" || now == merge.RefAt(m.stage, dir, ref) {
-		return false
-	}
-	if reflog := readGitFile(m.stage, dir, "logs", ref); reflog != "" {
-		return !strings.Contains(reflog, now)
-	}
-	return list.Ours.Ctime.After(o.Theirs.Ctime)
-}
-
-// divert leaves a reference as the host has it. A why of "" also drops the stage's value.
-func (m *landing) divert(dir, ref, why string) error {
-	if err := m.outcomes.KeepRef(m.base, dir, ref); err != nil {
-		return err
-	}
-	id := merge.RefAt(m.stage, dir, ref)
-	if _, isID := object.ParseID(id); !isID || why == "" || id == merge.RefAt(m.base, dir, ref) || strings.HasPrefix(ref, "refs/remotes/") {
-		return nil
-	}
-	if ref == "HEAD" {
-		dir, _, _ = strings.Cut(dir, "/worktrees/")
-		ref = "refs/heads/detached"
-	}
-	side := ref + "-staged-" + id[:8]
-	if !slices.ContainsFunc(m.sideRefs, func(known SideRef) bool { return known.Name == ShortRef(side) }) {
-		m.sideRefs = append(m.sideRefs, SideRef{ShortRef(side), why})
-	}
-	return m.outcomes.SetRef(m.base, dir, side, id)
-}
-
-// ShortRef names a branch or a tag as a person would.
-func ShortRef(ref string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(ref, "refs/heads/"), "refs/tags/")
-}
-
 // plan makes the steps. With force a conflict takes the stage's file, but for those that hold commits.
 func (m *landing) plan(force bool, set *Set) (*job, error) {
 	j := &job{layer: m.layer, keep: m.kept, source: m.stage, sourceName: func(st step) string { return string(st.Path) }, sideRefs: m.sideRefs}
 	for name, o := range m.outcomes {
-		if _, ref := m.layout().Locate(name); o.Conflict && force && (m.partial || ref != "HEAD" && !merge.IsRef(ref)) {
+		_, ref := m.layout().Locate(name)
+		forced := o.Conflict && force && (m.partial || ref != "HEAD" && !merge.IsRef(ref))
+		if forced {
 			o.Result, o.Conflict = o.Theirs, false
 		}
-		if o.Result != o.Ours && o.Ours.IsRegular() {
-			var err error
-			if o.Result, err = set.unmasked(m.outer(name), o.Result); err != nil {
+		if o.Result != o.Ours && (o.Ours.IsRegular() || forced) {
+			if err := m.keepRealValues(set, name, o); err != nil {
 				return nil, err
-			}
-			if o.Result == nil && set.hasStandIns(m.layer, name) {
-				if to := m.copyOf(o.Ours); to != "" {
-					return nil, fmt.Errorf(`nothing was done, since %s is masked, and would give way to its stand-ins in %s: move it on the host, and "mirage-mount discard" both`,
-						m.outer(name), m.outer(to))
-				}
 			}
 		}
 	}
@@ -148,28 +76,6 @@ func (m *landing) plan(force bool, set *Set) (*job, error) {
 	}
 	j.guardDatabases()
 	return j, nil
-}
-
-// copyOf returns a path that the stage has given a file's content, or "".
-func (m *landing) copyOf(f *merge.File) string {
-	for name, o := range m.outcomes {
-		if o.Theirs != o.Ours && merge.SameContent(o.Theirs, f) {
-			return name
-		}
-	}
-	return ""
-}
-
-// unmasked returns f itself unless it is to replace a masked file.
-func (s *Set) unmasked(name string, f *merge.File) (*merge.File, error) {
-	if s.Unmask == nil || !f.IsRegular() {
-		return f, nil
-	}
-	content, isMasked, err := s.Unmask(name, f.Bytes)
-	if !isMasked || err != nil {
-		return f, err
-	}
-	return merge.New(f.Attr, content), nil
 }
 
 // take adds a step for each outcome that changes something, whose file the job's source has or else the outcome.

@@ -38,8 +38,12 @@ const (
 	trackedOnHost factKind = "tracked"
 )
 
-// wasMasked is about a path of the workspace. It has a journal of its own, since it does not bear on git.
-const wasMasked factKind = "masked"
+// These have a journal of their own, since they do not bear on git.
+const (
+	// wasMasked is about a path of the workspace, and wasShown about that and a stand-in.
+	wasMasked factKind = "masked"
+	wasShown  factKind = "shown"
+)
 
 // The facts of one directory of objects, about the name of a file in it.
 const (

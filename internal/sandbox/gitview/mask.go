@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mirage-mount/mirage-mount/internal/base/dotenv"
 	"github.com/mirage-mount/mirage-mount/internal/git/gitindex"
 	"github.com/mirage-mount/mirage-mount/internal/git/history"
 	"github.com/mirage-mount/mirage-mount/internal/policy/standin"
@@ -53,16 +54,33 @@ func (f *FS) masked(name string) (*rendering, error) {
 	if err != nil {
 		return nil, err
 	}
+	shown := f.set.opts.Maker.Mask(content, how)
 	if how == standin.AllButHarmless {
-		if err := f.set.masks.add(factOf(wasMasked, f.outer(name))); err != nil {
+		facts := []fact{factOf(wasMasked, f.outer(name))}
+		for _, value := range valuesNewIn(shown, content) {
+			facts = append(facts, factOf(wasShown, f.outer(name), value.Text))
+		}
+		if err := f.set.masks.add(facts...); err != nil {
 			return nil, err
 		}
 	}
-	shown := f.set.opts.Maker.Mask(content, how)
 	if how == standin.LikelySecrets && bytes.Equal(shown, content) {
 		return nil, nil
 	}
 	return &rendering{attr, shown}, nil
+}
+
+// valuesNewIn returns those of a dotenv file that the others lack, and that are too long to turn up by chance.
+func valuesNewIn(file []byte, others ...[]byte) []dotenv.Part {
+	known := map[string]bool{}
+	for _, other := range others {
+		for _, p := range dotenv.Parse(dotenv.Decode(other)) {
+			known[p.Text] = true
+		}
+	}
+	return slices.DeleteFunc(dotenv.Parse(dotenv.Decode(file)), func(p dotenv.Part) bool {
+		return p.Kind != dotenv.Value || len(p.Text) < standin.MinLength || known[p.Text]
+	})
 }
 
 // isLinkToMasked reports whether a mask may name another hard link to a file.
@@ -127,13 +145,20 @@ func (s *Set) HasStandIns(name string) bool {
 // Unmask returns what is to reach the host of a changed copy of a masked file. It reports false for any other file.
 func (s *Set) Unmask(name string, changed func() ([]byte, error)) (content []byte, isMasked bool, err error) {
 	original, how, err := s.original(name)
-	if how == standin.Unmasked || err != nil {
+	isGone := how == standin.Unmasked && s.masks.has(wasMasked, name)
+	if how == standin.Unmasked && !isGone || err != nil {
 		return nil, how != standin.Unmasked, err
 	}
 	if content, err = changed(); err != nil {
 		return nil, true, err
 	}
-	if content, err = s.opts.Maker.Unmask(content, original, how); err != nil {
+	content, err = s.opts.Maker.Unmask(content, original, how)
+	for _, value := range valuesNewIn(content, original, s.opts.Maker.Mask(original, how)) {
+		if s.masks.has(wasShown, name, value.Text) {
+			err = fmt.Errorf("%s has the stand-in for a value that the host has changed or removed", value.Name)
+		}
+	}
+	if err != nil {
 		err = fmt.Errorf(`nothing was done, since in %s %w: make that change on the host, and "mirage-mount discard" this one`, name, err)
 	}
 	return content, true, err
