@@ -18,6 +18,15 @@ func TestApplyKeepsGitSound(t *testing.T) {
 			"a branch in another worktree", "", "put src/b; save agent",
 			`git switch -q --detach; git worktree add -q ../w main; mirage-mount apply 2>&1 | grep -c 'kept on main-staged-'; git -C ../w status -s`, "1\n",
 		},
+		{"a deletion packed", "git branch f; git branch g", "git branch -qD f g", "git commit -qm mine --allow-empty; git branch -f g; git gc -q; mm apply; git branch", "  g\n* main\n"},
+		{"a stash popped and packed", hostStashes, "git stash pop -q", "git gc -q; mm apply; git for-each-ref refs/stash", ""},
+		{"packed on both sides", "", "put src/b; save agent; git gc -q", "git gc -q; mm apply; git branch; git log --format=%s", "* main\nagent\nfirst\n"},
+		{"a stash beside a branch", twoStashes, "put src/a; git stash -qm agent; put n", "mm apply --branch x" + listStashes, "On main: agent\nagent\ntwo\none\n"},
+		{
+			"others beside a branch", "git branch f; git branch g", "put n; save agent; git branch -qD f; git branch -f g; git branch h",
+			"mm apply --branch x; git branch --format='%(refname:short) %(subject)' | sed 's/-staged-[^ ]*/-staged/'", "f first\ng first\ng-staged agent\nh agent\nmain first\nx agent\n",
+		},
+		{"nothing for a branch", "", "git worktree add -q w; put w/n", "fails mm apply --branch x", ""},
 		{
 			"a parent pruned", "put src/a; save second", "put src/b; save agent",
 			`git commit -q --amend -m other; git reflog expire --expire=now --all; git gc -q --prune=now

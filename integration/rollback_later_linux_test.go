@@ -84,6 +84,10 @@ func TestRollbackKeepsGitSound(t *testing.T) {
 			"a stash in between", "", "put src/b; save agent",
 			"put src/a; git stash -q; mm rollback; mm rollback; mm rollback; inside 'git commit -qm next --allow-empty'; mm rollback; git log --format=%s", "first\n",
 		},
+		{
+			"fetched on both sides", "git clone -q . up; echo up >>.gitignore; git remote add o up", "git fetch -q o; put src/a",
+			"git -C up commit -qm new --allow-empty; git fetch -q o; mm rollback; cat src/a; git log -1 --format=%s o/main", "a\nnew\n",
+		},
 		{"a first commit", "git checkout -q --orphan new", "save own", "mm rollback; git branch", "  main\n"},
 		{
 			"a commit pruned", "git switch -qc f; echo f >f; save f; git switch -q main", "git branch -qD f; rm src/a",

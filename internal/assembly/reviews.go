@@ -50,6 +50,7 @@ func (t *tree) newGuard(brief bool) *border.Guard {
 	}
 	opts.Unjudged = []string{t.settings.Dirs.State, t.settings.Dirs.Runtime}
 	opts.InLane = func(name string) bool { return t.lanes.Around(name) != "" }
+	opts.HasStandIns = t.git.HasStandIns
 	return border.New(opts)
 }
 

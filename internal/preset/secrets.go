@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/mirage-mount/mirage-mount/internal/base/posix"
@@ -21,7 +22,7 @@ func init() { Register(Secrets, secrets) }
 
 const (
 	// SecretNames holds the patterns that the secrets preset hides.
-	SecretNames = `.env .env.* id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk .ssh/ .aws/ .netrc
+	SecretNames = `.env .env.* .env~ [#].env*[#] ..env*.sw? id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk .ssh/ .aws/ .netrc
 		.git-credentials *.tfstate *.tfstate.backup`
 	notSecret = `!.env.example !.env.sample !.env.template ` + ForeignDirs
 	// ForeignDirs holds the exceptions for directories whose keys are nobody's secret.
@@ -88,11 +89,27 @@ func (w *trackedWaiver) Waives(q ruleset.Query) bool {
 		return index.HasBeneath(name)
 	}
 	if len(index.Lookup(name)) == 0 {
-		return false
+		return w.hasMoved(repo, q.Path, attr)
 	}
 	id := w.blobID(q.Path, attr, index)
 	isTracked := slices.ContainsFunc(index.Lookup(name), func(e gitindex.Entry) bool { return bytes.Equal(e.ID, id) })
 	return isTracked && w.site.Discloses(q.Path, object.ID(id))
+}
+
+// hasMoved is true of a committed file that holds no secret, and whose directory has moved without git's knowledge.
+func (w *trackedWaiver) hasMoved(repo gitindex.Repo, name string, attr mounts.Attr) bool {
+	index, suffix := w.indexOf(repo), "/"+path.Base(name)
+	for _, e := range index.Entries {
+		if !strings.HasSuffix(e.Path, suffix) {
+			continue
+		}
+		old := path.Join(repo.WorkTree, e.Path)
+		if _, err := w.site.look(old); errors.Is(err, fs.ErrNotExist) && bytes.Equal(e.ID, w.blobID(name, attr, index)) {
+			content, err := w.site.HostContent(name)
+			return err == nil && standin.IsHarmless(name, content) && w.site.Discloses(old, object.ID(e.ID))
+		}
+	}
+	return false
 }
 
 // isCheckingOut reports whether git is at work. A clone or a switch of branch writes the

@@ -8,7 +8,7 @@ import (
 
 const (
 	// A name is secret if one of its words is in the first list, or ends in one of the second.
-	secretWords   = " KEY KEYS PASS PAT AUTH AUTHORIZATION JWT DSN COOKIE BEARER PWD PW SK EXTRAHEADER "
+	secretWords   = " KEY KEYS PASS PAT AUTH AUTHORIZATION JWT DSN COOKIE BEARER PWD PW SK EXTRAHEADER SMTPPASS "
 	secretEndings = "TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE APIKEY ACCESSKEY PRIVATEKEY SECRETKEY CREDENTIAL CREDENTIALS WEBHOOK"
 	// These begin the tokens of common services.
 	secretPrefixes = "ghp_ gho_ ghs_ ghu_ github_pat_ glpat- sk- sk_live_ xoxb- xoxp- AKIA ASIA AIza npm_ hf_ pypi- eyJ"

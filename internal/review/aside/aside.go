@@ -59,8 +59,9 @@ type Border interface {
 	Guards(name string) Kinds
 	// Alike reports whether a directory can be moved without a look at what it holds.
 	Alike(from, to string) bool
-	// Keeps reports whether a file may not travel into the stage with its directory, where a discard would lose it.
-	Keeps(name string) bool
+	// Keeps reports whether a file may not travel with its directory, by a copy: into the stage, where a discard would
+	// lose it, or anywhere if the copy would be only its stand-ins.
+	Keeps(name string, intoStage bool) bool
 	// Judge decides on a change to a guarded path.
 	Judge(Change) Verdict
 	// Passed follows a rename from or to name, or its removal. It reports whether that may

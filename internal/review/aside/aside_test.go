@@ -30,9 +30,9 @@ func (names fence) Guards(name string) Kinds {
 	return 0
 }
 
-func (fence) Alike(string, string) bool { return false }
-func (fence) Keeps(name string) bool    { return path.Base(name) == "secret" }
-func (fence) Passed(string) bool        { return false }
+func (fence) Alike(string, string) bool              { return false }
+func (fence) Keeps(name string, intoStage bool) bool { return path.Base(name) == "secret" }
+func (fence) Passed(string) bool                     { return false }
 
 func (fence) Judge(c Change) Verdict {
 	if c.After == nil || isDir(c.After) {

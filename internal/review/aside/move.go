@@ -145,7 +145,7 @@ func (f *FS) wouldRiskLoss(from, to string) bool {
 	case attr == nil:
 		return err != nil
 	case !isDir(attr):
-		return f.guards(to, KindOf(attr.Mode)) && f.border.Keeps(from)
+		return f.border.Keeps(from, f.guards(to, KindOf(attr.Mode)))
 	case f.movesFreely(from, to):
 		return false
 	}

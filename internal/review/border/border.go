@@ -42,6 +42,8 @@ type Options struct {
 	Unjudged []string
 	// InLane, if set, reports whether a path lies in a directory that is, or could have been, a lane.
 	InLane func(name string) bool
+	// HasStandIns, if set, reports whether a file of the workspace is shown masked.
+	HasStandIns func(path string) bool
 	// Brief is for a guard that answers one question and ends. It searches the top of the tree, and the way to that file.
 	Brief bool
 }
@@ -251,7 +253,11 @@ func (g *Guard) Within(dir string) string {
 }
 
 // Keeps implements [aside.Border], for git's objects and for what nobody inside knows of.
-func (s *Site) Keeps(name string) bool {
+func (s *Site) Keeps(name string, intoStage bool) bool {
+	isMasked := s.guard.opts.HasStandIns != nil && s.find(name, 0).kinds() != 0 && s.guard.opts.HasStandIns(join(s.prefix, name))
+	if isMasked || !intoStage {
+		return isMasked
+	}
 	if p := s.find(name, 0).place; p.dir != "" && posix.Holds(p.dir+"/objects", join(s.root, name)) {
 		return true
 	}

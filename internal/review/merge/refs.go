@@ -190,3 +190,15 @@ func (all Outcomes) SetRef(host afero.Fs, dir, ref, value string) error {
 	}
 	return err
 }
+
+// PackedMeanwhile tells of a reference whose own file their side has removed, and ours since, by packing it. It had the given value.
+func (all Outcomes) PackedMeanwhile(host afero.Fs, dir, ref, value string, theyPacked bool) error {
+	all[dir+"/"+ref] = &Outcome{Base: newText(value + "\n")}
+	list, err := all.outcomeAt(host, dir+"/"+PackedRefs)
+	if err != nil || theyPacked {
+		return err
+	}
+	list.Theirs, err = without(list.Theirs, map[string]bool{ref: true})
+	list.Base = list.Theirs
+	return err
+}

@@ -34,6 +34,13 @@ func (p *Past) settleGit(each *plan, opts Rollback) error {
 	if err := each.layout.Refs(each.outcomes, each.files, cmp.Or(opts.Since, p.Started)); err != nil {
 		return err
 	}
+	for name, o := range each.outcomes {
+		if dir, rest := each.layout.Locate(name); o.Conflict && strings.HasPrefix(rest, "refs/remotes/") { // the host has fetched since
+			if err := each.outcomes.KeepRef(each.files, dir, rest); err != nil {
+				return err
+			}
+		}
+	}
 	return each.layout.CheckCommits(each.outcomes, each.files, each.path)
 }
 

@@ -54,7 +54,13 @@ func (c *checkout) branch(ctx context.Context, editors []stage.Editor, name stri
 		return done, err
 	}
 	choices, files, err := c.choose(ctx, tip == host)
-	if err != nil || len(files) == 0 && tip == host {
+	if err != nil {
+		return done, err
+	}
+	if len(files) == 0 && tip == host {
+		if slices.ContainsFunc(choices, func(c choice) bool { return len(c.kept) > 0 }) {
+			err = errors.New(`nothing that is staged belongs on a branch of this checkout: "mirage-mount diff --stat" lists it, for an apply without --branch`)
+		}
 		return done, err
 	}
 	if tip, err = c.commit(ctx, tip, files); err != nil {
@@ -65,17 +71,33 @@ func (c *checkout) branch(ctx context.Context, editors []stage.Editor, name stri
 	}
 	done, err = c.set.applyChoices(editors, choices, ApplyOptions{adjust: func(m *landing) error {
 		for name := range m.outcomes {
-			if dir, rest := m.layout().Locate(name); m.layer != c.layer || dir != c.common || !merge.IsRef(rest) && rest != merge.PackedRefs {
+			if dir, rest := m.layout().Locate(name); m.layer != c.layer || dir != c.common || !merge.IsRef(strings.TrimPrefix(rest, "logs/")) && rest != merge.PackedRefs {
 				m.outcomes.Keep(name)
 			}
 		}
 		if m.layer != c.layer {
 			return nil
 		}
-		return errors.Join(c.holdHead(m, ""), m.divert(c.common, ref, ""))
+		return errors.Join(c.holdHead(m, ""), m.divert(c.common, ref, ""), c.holdRefs(m))
 	}})
 	done.Count, done.Branch = len(files), name
 	return done, err
+}
+
+// holdRefs lets the stage add branches and tags, but move or delete none of the host's.
+func (c *checkout) holdRefs(m *landing) error {
+	for _, name := range slices.Sorted(maps.Keys(m.outcomes)) {
+		dir, ref := m.layout().Locate(name)
+		if dir != c.common || ShortRef(ref) == ref {
+			continue
+		}
+		if now := merge.RefAt(m.base, dir, ref); now != "" && now != m.outcomes.RefAfter(m.base, dir, ref) {
+			if err := m.divert(dir, ref, "--branch leaves "+ShortRef(ref)+" as it is"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // choose takes all that belongs in the repository, and returns its files by their paths from the top of that.

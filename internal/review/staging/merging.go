@@ -48,6 +48,9 @@ func (l *layer) merge(changes []stage.Change) (*landing, error) {
 	if l.partial {
 		return m, nil
 	}
+	if err := m.recallPacked(); err != nil {
+		return nil, err
+	}
 	return m, l.layout().Refs(m.outcomes, l.base, time.Time{})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mirage-mount/mirage-mount/internal/git/object"
 	"github.com/mirage-mount/mirage-mount/internal/review/merge"
+	"github.com/mirage-mount/mirage-mount/mounts/stage"
 )
 
 // A SideRef is a reference under which an apply has put commits, since the one that they were made on is to stay.
@@ -84,6 +85,24 @@ func (m *landing) divertRefs() error {
 		isDropped := head != nil && head.Theirs == nil
 		if (o.Conflict || m.wasPackedAway(dir, ref, o)) && !isDropped {
 			if err := m.divert(dir, ref, "the host has moved "+ShortRef(ref)+" meanwhile"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// recallPacked finds, by their logs, the references that are no change since neither side has their files any more.
+func (m *landing) recallPacked() error {
+	for _, name := range slices.Sorted(maps.Keys(m.outcomes)) {
+		dir, rest := m.layout().Locate(name)
+		ref, isLog := strings.CutPrefix(rest, "logs/")
+		if !isLog || !merge.IsRef(ref) || m.outcomes[dir+"/"+ref] != nil || m.stage.Keeps(dir+"/"+ref) != stage.KeepsItself {
+			continue
+		}
+		staged, _ := lstat(m.stage, dir+"/"+ref)
+		if then := lastCommitIn(m.outcomes[name].Base); staged == nil && then != "" {
+			if err := m.outcomes.PackedMeanwhile(m.base, dir, ref, then, m.stage.Keeps(dir+"/"+merge.PackedRefs) != stage.KeepsNothing); err != nil {
 				return err
 			}
 		}

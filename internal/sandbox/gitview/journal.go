@@ -38,11 +38,14 @@ const (
 	trackedOnHost factKind = "tracked"
 )
 
-// These have a journal of their own, since they do not bear on git.
+// These have a journal of their own, since they do not bear on git's objects.
 const (
 	// wasMasked is about a path of the workspace, and wasShown about that and a stand-in.
 	wasMasked factKind = "masked"
 	wasShown  factKind = "shown"
+	// These are about a line of git's settings that holds a login: it is the host's, or the inside wrote it.
+	wasLogin factKind = "login"
+	wasTyped factKind = "typed"
 )
 
 // The facts of one directory of objects, about the name of a file in it.

@@ -61,6 +61,7 @@ type Set struct {
 	private   func() (*disk.FS, error)
 	ledger    *journal
 	masks     *journal
+	hostLines hostLines
 
 	closing context.Context //nolint:containedctx // it ends the scans, which outlast the calls that start them
 	stop    context.CancelFunc

@@ -114,44 +114,6 @@ func (w *worktree) makeRoomForPatterns() {
 	}
 }
 
-// settingsView has a file of settings include ours, last.
-type settingsView struct {
-	*worktree
-	name string
-}
-
-func (v settingsView) applies() bool { return !v.repo.set.ledger.isEmpty() }
-
-func (v settingsView) show() (*rendering, error) {
-	attr, err := v.files().attr(v.name)
-	if err != nil || !attr.Mode.IsRegular() || !v.repo.excludesAny() {
-		return nil, nil //nolint:nilerr // the host's file tells
-	}
-	data, err := gitindex.ReadFile(v.files(), v.name, gitconfig.MaxSize)
-	data = append(withLineBreak(data), includeHeader+includeLine...)
-	return &rendering{withContent(attr, data), data}, err
-}
-
-func withLineBreak(data []byte) []byte {
-	if len(data) > 0 && data[len(data)-1] != '\n' {
-		return append(data, '\n')
-	}
-	return data
-}
-
-func (settingsView) land(data []byte) ([]byte, error) {
-	for {
-		before, after, found := bytes.Cut(data, []byte(includeLine))
-		if !found {
-			return data, nil
-		}
-		if len(after) == 0 || after[0] == '[' {
-			before = bytes.TrimSuffix(before, []byte(includeHeader))
-		}
-		data = slices.Concat(before, after)
-	}
-}
-
 // patternsView adds the exclusions to the host's patterns, or to one for everything.
 type patternsView struct{ *worktree }
 
