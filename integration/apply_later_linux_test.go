@@ -26,6 +26,10 @@ func TestApplyKeepsGitSound(t *testing.T) {
 			"others beside a branch", "git branch f; git branch g", "put n; save agent; git branch -qD f; git branch -f g; git branch h",
 			"mm apply --branch x; git branch --format='%(refname:short) %(subject)' | sed 's/-staged-[^ ]*/-staged/'", "f first\ng first\ng-staged agent\nh agent\nmain first\nx agent\n",
 		},
+		{
+			"a submodule undone", "git clone -q . up; echo up >>.gitignore", "git -c protocol.file.allow=always submodule -q add $PWD/up lib",
+			"for n in 1 2 3 4 5; do GOMAXPROCS=8 mm apply; mm undo; done; test ! -e .git/modules", "",
+		},
 		{"nothing for a branch", "", "git worktree add -q w; put w/n", "fails mm apply --branch x", ""},
 		{
 			"a parent pruned", "put src/a; save second", "put src/b; save agent",

@@ -197,6 +197,7 @@ var mistakes = []struct{ text, want string }{
 	{"paths: {hide: \u200b.env}", `cannot be seen`},
 	{`paths: {hide: secrets\keys}`, `write "/" between names`},
 	{"paths: {hide: $HOME/notes}", `write ${HOME}`},
+	{"mode:\u00a0 read # why\nstage: true", `no-break space`},
 	{"commands: {deny: git\u00a0push}", `no-break space`},
 	{"commands: {deny: git push –force}", `typographic dash`},
 	{aliasBomb(), `expand to more than`},

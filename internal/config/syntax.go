@@ -94,14 +94,16 @@ func (d *document) failSyntax(err error) {
 		d.failAt(1, "not valid YAML: %v", err)
 		return
 	}
-	fix := "indent with spaces, and quote any text that holds one of * ! { } [ ] : #"
-	switch {
-	case strings.Contains(located.GetMessage(), "already defined"):
-		fix = "join the two into one"
-	case strings.Contains(located.GetToken().Origin, "\u00a0"):
-		fix = "replace the no-break space with a plain one"
+	fix, line := "indent with spaces, and quote any text that holds one of * ! { } [ ] : #", located.GetToken().Position.Line
+	for token := located.GetToken(); token != nil && token.Position.Line >= line-1; token = token.Prev { // The parser may stumble a line later.
+		if strings.Contains(token.Origin, "\u00a0") {
+			fix = fmt.Sprintf("replace the no-break space in line %d with a plain one", token.Position.Line)
+		}
 	}
-	d.failAt(located.GetToken().Position.Line, "not valid YAML: %s: %s", located.GetMessage(), fix)
+	if strings.Contains(located.GetMessage(), "already defined") {
+		fix = "join the two into one"
+	}
+	d.failAt(line, "not valid YAML: %s: %s", located.GetMessage(), fix)
 }
 
 func (d *document) convert(source ast.Node) *node {

@@ -31,7 +31,7 @@ func (names fence) Guards(name string) Kinds {
 }
 
 func (fence) Alike(string, string) bool              { return false }
-func (fence) Keeps(name string, intoStage bool) bool { return path.Base(name) == "secret" }
+func (fence) Keeps(name string, intoStage bool) bool { return intoStage && path.Base(name) == "secret" }
 func (fence) Passed(string) bool                     { return false }
 
 func (fence) Judge(c Change) Verdict {

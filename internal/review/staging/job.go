@@ -203,7 +203,7 @@ func (j *job) swapAll() error {
 		}
 	}
 	for i, st := range j.Steps {
-		if st.New.isDir() && st.swaps() {
+		if st.comesFirst() {
 			if err := j.swap(i, st); err != nil {
 				return err
 			}
@@ -211,7 +211,7 @@ func (j *job) swapAll() error {
 	}
 	err := inParallel(len(j.Steps), func(i int) error {
 		defer j.advance()
-		if st := j.Steps[i]; st.New != nil && !st.New.isDir() {
+		if st := j.Steps[i]; st.New != nil && !st.New.isDir() && !st.comesFirst() {
 			return j.swap(i, st)
 		}
 		return nil

@@ -74,6 +74,11 @@ type step struct {
 // swaps is false for a directory that only changes its mode.
 func (st step) swaps() bool { return !st.Old.isDir() || !st.New.isDir() }
 
+// comesFirst is true of a new directory, and of the file that makes one a repository, whose objects are judged from then on.
+func (st step) comesFirst() bool {
+	return st.New.isDir() && st.swaps() || st.Old == nil && st.New != nil && path.Base(string(st.Path)) == "HEAD"
+}
+
 // A state tells one version of a file from another, across renames. Nil is no file.
 type state struct {
 	Mode  fs.FileMode `json:"mode"`
