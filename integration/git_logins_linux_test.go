@@ -15,6 +15,12 @@ func TestLoginsInARepositorysSettingsStayOutside(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			tryStories(t, []story{
 				{"kept", logins, look + "git config user.name other; git remote rename origin up; " + look, "mm apply; git config user.name" + blind + count, "other\n7\n"},
+				{
+					"renamed", "for n in a b; do git remote add $n https://$n@git.test/r; done; git config branch.main.remote https://c@git.test/r",
+					"git remote rename a old; git remote rename b a; git branch -m trunk",
+					"mm apply; for key in remote.old.url remote.a.url branch.trunk.remote; do git config $key; done", "https://a@git.test/r\nhttps://b@git.test/r\nhttps://c@git.test/r\n",
+				},
+				{"copies", logins + "; cp .git/config .git/config.bak; git config include.path config.bak", look + "cat .git/config.bak >>seen", "mm apply" + blind, ""},
 				{"written in place", logins, `text=$(cat .git/config); echo "$text" >.git/config; git config a.b c`, "mm apply" + count, "7\n"},
 				{
 					"not moved", logins, "git config http.https://other.test/.extraheader ''; git remote add o https://other.test/a; git config a.b https://git.test/a",

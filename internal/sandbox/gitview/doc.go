@@ -9,10 +9,11 @@
 //   - The index gives withheld files the skip-worktree bit, and the settings make a sparse checkout
 //     that leaves them out, so that git neither misses nor writes them. Both are undone on the way to
 //     the host.
+//   - The settings lack the host's logins, which go back in on the way to the host.
 //   - The record of a worktree that is out of sight is locked.
 //
-// A masked file is read with stand-ins for its values, and only an apply changes it. Every other path goes straight to the disk, where only a stand-in's bytes are refused. Within this
-// package paths are the host's, but for the arguments of [FS].
+// A masked file is read with stand-ins for its values, and only an apply changes it. Every other path goes straight to the disk,
+// where only a stand-in's bytes are refused. Within this package paths are the host's, but for the arguments of [FS].
 //
 // # Locks
 //

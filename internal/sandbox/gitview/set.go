@@ -61,7 +61,8 @@ type Set struct {
 	private   func() (*disk.FS, error)
 	ledger    *journal
 	masks     *journal
-	hostLines hostLines
+	// hostSettings has the last lines that were seen of each file of settings, since that is gone while it is being replaced.
+	hostSettings sync.Map
 
 	closing context.Context //nolint:containedctx // it ends the scans, which outlast the calls that start them
 	stop    context.CancelFunc

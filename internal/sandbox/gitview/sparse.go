@@ -34,7 +34,9 @@ func (w *worktree) translationOf(inner string) translation {
 	case inner == "index":
 		return indexView{w}
 	case inner == "config" && !w.isLinked(), inner == "config.worktree":
-		return settingsView{w, w.path(inner)}
+		return settingsView{w, w.path(inner), false}
+	case strings.HasPrefix(inner, "config") && !strings.Contains(inner, "/") && !strings.HasSuffix(inner, ".lock"):
+		return settingsView{w, w.path(inner), true}
 	case inner == patternsFile:
 		return patternsView{w}
 	case inner == includedFile:
