@@ -19,6 +19,10 @@ func TestApplyKeepsGitSound(t *testing.T) {
 			`git switch -q --detach; git worktree add -q ../w main; mirage-mount apply 2>&1 | grep -c 'kept on main-staged-'; git -C ../w status -s`, "1\n",
 		},
 		{"a deletion packed", "git branch f; git branch g", "git branch -qD f g", "git commit -qm mine --allow-empty; git branch -f g; git gc -q; mm apply; git branch", "  g\n* main\n"},
+		{
+			"only a log expired", "git branch feat/b; git pack-refs --all; git branch feat/a", "git reflog expire --expire=now --all; git update-ref -d refs/heads/feat/a",
+			"mm apply; git branch", "  feat/b\n* main\n",
+		},
 		{"a stash popped and packed", hostStashes, "git stash pop -q", "git gc -q; mm apply; git for-each-ref refs/stash", ""},
 		{"packed on both sides", "", "put src/b; save agent; git gc -q", "git gc -q; mm apply; git branch; git log --format=%s", "* main\nagent\nfirst\n"},
 		{"a stash beside a branch", twoStashes, "put src/a; git stash -qm agent; put n", "mm apply --branch x" + listStashes, "On main: agent\nagent\ntwo\none\n"},

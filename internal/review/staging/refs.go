@@ -100,9 +100,11 @@ func (m *landing) recallPacked() error {
 		if !isLog || !merge.IsRef(ref) || m.outcomes[dir+"/"+ref] != nil || m.stage.Keeps(dir+"/"+ref) != stage.KeepsItself {
 			continue
 		}
+		// A missing file alone says nothing, since git removes empty directories. It deletes a log with its reference.
+		log, hasPacked := m.outcomes[name], m.stage.Keeps(dir+"/"+merge.PackedRefs) != stage.KeepsNothing
 		staged, _ := lstat(m.stage, dir+"/"+ref)
-		if then := lastCommitIn(m.outcomes[name].Base); staged == nil && then != "" {
-			if err := m.outcomes.PackedMeanwhile(m.base, dir, ref, then, m.stage.Keeps(dir+"/"+merge.PackedRefs) != stage.KeepsNothing); err != nil {
+		if then := lastCommitIn(log.Base); staged == nil && then != "" && (hasPacked || log.Theirs == nil) {
+			if err := m.outcomes.PackedMeanwhile(m.base, dir, ref, then, hasPacked); err != nil {
 				return err
 			}
 		}
