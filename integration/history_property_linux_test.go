@@ -15,8 +15,8 @@ var (
 	insideSteps = []string{
 		"echo N >>FILE; save N", "echo N >>FILE; git commit -qam N", "echo N >FILE; git add FILE", "git mv FILE moved-N; save N", "git rm -qf FILE",
 		"git commit -q --amend --allow-empty -am N", "git switch -q BRANCH", "git switch -q BRANCH", "git switch -qC BRANCH HEAD~",
-		"git merge -q -m N BRANCH || git merge --abort", "git rebase -q BRANCH || git rebase --abort",
-		"git cherry-pick BRANCH || git cherry-pick --abort", "git revert --no-edit HEAD || git revert --abort",
+		"git merge -q -m N BRANCH || give_up merge", "git rebase -q BRANCH || give_up rebase",
+		"git cherry-pick BRANCH || give_up cherry-pick", "git revert --no-edit HEAD || give_up revert",
 		"echo N >>FILE; git stash -q", "git stash show --name-only | grep -qx db || git stash pop -q || git reset -q --hard", "git reset -q --hard BRANCH", "git tag -am N tag-N",
 		"git gc -q --prune=now", "git repack -qAd", "git pack-refs --all", "git blame -s FILE", "git log -p --all",
 		"git worktree add -qb tree-N trees/N BRANCH; (cd trees/N; echo N >a; git commit -qam N); git worktree remove trees/N",
@@ -29,6 +29,9 @@ var (
 	}
 )
 
+// A conflict in a hidden file stops git before there is anything to abort.
+const giveUp = "give_up() { git $1 --abort || true; exit 1; }\n"
+
 func TestRandomGitCommands(t *testing.T) {
 	const steps, perRun = 24, 4
 	for seed := range uint64(*gitSeeds) {
@@ -39,7 +42,7 @@ func TestRandomGitCommands(t *testing.T) {
 				step := func(n int, list []string) string {
 					command := strings.NewReplacer("BRANCH", pick("main", "other", "third"), "FILE", pick("a", "b", "conf/c"), "N", fmt.Sprint(n)).Replace(pick(list...))
 					// The next line is not part of a condition, so -e holds in it.
-					return "set +e\n(set -e; " + command + ") >/dev/null 2>&1\necho \"" + fmt.Sprint(n) + ": $?\"; set -e\n" +
+					return giveUp + "set +e\n(set -e; " + command + ") >/dev/null 2>&1\necho \"" + fmt.Sprint(n) + ": $?\"; set -e\n" +
 						"git for-each-ref; git rev-parse HEAD; git ls-files -s; git status -s -uno\n"
 				}
 				// Outside too, two changes to a hidden file are to be a conflict.
