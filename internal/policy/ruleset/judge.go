@@ -168,7 +168,9 @@ func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
 		if end += 1 + len(name); name == "" {
 			continue
 		}
-		if s.folds {
+		if len(name) == 2 && isFanout(q.Path, end) {
+			name = "\x00\x00" // which only a wildcard matches
+		} else if s.folds {
 			name = Fold(name)
 		}
 
@@ -186,6 +188,18 @@ func (s *Set) scan(q Query, memory *scratch) (scan, hiding) {
 			}
 		}
 	}
+}
+
+// isFanout reports whether the name that ends at an offset is only the start of an object's ID, as in .git/objects/db, on the
+// way to nothing but that object. A rule on db/ would otherwise break one object in 256.
+func isFanout(name string, end int) bool {
+	const store = "/objects/"
+	at := strings.LastIndex(name[:end], store)
+	if at < 0 || !strings.Contains(name[:at+1], ".git/") {
+		return false
+	}
+	rest, _, _ := strings.Cut(name[at+len(store):], "/tmp_obj_")
+	return strings.Trim(rest, "0123456789abcdef/") == ""
 }
 
 // statesAtProject runs the automaton over the project's own path, which most paths start with. It

@@ -118,6 +118,7 @@ func (s *store) findPrivate(item string) (shown, bool) {
 	}
 	files, _ := s.set.private() // It has been opened.
 	attr, err := attrOf(files.Stat(s.privateName(item)))
+	attr.Links = nil // Its other names are not the workspace's, so no rule is about them.
 	return shown{attr: attr, files: files, name: s.privateName(item)}, err == nil
 }
 
