@@ -198,8 +198,16 @@ func isFanout(name string, end int) bool {
 	if at < 0 || !strings.Contains(name[:at+1], ".git/") {
 		return false
 	}
-	rest, _, _ := strings.Cut(name[at+len(store):], "/tmp_obj_")
-	return strings.Trim(rest, "0123456789abcdef/") == ""
+	isHex := func(text string) bool { return strings.Trim(text, "0123456789abcdef") == "" }
+	rest := name[at+len(store):]
+	for range 2 { // LFS has a second level.
+		if first, after, _ := strings.Cut(rest, "/"); len(first) == 2 && isHex(first) {
+			rest = after
+		}
+	}
+	const shortestID = 38
+	isObject := len(rest) >= shortestID && isHex(rest) || strings.HasPrefix(rest, "tmp_obj_") && !strings.Contains(rest, "/")
+	return rest == "" || isObject
 }
 
 // statesAtProject runs the automaton over the project's own path, which most paths start with. It

@@ -79,7 +79,7 @@ func (m *landing) divertRefs() error {
 	for _, name := range slices.Sorted(maps.Keys(m.outcomes)) {
 		dir, ref := m.layout().Locate(name)
 		o, head := m.outcomes[name], m.outcomes[dir+"/HEAD"]
-		if m.partial || ref != "HEAD" && !merge.IsRef(ref) || o.Theirs.IsDir() || o.Ours.IsDir() {
+		if ref != "HEAD" && !merge.IsRef(ref) || o.Theirs.IsDir() || o.Ours.IsDir() {
 			continue
 		}
 		isDropped := head != nil && head.Theirs == nil
